@@ -1,0 +1,42 @@
+/* Gathers every layer of policy for one run and compiles the result. */
+#pragma once
+
+#include "policy/load/rules.h"
+#include "policy/support/memory.h"
+
+/* A rule from the command line, such as --deny-read P. */
+struct flag_rule {
+    enum policy_op op;
+    bool deny;
+    const char *text;
+};
+
+struct policy_request {
+    const char *preset;          /* --preset, or NULL */
+    struct strings policy_files; /* --policy, in order */
+    struct flag_rule *flag_rules;
+    size_t flag_rule_count;
+    const char *const *command; /* the command's argv, or NULL: it chooses the agent's preset */
+    const char *program;        /* the command as found on PATH, or NULL */
+    const char *executable;     /* agentguard itself: never writable */
+    const char *shim;           /* readable, never writable; or NULL */
+    const char *log;            /* the absolute path of this run's log: never writable; or NULL */
+    const char *terminal;       /* the terminal that the run starts on, or NULL */
+    bool will_run;              /* false for `why` and `config`, which must create nothing */
+};
+
+struct policy {
+    struct policy_image *image;
+    struct rule_list rules;  /* what the image was compiled from */
+    struct strings notices;  /* one line each, for the user, without the "agentguard: " */
+    char *private_directory; /* strict: made for this run, to be its TMPDIR and removed after it */
+    char *error;             /* after a failure: file, line, cause and the likely fix */
+};
+
+/* Returns 0 or a negative errno. Call policy_done() either way. */
+int policy_load(const struct policy_request *request, struct policy *policy);
+void policy_done(struct policy *policy);
+
+/* If `agentguard allow` has added rules since `policy` was loaded or last refreshed, compiles them
+ * into a new policy->image and returns true. The old image stays valid until policy_done(). */
+bool policy_refresh(struct policy *policy);

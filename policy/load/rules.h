@@ -1,0 +1,29 @@
+/* Rules on their way from text to an image. */
+#pragma once
+
+#include "policy/match/image.h"
+
+/* See struct policy_rule for the meaning of each field. */
+struct rule {
+    enum policy_op op;
+    unsigned flags;
+    enum rule_judge judge;
+    unsigned layer;
+    const char *base;    /* NULL means "" */
+    const char *pattern; /* NULL means "" */
+    const char *text;
+    const char *origin;
+};
+
+struct rule_list {
+    struct rule *items;
+    size_t count;
+};
+
+/* Adds a copy of `rule` and of its strings. */
+void rule_list_add(struct rule_list *list, const struct rule *rule);
+void rule_list_done(struct rule_list *list);
+
+/* Returns the image, to be freed with free(). `flags` holds enum image_flag. */
+struct policy_image *image_compile(const struct rule_list *list, const char *home,
+                                   const char *project, unsigned flags);

@@ -1,0 +1,36 @@
+/* The decision functions. All are pure, allocate nothing and use little stack. */
+#pragma once
+
+#include "policy/match/image.h"
+
+struct verdict {
+    bool allowed;
+    const struct policy_rule *rule; /* NULL when no rule matched */
+    enum rule_judge judge;          /* Set only if nothing but a judged rule stands in the way. */
+    size_t matched_length;          /* Paths: how much of the path the rule matched. */
+};
+
+/* `op` is POLICY_READ or POLICY_WRITE. `path` is absolute and resolved: no symlink but perhaps the
+ * last name, and no ".", "..", doubled or trailing slash. */
+struct verdict decide_path(const struct policy_image *image, enum policy_op op, const char *path);
+
+/* A deny that could refuse `op` somewhere beneath `directory`, or NULL. Errs towards finding one.
+ * With `globs_only`, rules for fixed paths are passed over. */
+const struct policy_rule *find_hole_beneath(const struct policy_image *image, enum policy_op op,
+                                            const char *directory, bool globs_only);
+
+/* A rule whose path passes through `path` by name, so that a symlink there would redirect it. */
+const struct policy_rule *find_rule_through(const struct policy_image *image, const char *path);
+
+/* Whether the floor alone lets a write to `path` through. */
+bool floor_grants_write(const struct policy_image *image, const char *path);
+
+/* `program` is the path given to exec; `argv` ends with NULL. */
+struct verdict decide_command(const struct policy_image *image, const char *program,
+                              const char *const argv[]);
+
+/* Whether any command rule names `program`, so that its arguments are worth fetching. */
+bool command_has_rules(const struct policy_image *image, const char *program);
+
+/* `name` is a variable's name, or a whole NAME=value entry. */
+struct verdict decide_variable(const struct policy_image *image, const char *name);

@@ -1,0 +1,74 @@
+#include "policy/match/explain.h"
+
+#include <string.h>
+
+#include "policy/match/path.h"
+
+void describe_rule(struct text *text, const struct policy_image *image,
+                   const struct policy_rule *rule)
+{
+    if (!rule) {
+        text_add(text, "default: no rule allows it");
+        return;
+    }
+    text_add(text, image_string(image, rule->origin));
+    text_add(text, ": ");
+    if (rule->op == POLICY_LISTEN) {
+        text_add(text, "net.listen ");
+    } else {
+        text_add(text, policy_op_name(rule->op));
+        text_add(text, rule->flags & RULE_DENY ? ".deny " : ".allow ");
+    }
+    text_add(text, image_string(image, rule->text));
+}
+
+/* What follows `home` in `path` ("" or "/..."), or NULL if it lies elsewhere. */
+static const char *beneath_home(const char *home, const char *path)
+{
+    return strlen(home) > 1 && path_is_within(path, home) ? path + strlen(home) : NULL;
+}
+
+void describe_path(struct text *text, const char *home, const char *path)
+{
+    const char *rest = beneath_home(home, path);
+    if (rest)
+        text_add(text, "~");
+    text_add_printable(text, rest ? rest : path);
+}
+
+void describe_fix(struct text *text, const char *home, const struct denial *denial)
+{
+    const char *target = denial->remedy ? denial->remedy : denial->target;
+    if (!*target)
+        return;
+    text_add(text, "agentguard allow ");
+    text_add(text, policy_op_name(denial->op));
+    text_add(text, " ");
+    const char *rest = denial->op <= POLICY_WRITE ? beneath_home(home, target) : NULL;
+    if (rest)
+        text_add(text, *rest ? "~/" : "~");
+    if (!rest || *rest)
+        text_add_shell_word(text, rest ? rest + 1 : target);
+}
+
+void describe_denial(struct text *text, const char *home, const struct denial *denial)
+{
+    text_add(text, "agentguard: denied ");
+    text_add(text, policy_op_name(denial->op));
+    text_add(text, " ");
+    text_add_printable(text, denial->target);
+    text_add(text, " (");
+    text_add_printable(text, denial->rule);
+    text_add(text, ")");
+    if (denial->reason) {
+        text_add(text, ": ");
+        text_add_printable(text, denial->reason);
+    }
+    text_add(text, ". Retrying will not help");
+    if (!denial->remedy || *denial->remedy) {
+        text_add(text, "; the user can allow it from outside with: ");
+        describe_fix(text, home, denial);
+    }
+    text_add(text, "\n");
+    text->data[text->length - 1] = '\n'; /* even when cut short */
+}

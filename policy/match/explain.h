@@ -1,0 +1,30 @@
+/* The words in which a decision is told, shared by the shim, the helper, the log and `why`. */
+#pragma once
+
+#include "policy/match/decide.h"
+#include "policy/match/text.h"
+
+/* Long enough for a denial that names a long path twice; longer ones are cut. */
+#define EXPLANATION_SIZE 2048
+
+struct denial {
+    enum policy_op op;
+    const char *target; /* an absolute path, host:port, unix:PATH or a command line */
+    const char *rule;   /* from describe_rule() */
+    const char *reason; /* optional: what a judge objected to, say */
+    const char *remedy; /* optional: replaces `target` in the fix; "" when no rule would help */
+};
+
+/* "code: read.deny ~/.ssh", or for NULL "default: no rule allows it". */
+void describe_rule(struct text *text, const struct policy_image *image,
+                   const struct policy_rule *rule);
+
+/* "agentguard allow read ~/.ssh/id_ed25519", safe to paste into a shell. Nothing if no rule would
+ * help. */
+void describe_fix(struct text *text, const char *home, const struct denial *denial);
+
+/* The whole line for the denied program's stderr, with its newline. */
+void describe_denial(struct text *text, const char *home, const struct denial *denial);
+
+/* `path` printably, with `home` shortened to "~". */
+void describe_path(struct text *text, const char *home, const char *path);

@@ -1,0 +1,23 @@
+/* Globs: `*`, `?` and `[a-z]` within a name, `**` across names, `\` before a literal character.
+ * Matching takes polynomial time and constant stack. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* A run of bytes that need not end with NUL. */
+struct span {
+    const char *start;
+    size_t length;
+};
+
+bool glob_has_wildcard(struct span pattern);
+
+/* One name against one name's pattern; `/` is an ordinary character here. */
+bool glob_match_name(struct span pattern, struct span name, bool fold_case);
+
+/* A relative path against a relative pattern, both whole. */
+bool glob_match_path(struct span pattern, struct span path, bool fold_case);
+
+/* Whether `pattern` could match `path`, one of its ancestors or anything beneath it. */
+bool glob_may_reach(struct span pattern, struct span path, bool fold_case);

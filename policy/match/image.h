@@ -1,0 +1,89 @@
+/* The compiled policy: one flat, read-only, position-independent block of memory. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define IMAGE_MAGIC 0x31494741u /* "AGI1" */
+#define IMAGE_NO_RULE UINT32_MAX
+
+enum policy_op {
+    POLICY_READ,
+    POLICY_WRITE,
+    POLICY_NET,
+    POLICY_LISTEN,
+    POLICY_RUN,
+    POLICY_ENV,
+    POLICY_OP_COUNT,
+};
+
+enum rule_flag {
+    RULE_DENY = 1 << 0,
+    RULE_PRESET = 1 << 1,   /* Built in. No glob allow lifts such a deny. */
+    RULE_PROJECT = 1 << 2,  /* An allow that survives a later layer's deny above it. */
+    RULE_EXCEPT = 1 << 3,   /* Grants nothing: cancels its own layer's denies of the same name. */
+    RULE_FENCE = 1 << 4,    /* Denies nothing: stops presets' allows above it from reaching in. */
+    RULE_EXACT = 1 << 5,    /* Covers the name alone, not what lies beneath it. */
+    RULE_CREATE = 1 << 6,   /* A directory to make (0700) at start if it is missing. */
+    RULE_IN_FLOOR = 1 << 7, /* The floor grants this whole tree for writing. */
+};
+
+/* A deny may carry a judge, which lets harmless uses of the protected name through. */
+enum rule_judge {
+    JUDGE_NONE,
+    JUDGE_GIT_CONFIG,     /* by content */
+    JUDGE_GIT_POINTER,    /* `.git` itself: a directory, or a file judged by content */
+    JUDGE_GIT_COMMONDIR,  /* by content */
+    JUDGE_GIT_HOOKS,      /* the directory and its inert samples */
+    JUDGE_CRUSH_SETTINGS, /* by content */
+    JUDGE_TERMINAL,       /* pseudo-terminals that the sandbox made */
+    JUDGE_COUNT,
+};
+
+/* Strings are offsets from the start of the image; see image_string(). */
+struct policy_rule {
+    uint64_t needed_names; /* Paths: a Bloom filter of the pattern's literal names. */
+    uint32_t base;         /* Paths: the absolute, resolved, literal part. Others: "". */
+    uint32_t pattern;      /* Paths: the glob beneath base, or "". Others: the canonical rule. */
+    uint32_t text;         /* The rule as it was written. */
+    uint32_t origin;       /* Its layer's name: "code", a file, "flags". */
+    uint32_t next;         /* The next path rule in this hash bucket; always a higher index. */
+    uint16_t base_length;  /* 0 for "/" */
+    uint16_t layer;        /* Later layers have higher numbers. */
+    uint16_t flags;        /* enum rule_flag */
+    uint8_t op;            /* enum policy_op */
+    uint8_t judge;         /* enum rule_judge */
+};
+
+enum image_flag {
+    IMAGE_VERIFY_TLS = 1 << 0,
+    IMAGE_FOLD_CASE = 1 << 1, /* The project's file system ignores case, so denies must too. */
+};
+
+struct policy_image {
+    uint32_t magic;
+    uint32_t size;
+    uint32_t flags;   /* enum image_flag */
+    uint32_t home;    /* string */
+    uint32_t project; /* string; "" when there is none */
+    uint32_t buckets; /* offset of uint32_t[bucket_count]: path rules, hashed by base */
+    uint32_t bucket_count;
+    uint32_t first_rule[POLICY_OP_COUNT + 1]; /* Rules are grouped by op. */
+    struct policy_rule rules[];
+};
+
+#define FOR_EACH_RULE(rule, image, first_op, last_op)                                     \
+    for (const struct policy_rule *rule = &(image)->rules[(image)->first_rule[first_op]]; \
+         (rule) < &(image)->rules[(image)->first_rule[(last_op) + 1]]; (rule)++)
+
+static inline const char *image_string(const struct policy_image *image, uint32_t offset)
+{
+    return (const char *)image + offset;
+}
+
+/* The image in `size` bytes of 8-aligned memory, or NULL if any offset in it is out of bounds. */
+const struct policy_image *image_validate(const void *memory, size_t size);
+
+/* "read", "write", "net", "listen", "run" or "env". */
+const char *policy_op_name(enum policy_op op);

@@ -1,0 +1,42 @@
+/* How the shim talks to the helper.
+ *
+ * A request is prctl(LINK_PRCTL, request, a, b, c), which the seccomp filter intercepts. That needs
+ * no descriptor and no variable, so it survives closefrom() and `env -i`, and outside a sandbox the
+ * kernel answers EINVAL. */
+#pragma once
+
+#define LINK_PRCTL 0x41475244 /* "AGRD" */
+
+enum link_request {
+    /* Answered by the filter itself: fails with LINK_PING_ERRNO | enum link_state. */
+    LINK_PING,
+    /* Returns a close-on-exec descriptor of the sealed policy image. */
+    LINK_GET_IMAGE,
+    /* Returns a close-on-exec descriptor of the ring for trace events. */
+    LINK_GET_RING,
+    /* (dirfd, path, flags): openat() for reading, done by the helper. For after the floor has
+     * refused: it succeeds if the policy allows the read, and otherwise explains the denial. */
+    LINK_OPEN,
+    /* (buffer, size): the helper writes a denial's line to the caller's stderr itself. Where it
+     * cannot (LINK_NOTES), this fetches the calling thread's line and returns its length, or 0. */
+    LINK_TAKE_NOTE,
+};
+
+#define LINK_PING_ERRNO 0x800
+
+enum link_state {
+    /* Tagged calls that create, remove, rename or link, and tagged opens with O_WRONLY or O_RDWR,
+     * go straight to the floor. If that refuses them (EACCES, EXDEV), repeat them untagged. */
+    LINK_TAG_WRITES = 1 << 0,
+    /* Opens for reading trap unless they are tagged. */
+    LINK_TAG_READS = 1 << 1,
+    /* Nothing is enforced. Whoever tags an open for reading must record it in the ring. */
+    LINK_TRACING = 1 << 2,
+    /* See LINK_TAKE_NOTE. */
+    LINK_NOTES = 1 << 3,
+};
+
+/* Goes in the sixth argument of openat, mkdirat, mknodat, unlinkat, symlinkat, linkat or renameat2.
+ * Clear the register afterwards, or libc's next call carries the tag by accident. The tag is no
+ * secret: the filter honours it only where the floor refuses all that the policy refuses. */
+#define LINK_TAG 0x5a7e6a7du

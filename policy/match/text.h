@@ -1,0 +1,31 @@
+/* A bounded string builder that needs neither heap nor stdio. The text always ends with NUL. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define ARRAY_LENGTH(array) (sizeof(array) / sizeof((array)[0]))
+
+struct text {
+    char *data;
+    size_t capacity;
+    size_t length;
+    bool truncated;
+};
+
+struct text text_in(char *buffer, size_t capacity);
+#define TEXT_IN(array) text_in(array, sizeof(array))
+
+void text_add(struct text *text, const char *string);
+void text_add_bytes(struct text *text, const char *bytes, size_t length);
+void text_add_number(struct text *text, uint64_t number);
+
+/* For a terminal: control characters, direction overrides and invalid UTF-8 become \xNN. */
+void text_add_printable(struct text *text, const char *string);
+
+/* As one shell word, quoted if it has to be, and printable. */
+void text_add_shell_word(struct text *text, const char *string);
+
+/* The length of the valid UTF-8 character at `string`, or 0 if there is none. */
+size_t utf8_length(const char *string);

@@ -1,0 +1,27 @@
+/* Whole-file input and output. All return 0 or a negative errno. */
+#pragma once
+
+#include <stddef.h>
+#include <sys/types.h>
+
+/* File content. A NUL follows the last byte. */
+struct bytes {
+    char *data;
+    size_t length;
+};
+
+void bytes_done(struct bytes *bytes);
+
+/* Reads to the end; -EFBIG past `limit` bytes. */
+int read_all(int fd, size_t limit, struct bytes *out);
+
+/* As read_all(), but -EINVAL for a FIFO or device, which a sandbox could plant to hang us. */
+int read_file_at(int directory, const char *path, size_t limit, struct bytes *out);
+
+int write_all(int fd, const void *data, size_t length);
+
+/* Replaces `name` in one step, by way of a temporary file beside it. The umask does not apply. */
+int replace_file_at(int directory, const char *name, const void *data, size_t length, mode_t mode);
+
+/* Makes the absolute `path` and its missing parents, each with mode 0700. */
+int make_directories(const char *path);

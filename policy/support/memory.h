@@ -1,0 +1,19 @@
+/* Allocation for start-up and the commands. Out of memory they exit with 125, which ends any
+ * sandbox too. Sizes that a sandbox chooses must be capped before they get here. */
+#pragma once
+
+#include <stddef.h>
+
+void *must_allocate(size_t size) __attribute__((returns_nonnull)); /* zeroed */
+void *must_resize(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));
+char *must_copy(const char *string) __attribute__((returns_nonnull));
+char *must_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+
+/* A growing list of owned strings. `items` is NULL or ends with NULL. */
+struct strings {
+    char **items;
+    size_t count;
+};
+
+void strings_add(struct strings *list, const char *string);
+void strings_done(struct strings *list);

@@ -1,0 +1,1 @@
+# libagentguard.so

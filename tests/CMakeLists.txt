@@ -1,0 +1,22 @@
+find_path(CRITERION_INCLUDE_DIR criterion/criterion.h REQUIRED)
+find_library(CRITERION_LIBRARY criterion REQUIRED)
+
+file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.c)
+add_executable(unit_tests ${unit_sources})
+target_include_directories(unit_tests SYSTEM PRIVATE ${CRITERION_INCLUDE_DIR})
+target_link_libraries(unit_tests PRIVATE tools ${CRITERION_LIBRARY})
+add_test(NAME unit COMMAND unit_tests)
+
+# Each probe is built twice: the dynamic one loads the shim, the static one meets the kernel alone.
+find_package(Threads REQUIRED)
+file(GLOB probe_sources CONFIGURE_DEPENDS probes/*.c)
+foreach(source IN LISTS probe_sources)
+    get_filename_component(name ${source} NAME_WE)
+    foreach(linkage dynamic static)
+        add_executable(${name}-${linkage} ${source})
+        target_link_libraries(${name}-${linkage} PRIVATE Threads::Threads)
+        set_target_properties(${name}-${linkage} PROPERTIES
+                              RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/probes)
+    endforeach()
+    target_link_options(${name}-static PRIVATE -static)
+endforeach()

@@ -1,0 +1,74 @@
+/* What the commands share. Each takes its own name as argv[0] and returns the exit status. */
+#pragma once
+
+#include "policy/load/load.h"
+
+enum {
+    EXIT_GUARD_FAILED = 125,
+    EXIT_NOT_EXECUTABLE = 126,
+    EXIT_NOT_FOUND = 127,
+};
+
+struct options {
+    struct policy_request policy;
+    const char *log;      /* --log */
+    const char *output;   /* -o */
+    const char *worktree; /* --worktree: NULL if absent, "" if unnamed */
+    struct strings from;  /* --from */
+    bool quiet;
+    bool best_effort;
+    bool json;
+    bool html;
+    bool seatbelt;
+    char **operands; /* what follows the options; ends with NULL */
+};
+
+/* Which options a command takes. */
+enum option_group {
+    OPTIONS_POLICY = 1 << 0, /* -p, -t, --allow-*, --deny-* */
+    OPTIONS_RUN = 1 << 1,    /* --log, -q, --worktree, --best-effort */
+    OPTIONS_OUTPUT = 1 << 2,
+    OPTIONS_FROM = 1 << 3,
+    OPTIONS_JSON = 1 << 4,
+    OPTIONS_HTML = 1 << 5,
+    OPTIONS_SEATBELT = 1 << 6,
+    OPTIONS_ANYWHERE = 1 << 7, /* Options may also follow operands. */
+};
+
+/* Returns 0, or a negative errno after saying what is wrong. Prints help and exits for --help. */
+int options_parse(int argc, char **argv, unsigned groups, struct options *options);
+void options_done(struct options *options);
+
+/* Loads the policy for `command` (which may be NULL), and prints its notices or its error. */
+int options_load_policy(const struct options *options, char *const command[], bool will_run,
+                        struct policy *policy);
+
+/* Whether this process is inside an agentguard sandbox. */
+bool inside_sandbox(void);
+
+enum run_mode {
+    MODE_ENFORCE,
+    MODE_TRACE,
+    MODE_LEARN,
+};
+
+struct run_outcome {
+    int wait_status; /* the command's */
+    char *log;       /* the log that was written, to be freed; or NULL */
+};
+
+/* Runs options->operands under the helper. Returns 0, or the exit status (125 to 127) to end with
+ * if the command did not run; the cause has then been printed. */
+int run_guarded(const struct options *options, enum run_mode mode, struct run_outcome *outcome);
+
+/* Ends this process as the command ended: with its status, or by its signal. */
+_Noreturn void exit_like(int wait_status);
+
+int command_run(int argc, char **argv);
+int command_trace(int argc, char **argv);
+int command_learn(int argc, char **argv);
+int command_report(int argc, char **argv);
+int command_why(int argc, char **argv);
+int command_allow(int argc, char **argv);
+int command_config(int argc, char **argv);
+int command_doctor(int argc, char **argv);

@@ -1,0 +1,31 @@
+/* Which calls the filter refuses or hands to the helper. Each part of the helper has a table. */
+#pragma once
+
+#include <sys/syscall.h>
+
+#include "tools/confine/filter.h"
+#include "tools/helper/call.h"
+
+/* Of the rows for one call that apply to this run, the first whose tests hold decides. */
+struct trap {
+    int number;
+    const char *name;
+    long (*handler)(struct call *call); /* NULL: the filter answers with `error`, or if 0 allows */
+    int error;
+    unsigned when; /* enum session_fact: the row applies if all of these hold */
+    struct filter_test tests[FILTER_TESTS];
+};
+
+/* As in {SYSCALL(connect), .handler = handle_connect}. */
+#define SYSCALL(call) .number = SYS_##call, .name = #call
+
+struct trap_table {
+    const struct trap *rows;
+    size_t count;
+};
+
+extern const struct trap_table file_traps;
+extern const struct trap_table net_traps;
+extern const struct trap_table process_traps;
+extern const struct trap_table link_traps;
+extern const struct trap_table refused_traps;

@@ -1,0 +1,56 @@
+/* Collects a run's events: writes the log, and keeps the denials for the exit summary. Any thread
+ * may add events. Memory stays bounded however many there are. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "policy/match/image.h"
+
+enum effect {
+    EFFECT_NONE,
+    EFFECT_CREATE,
+    EFFECT_CHANGE,
+    EFFECT_DELETE,
+};
+
+struct event {
+    double time; /* CLOCK_MONOTONIC seconds; 0 means now */
+    pid_t pid;
+    pid_t parent;
+    const char *program;
+    enum policy_op op;
+    const char *call;
+    const char *target;      /* an absolute path (`run` too), host:port or unix:PATH */
+    const char *const *argv; /* `run` only; ends with NULL */
+    enum effect effect;      /* `write` only */
+    bool directory;          /* The target is a directory. */
+    bool allowed;
+    bool protected_target; /* A preset's deny decided: a credential, or a file that runs code. */
+    const char *rule;      /* these three as in struct denial */
+    const char *reason;
+    const char *remedy;
+};
+
+struct recorder_setup {
+    const char *path; /* absolute; NULL for an automatic log in the user's state directory */
+    const char *mode; /* "enforce", "trace" or "learn" */
+    const char *const *command;
+    const char *home;
+    const char *project; /* "" when there is none */
+    bool everything;     /* Allowed events will be added too, not only denials. */
+};
+
+struct recorder;
+
+/* Returns 0, or a negative errno after saying what is wrong. Starts no thread. */
+int recorder_open(const struct recorder_setup *setup, struct recorder **out);
+void recorder_add(struct recorder *recorder, const struct event *event);
+
+/* Writes out buffered events. The helper calls this a few times a second while it records. */
+void recorder_flush(struct recorder *recorder);
+
+/* Says what was denied, by whom, under which rule and with what fix; nothing if nothing was. */
+void recorder_print_summary(struct recorder *recorder);
+
+/* Finishes the log and returns its path, to be freed; NULL if none was written. */
+char *recorder_close(struct recorder *recorder);
