@@ -11,6 +11,11 @@ struct span {
     size_t length;
 };
 
+bool span_equals(struct span span, const char *string);
+
+/* Takes the first name, and the slash after it, off a relative path. */
+struct span span_take_name(struct span *path);
+
 bool glob_has_wildcard(struct span pattern);
 
 /* One name against one name's pattern; `/` is an ordinary character here. */

@@ -1,0 +1,232 @@
+/* Which rule decides for a path. docs/policy.md states the precedence in words. */
+#include "policy/match/decide.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "policy/match/hash.h"
+
+#define NO_MATCH (-1L)
+
+struct query {
+    const struct policy_image *image;
+    const char *path;
+    size_t length;  /* 0 for "/" */
+    uint64_t names; /* a Bloom filter of the path's names */
+    enum policy_op op;
+    bool ignore_judged;
+};
+
+/* A rule, and the length of the nearest ancestor (or the path itself) that it matches. */
+struct match {
+    const struct policy_rule *rule;
+    long level;
+};
+
+/* Yields the rules whose base is the path or one of its ancestors. */
+struct candidates {
+    const struct query *query;
+    size_t level;
+    uint32_t hash;
+    uint32_t index;
+};
+
+/* What the matching denies mean for the allows. */
+struct obstacles {
+    struct match nearest;
+    long latest_layer;
+    long latest_layer_in_project;
+    long fence_level;
+    bool protection;
+};
+
+static struct query query_for(const struct policy_image *image, enum policy_op op, const char *path)
+{
+    const size_t length = strlen(path);
+    struct query query = {image, path, length > 1 ? length : 0, 0, op, false};
+    for (struct span rest = {path, query.length}; rest.length > 0;)
+        query.names |= name_bits(span_take_name(&rest));
+    return query;
+}
+
+static uint32_t bucket_for(const struct policy_image *image, uint32_t hash)
+{
+    const uint32_t *buckets = (const void *)image_string(image, image->buckets);
+    return buckets[hash % image->bucket_count];
+}
+
+static struct candidates candidates_for(const struct query *query)
+{
+    return (struct candidates){query, 0, HASH_START, bucket_for(query->image, HASH_START)};
+}
+
+static bool folds_case(const struct policy_image *image, const struct policy_rule *rule)
+{
+    return (image->flags & IMAGE_FOLD_CASE) && (rule->flags & RULE_DENY);
+}
+
+static bool has_base(const struct query *query, const struct policy_rule *rule, size_t level)
+{
+    if (rule->base_length != level)
+        return false;
+    const char *base = image_string(query->image, rule->base);
+    return folds_case(query->image, rule) ? strncasecmp(base, query->path, level) == 0
+                                          : memcmp(base, query->path, level) == 0;
+}
+
+static const struct policy_rule *next_candidate(struct candidates *candidates)
+{
+    const struct query *query = candidates->query;
+    for (;;) {
+        while (candidates->index != IMAGE_NO_RULE) {
+            const struct policy_rule *rule = &query->image->rules[candidates->index];
+            candidates->index = rule->next;
+            if (!(rule->needed_names & ~query->names) && has_base(query, rule, candidates->level))
+                return rule;
+        }
+        if (candidates->level >= query->length)
+            return NULL;
+        struct span step = {query->path + candidates->level, 1};
+        while (step.start[step.length] && step.start[step.length] != '/')
+            step.length++;
+        candidates->level += step.length;
+        candidates->hash = hash_more(candidates->hash, step);
+        candidates->index = bucket_for(query->image, candidates->hash);
+    }
+}
+
+static bool is_glob(const struct policy_image *image, const struct policy_rule *rule)
+{
+    return *image_string(image, rule->pattern) != '\0';
+}
+
+static bool matches_at(const struct query *query, const struct policy_rule *rule, size_t level)
+{
+    const char *pattern = image_string(query->image, rule->pattern);
+    if (!*pattern || level <= rule->base_length)
+        return !*pattern && level == rule->base_length;
+    const struct span rest = {query->path + rule->base_length + 1, level - rule->base_length - 1};
+    return glob_match_path((struct span){pattern, strlen(pattern)}, rest,
+                           folds_case(query->image, rule));
+}
+
+static bool is_excepted(const struct query *query, const struct policy_rule *deny, size_t level)
+{
+    if (!(deny->flags & RULE_DENY))
+        return false;
+    struct candidates candidates = candidates_for(query);
+    for (const struct policy_rule *rule; (rule = next_candidate(&candidates));) {
+        if ((rule->flags & RULE_EXCEPT) && rule->layer == deny->layer && rule->op == deny->op &&
+            matches_at(query, rule, level))
+            return true;
+    }
+    return false;
+}
+
+static long nearest_level(const struct query *query, const struct policy_rule *rule)
+{
+    const bool starts_at_base = !is_glob(query->image, rule) && !(rule->flags & RULE_EXACT);
+    for (size_t level = starts_at_base ? rule->base_length : query->length;;) {
+        if (matches_at(query, rule, level) && !is_excepted(query, rule, level))
+            return (long)level;
+        if ((rule->flags & RULE_EXACT) || level <= rule->base_length)
+            return NO_MATCH;
+        while (--level > 0 && query->path[level] != '/')
+            ;
+    }
+}
+
+static bool beats(const struct policy_image *image, struct match one, struct match other)
+{
+    if (!other.rule || one.level != other.level)
+        return one.level > other.level;
+    if (one.rule->layer != other.rule->layer)
+        return one.rule->layer > other.rule->layer;
+    if (is_glob(image, one.rule) != is_glob(image, other.rule))
+        return is_glob(image, other.rule);
+    return (one.rule->flags & RULE_DENY) && !(other.rule->flags & RULE_DENY);
+}
+
+static long larger(long one, long other)
+{
+    return one > other ? one : other;
+}
+
+static struct obstacles find_obstacles(const struct query *query)
+{
+    struct obstacles found = {{NULL, NO_MATCH}, -1, -1, NO_MATCH, false};
+    const long project = (long)strlen(image_string(query->image, query->image->project));
+    struct candidates candidates = candidates_for(query);
+    for (const struct policy_rule *rule; (rule = next_candidate(&candidates));) {
+        /* Denying a read denies writing, but not the other way round. */
+        if (!(rule->flags & (RULE_DENY | RULE_FENCE)) || (rule->flags & RULE_EXCEPT) ||
+            rule->op > query->op || (rule->judge && query->ignore_judged))
+            continue;
+        const struct match match = {rule, nearest_level(query, rule)};
+        if (match.level == NO_MATCH)
+            continue;
+        if (rule->flags & RULE_FENCE) {
+            found.fence_level = larger(found.fence_level, match.level);
+            continue;
+        }
+        found.latest_layer = larger(found.latest_layer, rule->layer);
+        if (match.level >= project)
+            found.latest_layer_in_project = larger(found.latest_layer_in_project, rule->layer);
+        found.protection |= (rule->flags & RULE_PRESET) != 0;
+        if (beats(query->image, match, found.nearest))
+            found.nearest = match;
+    }
+    return found;
+}
+
+static bool is_void(const struct query *query, const struct obstacles *found, struct match allow)
+{
+    const unsigned flags = allow.rule->flags;
+    const long layer = flags & RULE_PROJECT ? found->latest_layer_in_project : found->latest_layer;
+    return layer > allow.rule->layer || (found->protection && is_glob(query->image, allow.rule)) ||
+           ((flags & RULE_PRESET) && allow.level < found->fence_level);
+}
+
+static struct verdict decide(const struct query *query)
+{
+    const struct obstacles found = find_obstacles(query);
+    struct match best = found.nearest;
+    struct candidates candidates = candidates_for(query);
+    for (const struct policy_rule *rule; (rule = next_candidate(&candidates));) {
+        /* Allowing a write allows reading, but not the other way round. */
+        if ((rule->flags & (RULE_DENY | RULE_FENCE | RULE_EXCEPT)) || rule->op < query->op)
+            continue;
+        const struct match match = {rule, nearest_level(query, rule)};
+        if (match.level != NO_MATCH && !is_void(query, &found, match) &&
+            beats(query->image, match, best))
+            best = match;
+    }
+    return (struct verdict){.allowed = best.rule && !(best.rule->flags & RULE_DENY),
+                            .rule = best.rule,
+                            .matched_length = best.rule ? (size_t)best.level : 0};
+}
+
+struct verdict decide_path(const struct policy_image *image, enum policy_op op, const char *path)
+{
+    struct query query = query_for(image, op, path);
+    struct verdict verdict = decide(&query);
+    if (verdict.allowed || !verdict.rule || !verdict.rule->judge)
+        return verdict;
+    query.ignore_judged = true;
+    const struct verdict otherwise = decide(&query);
+    if (!otherwise.allowed)
+        return otherwise;
+    verdict.judge = verdict.rule->judge;
+    return verdict;
+}
+
+bool floor_grants_write(const struct policy_image *image, const char *path)
+{
+    const struct query query = query_for(image, POLICY_WRITE, path);
+    struct candidates candidates = candidates_for(&query);
+    for (const struct policy_rule *rule; (rule = next_candidate(&candidates));) {
+        if (rule->flags & RULE_IN_FLOOR)
+            return true;
+    }
+    return false;
+}
