@@ -1,0 +1,26 @@
+/* The project, and the rules that follow from its repository and the user's git settings. */
+#pragma once
+
+#include "policy/match/image.h"
+
+/* The top of the work tree around `cwd`, or else `cwd`; to be freed. NULL if that would be /,
+ * `home` or a directory above it. Both arguments are absolute and resolved. */
+char *project_find(const char *cwd, const char *home);
+
+struct git_rule {
+    char *path;          /* absolute, normal and literal; it may be missing or hold symlinks */
+    const char *pattern; /* a glob beneath `path`, or NULL */
+    enum policy_op op;   /* POLICY_READ or POLICY_WRITE */
+    unsigned flags;      /* enum rule_flag */
+    enum rule_judge judge;
+};
+
+struct git_rule_list {
+    struct git_rule *items;
+    size_t count;
+};
+
+/* Appends the rules, which belong in the base preset's layer, after its own. `project` may be NULL.
+ * The preset itself must protect what lies in the project's `.git` directories. */
+void git_list_rules(const char *project, const char *home, struct git_rule_list *out);
+void git_rule_list_done(struct git_rule_list *list);

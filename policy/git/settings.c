@@ -1,0 +1,252 @@
+/* The rules that follow from what git's configuration names: hooks, includes and plain files. */
+#include <dirent.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "policy/git/config.h"
+#include "policy/git/rules.h"
+#include "policy/match/path.h"
+#include "policy/match/text.h"
+#include "policy/support/cleanup.h"
+#include "policy/support/memory.h"
+
+#define INCLUDE_DEPTH_LIMIT 10 /* git's own */
+#define FILE_LIMIT 256
+#define SYMLINK_LIMIT 40
+
+/* Every name in githooks(5) matches one of these. */
+static const char *const hook_patterns[] = {
+    "pre-*",        "post-*",
+    "*-msg",        "update",
+    "proc-receive", "reference-transaction",
+    "push-to-*",    "sendemail-*",
+    "p4-*",         "fsmonitor-watchman",
+};
+
+static const struct git_rule deny = {.op = POLICY_WRITE, .flags = RULE_DENY | RULE_PRESET};
+
+struct survey {
+    const char *project;
+    const char *home;
+    struct git_rule_list *out;
+    unsigned files_read;
+};
+
+struct source {
+    const char *path;
+    bool is_users; /* Neither a clone nor a sandbox can have written it, so it may grant. */
+    unsigned depth;
+};
+
+/* `path` from `directory`, with its parent resolved so that ".." means what it does to git. */
+static char *locate(const char *directory, const char *path)
+{
+    AUTO_FREE char *parent = must_format("%.*s.", (int)(path_name(path) - path), path);
+    AUTO_FREE char *resolved = git_resolve(directory, parent);
+    char whole[PATH_MAX];
+    const int result = resolved ? path_join(whole, sizeof(whole), resolved, path_name(path))
+                                : path_join(whole, sizeof(whole), directory, path);
+    return result < 0 ? NULL : must_copy(whole);
+}
+
+/* The path that a setting names, or NULL. Relative ones need a `directory`. */
+static char *expand(const struct survey *survey, const char *directory, const char *value)
+{
+    if (!value || value[0] == '\0')
+        return NULL;
+    if (strncmp(value, "~/", 2) == 0)
+        return survey->home ? locate(survey->home, value + 1 + strspn(value + 1, "/")) : NULL;
+    if (value[0] == '/')
+        return locate("/", value);
+    return directory ? locate(directory, value) : NULL;
+}
+
+static bool holds_project_or_home(const struct survey *survey, const char *path)
+{
+    return strcmp(path, "/") == 0 || (survey->project && path_is_within(survey->project, path)) ||
+           (survey->home && path_is_within(survey->home, path));
+}
+
+/* Settings are switched off by pointing them at /dev/null, which must stay writable. */
+static bool is_special_file(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
+}
+
+static void protect(const struct survey *survey, const char *path)
+{
+    if (!is_special_file(path) && !holds_project_or_home(survey, path))
+        git_rule_add(survey->out, path, "", deny);
+}
+
+/* Protects each step from the symlink `path` to its target, which may be missing. */
+static void protect_link_targets(const struct survey *survey, const char *path)
+{
+    AUTO_FREE char *link = must_copy(path);
+    for (int i = 0; link && i < SYMLINK_LIMIT; i++) {
+        char target[PATH_MAX];
+        const ssize_t length = readlink(link, target, sizeof(target) - 1);
+        if (length < 0)
+            return;
+        target[length] = '\0';
+        AUTO_FREE char *directory = TAKE_POINTER(link);
+        path_to_parent(directory);
+        link = locate(directory, target);
+        if (link)
+            protect(survey, link);
+    }
+}
+
+static bool is_in_project(const struct survey *survey, const char *path)
+{
+    AUTO_FREE char *resolved = realpath(path, NULL);
+    return survey->project && (path_is_within(path, survey->project) ||
+                               (resolved && path_is_within(resolved, survey->project)));
+}
+
+/* What the user's settings name is opened and also protected, so that no sandbox can put a symlink
+ * to a secret in its place. */
+static void open_for_reading(const struct survey *survey, const char *path)
+{
+    if (is_in_project(survey, path) || holds_project_or_home(survey, path) || is_special_file(path))
+        return;
+    git_rule_add(survey->out, path, "", (struct git_rule){.op = POLICY_READ, .flags = RULE_PRESET});
+}
+
+static void protect_linked_hooks(const struct survey *survey, const char *hooks)
+{
+    protect_link_targets(survey, hooks);
+    DIR *listing = opendir(hooks);
+    if (!listing)
+        return;
+    for (const struct dirent *entry; (entry = readdir(listing));) {
+        if (entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN) {
+            AUTO_FREE char *hook = must_format("%s/%s", hooks, entry->d_name);
+            protect_link_targets(survey, hook);
+        }
+    }
+    closedir(listing);
+}
+
+static void protect_hooks(const struct survey *survey, const char *hooks)
+{
+    if (holds_project_or_home(survey, hooks)) {
+        for (size_t i = 0; i < ARRAY_LENGTH(hook_patterns); i++) {
+            struct git_rule rule = deny;
+            rule.pattern = hook_patterns[i];
+            git_rule_add(survey->out, hooks, "", rule);
+        }
+        return;
+    }
+    protect(survey, hooks);
+    protect_linked_hooks(survey, hooks);
+
+    /* Husky's hooks, in .husky/_, only run the scripts of the same names in .husky. */
+    if (strcmp(path_name(hooks), "_") == 0) {
+        AUTO_FREE char *scripts = must_copy(hooks);
+        path_to_parent(scripts);
+        protect(survey, scripts);
+        protect_linked_hooks(survey, scripts);
+    }
+}
+
+/* Conditions are not evaluated: a change of branch or remote can make any of them true. */
+static bool is_include(const struct git_entry *entry)
+{
+    return git_entry_is(entry, "include", "path") ||
+           (strcmp(entry->section, "includeif") == 0 && strcmp(entry->name, "path") == 0);
+}
+
+static bool names_needed_file(const struct git_entry *entry)
+{
+    return git_entry_is(entry, "core", "excludesfile") ||
+           git_entry_is(entry, "core", "attributesfile") ||
+           git_entry_is(entry, "commit", "template") || git_entry_is(entry, "init", "templatedir");
+}
+
+static void survey_setting(const struct survey *survey, const struct git_entry *entry,
+                           bool is_users)
+{
+    const bool is_hooks = git_entry_is(entry, "core", "hookspath");
+    if (!is_hooks && !(is_users && names_needed_file(entry)))
+        return;
+    AUTO_FREE char *path = expand(survey, survey->project, entry->value);
+    if (!path)
+        return;
+    if (is_hooks)
+        protect_hooks(survey, path);
+    else if (!is_in_project(survey, path))
+        protect(survey, path);
+    /* A relative path leads somewhere else in each project. */
+    if (is_users && (entry->value[0] == '/' || entry->value[0] == '~'))
+        open_for_reading(survey, path);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): INCLUDE_DEPTH_LIMIT bounds it.
+static void survey_file(struct survey *survey, struct source source)
+{
+    if (source.depth > INCLUDE_DEPTH_LIMIT || survey->files_read++ >= FILE_LIMIT)
+        return;
+    CLEANUP(git_config_done) struct git_config config = {0};
+    if (git_config_read(source.path, &config) == -ENOENT && source.depth == 0)
+        return;
+    protect_link_targets(survey, source.path);
+    AUTO_FREE char *directory = must_copy(source.path);
+    path_to_parent(directory);
+    for (size_t i = 0; i < config.count; i++) {
+        const struct git_entry *entry = &config.entries[i];
+        survey_setting(survey, entry, source.is_users);
+        AUTO_FREE char *included =
+            is_include(entry) ? expand(survey, directory, entry->value) : NULL;
+        if (!included)
+            continue;
+        protect(survey, included);
+        if (source.is_users)
+            open_for_reading(survey, included);
+        const bool is_users = source.is_users && !is_in_project(survey, included);
+        survey_file(survey, (struct source){included, is_users, source.depth + 1});
+    }
+}
+
+static void survey_named(struct survey *survey, const char *directory, const char *name,
+                         bool is_users)
+{
+    AUTO_FREE char *path = must_format("%s/%s", directory, name);
+    survey_file(survey, (struct source){path, is_users, 0});
+}
+
+static void survey_users_files(struct survey *survey)
+{
+    static const char *const overrides[] = {"GIT_CONFIG_SYSTEM", "GIT_CONFIG_GLOBAL"};
+    for (size_t i = 0; i < ARRAY_LENGTH(overrides); i++) {
+        const char *path = getenv(overrides[i]);
+        if (path && path[0] == '/') {
+            protect(survey, path);
+            open_for_reading(survey, path);
+            survey_file(survey, (struct source){path, !is_in_project(survey, path), 0});
+        }
+    }
+    survey_named(survey, "/etc", "gitconfig", true);
+    const char *settings = getenv("XDG_CONFIG_HOME");
+    if (settings && settings[0] == '/')
+        survey_named(survey, settings, "git/config", true);
+    else if (survey->home)
+        survey_named(survey, survey->home, ".config/git/config", true);
+    if (survey->home)
+        survey_named(survey, survey->home, ".gitconfig", true);
+}
+
+void git_list_setting_rules(const char *project, const char *home,
+                            const struct git_repository *repository, struct git_rule_list *out)
+{
+    struct survey survey = {.project = project, .home = home, .out = out};
+    survey_users_files(&survey);
+    if (!repository)
+        return;
+    survey_named(&survey, repository->common, "config", false);
+    survey_named(&survey, repository->directory, "config.worktree", false);
+    AUTO_FREE char *hooks = must_format("%s/hooks", repository->common);
+    protect_linked_hooks(&survey, hooks);
+}
