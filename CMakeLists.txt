@@ -3,6 +3,7 @@ project(agentguard VERSION 0.1.0 LANGUAGES C DESCRIPTION "A sandbox for AI codin
 
 option(BUILD_TESTING "Build the tests (needs Criterion)" ON)
 option(AGENTGUARD_WERROR "Treat warnings as errors" OFF)
+option(AGENTGUARD_FUZZ "Build the fuzzers (needs clang); implies ASan and UBSan" OFF)
 set(AGENTGUARD_SANITIZE "" CACHE STRING "Sanitizers for all but the shim, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -26,6 +27,11 @@ include_directories(${PROJECT_SOURCE_DIR})
 # it can depend on no sanitizer runtime.
 add_library(hardening INTERFACE)
 target_compile_options(hardening INTERFACE -fstack-protector-strong)
+if(AGENTGUARD_FUZZ)
+    set(AGENTGUARD_SANITIZE address,undefined)
+    target_compile_options(hardening INTERFACE -fsanitize=fuzzer-no-link)
+    target_link_options(hardening INTERFACE -fsanitize=fuzzer-no-link)
+endif()
 if(AGENTGUARD_SANITIZE)
     target_compile_options(hardening INTERFACE -fsanitize=${AGENTGUARD_SANITIZE}
                            -fno-sanitize-recover=all -fno-omit-frame-pointer)
@@ -42,4 +48,7 @@ add_subdirectory(tools)
 if(BUILD_TESTING)
     enable_testing()
     add_subdirectory(tests)
+endif()
+if(AGENTGUARD_FUZZ)
+    add_subdirectory(tests/fuzz)
 endif()
