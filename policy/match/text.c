@@ -55,8 +55,7 @@ size_t utf8_length(const char *string)
     return point < smallest[length] || point > 0x10ffff || surrogate ? 0 : length;
 }
 
-/* The length of the character at `string` if a terminal would merely show it, or else 0. */
-static size_t printable_length(const char *string)
+size_t printable_length(const char *string)
 {
     const unsigned char *bytes = (const unsigned char *)string;
     const size_t length = utf8_length(string);

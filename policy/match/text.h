@@ -29,3 +29,6 @@ void text_add_shell_word(struct text *text, const char *string);
 
 /* The length of the valid UTF-8 character at `string`, or 0 if there is none. */
 size_t utf8_length(const char *string);
+
+/* The length of the character at `string` if a terminal would merely show it, or else 0. */
+size_t printable_length(const char *string);
