@@ -1,0 +1,31 @@
+/* The input is the file's present content, a form feed, and the proposed content. */
+#include <stdint.h>
+#include <string.h>
+
+#include "policy/support/cleanup.h"
+#include "policy/support/memory.h"
+#include "tools/helper/files/content.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static const char *const paths[] = {"/data/crush.json", "/data/providers.json"};
+    AUTO_FREE char *copy = must_allocate(size + 1);
+    memcpy(copy, data, size);
+    struct content_change change = {.proposed = {copy, size}};
+    char *split = memchr(copy, '\f', size);
+    if (split) {
+        *split = '\0';
+        change.current = (struct bytes){copy, (size_t)(split - copy)};
+        change.proposed = (struct bytes){split + 1, size - change.current.length - 1};
+    }
+    for (size_t i = 0; i < ARRAY_LENGTH(paths); i++) {
+        char buffer[256];
+        struct text reason = TEXT_IN(buffer);
+        change.path = paths[i];
+        if (!judge_crush_settings(&change, &reason) && reason.length == 0)
+            abort();
+    }
+    return 0;
+}

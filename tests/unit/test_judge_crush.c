@@ -1,0 +1,85 @@
+#include <criterion/criterion.h>
+#include <string.h>
+
+#include "policy/support/cleanup.h"
+#include "policy/support/memory.h"
+#include "tools/helper/files/content.h"
+
+/* Cases are written with ' for ". */
+static char *requote(const char *text)
+{
+    char *json = must_copy(text);
+    for (char *quote = json; (quote = strchr(quote, '\''));)
+        *quote = '"';
+    return json;
+}
+
+/* `refusal` is part of the expected reason, or NULL if the change is to pass. */
+static void expect(const char *path, const char *from, const char *to, const char *refusal)
+{
+    AUTO_FREE char *before = requote(from);
+    AUTO_FREE char *after = requote(to);
+    const struct content_change change = {
+        .path = path,
+        .original = {before, strlen(before)},
+        .current = {before, strlen(before)},
+        .proposed = {after, strlen(after)},
+    };
+    char buffer[256];
+    struct text reason = TEXT_IN(buffer);
+    cr_expect_eq(judge_crush_settings(&change, &reason), !refusal, "%s: %s", to, buffer);
+    cr_expect(!refusal || strstr(buffer, refusal), "%s: %s", to, buffer);
+}
+
+Test(judge_crush, menu_choices_pass)
+{
+    static const char *const cases[][2] = {
+        {"", ""},
+        {"", "{'models':{'large':{'model':'m','provider':'p','max_tokens':9}}}"},
+        {"{}", "{'recent_models':{'large':[{'model':'m','provider':'p'}]}}"},
+        {"{}", "{'options':{'tui':{'compact_mode':true}}}"},
+        {"{}", "{'providers':{'p':{'api_key':'sk-1','oauth':{'access_token':'t'}}}}"},
+        {"{'providers':{'p':{'api_key':'k','oauth':{}}}}", "{'providers':{}}"},
+        {"{'mcp':{'a':{'command':'x','args':['y']}},'providers':{'p':{'api_key':'$(pass p)'}}}",
+         "{'providers':{'p':{'api_key':'$(pass p)'}},'models':{},"
+         "'mcp':{'a':{'args':['y'],'command':'x'}}}"},
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(cases); i++)
+        expect("/d/crush.json", cases[i][0], cases[i][1], NULL);
+}
+
+Test(judge_crush, code_and_addresses_are_refused)
+{
+    static const char *const cases[][3] = {
+        {"", "{'mcp':{'a':{'command':'x'}}}", "mcp can be changed only"},
+        {"", "{'MCP':{'a':{'command':'x'}}}", "MCP"},
+        {"", "{'lsp':{'gopls':{}}}", "lsp"},
+        {"", "{'permissions':{'allowed_tools':['bash']}}", "permissions"},
+        {"", "{'options':{'data_directory':'/tmp'}}", "options.data_directory"},
+        {"", "{'providers':{'p':{'base_url':'http://a.test'}}}", "providers.p.base_url"},
+        {"{'providers':{'p':{'base_url':'http://a.test'}}}", "{}", "providers.p.base_url"},
+        {"{'mcp':{'a':{'args':['x','y']}}}", "{'mcp':{'a':{'args':['y','x']}}}", "mcp"},
+        {"{'mcp':{'a':{'disabled':true}}}", "", "mcp"},
+        {"", "{'providers':{'p':{'api_key':'$(id)'}}}", "providers.p.api_key would hold"},
+        {"", "{'providers':{'p':{'api_key':'\\u0024(id)'}}}", "would hold"},
+        {"", "{'providers':{'p':{'api_key':'`id`'}}}", "would hold"},
+        {"", "{'providers':{'p':{'api_key':'$GITHUB_TOKEN'}}}", "would hold"},
+        {"", "{'providers':{'p':{'oauth':{'access_token':'$(id)'}}}}", "would hold"},
+        {"", "{'providers':{'p':{'api_key':'k\\u0000$(id)'}}}", "plain JSON"},
+        {"{'mcp':{}}", "{'mcp':{},'mcp':{'a':{}}}", "plain JSON"},
+        {"", "{} {'mcp':{}}", "plain JSON"},
+        {"", "[]", "JSON object"},
+        {"{", "{}", "repair"},
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(cases); i++)
+        expect("/d/crush.json", cases[i][0], cases[i][1], cases[i][2]);
+}
+
+Test(judge_crush, catalogues_may_name_variables_but_no_commands)
+{
+    expect("/d/providers.json", "", "[{'api_key':'$A_KEY','models':[{'name':'$5 (a)'}]}]", NULL);
+    expect("/d/providers.json", "", "[{},{'api_key':'$(id)'}]", "api_key");
+    expect("/d/providers.json", "", "[{'default_headers':{'a':'$A$(id)'}}]", "default_headers");
+    expect("/d/hyper.json", "", "{'api_endpoint':'https://a.test'}", NULL);
+    expect("/d/hyper.json", "", "{'api_endpoint':'`id`'}", "api_endpoint");
+}
