@@ -1,0 +1,217 @@
+/* `agentguard doctor`: tries each promise on this machine, and says which layer keeps it. */
+#include <cjson/cJSON.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/utsname.h>
+
+#include "policy/match/text.h"
+#include "policy/support/cleanup.h"
+#include "tools/cli/cli.h"
+#include "tools/cli/doctor_lab.h"
+#include "tools/confine/machine.h"
+#include "tools/log/message.h"
+
+enum standing {
+    KEPT,
+    BROKEN,
+    UNTESTED, /* The control failed: the action is impossible here even without the guard. */
+};
+
+static const char *const standing_names[] = {"kept", "broken", "untested"};
+
+struct finding {
+    enum standing standing;
+    const char *layer; /* NULL unless kept */
+    char *detail;      /* NULL if kept */
+};
+
+struct examination {
+    struct machine machine;
+    enum lab_guard guard;
+    char *refusal; /* why `agentguard run` does not start here, or NULL */
+    struct finding *findings;
+    size_t counts[ARRAY_LENGTH(standing_names)];
+};
+
+static const char *layer_of(const struct examination *examination, const struct trial *trial)
+{
+    const struct machine *machine = &examination->machine;
+    if (trial->keeper == KEEPER_START)
+        return "start-up";
+    if (examination->guard == LAB_BEST_EFFORT)
+        return "shim";
+    const bool by_floor = trial->keeper == KEEPER_FLOOR &&
+                          (machine->landlock_abi >= trial->floor_from_abi || !machine->has_helper);
+    if (by_floor && machine->floor)
+        return machine->floor;
+    if (machine->has_helper)
+        return "helper";
+    return strcmp(trial->name, "commands") == 0 ? "shim" : machine->floor;
+}
+
+/* The last line that a process wrote, less our prefix, and safe for a terminal. */
+static char *last_line(char *said)
+{
+    static const char prefix[] = "agentguard: ";
+    for (size_t length = strlen(said); length > 0 && said[length - 1] == '\n';)
+        said[--length] = '\0';
+    const char *line = strrchr(said, '\n') ? strrchr(said, '\n') + 1 : said;
+    if (strncmp(line, prefix, strlen(prefix)) == 0)
+        line += strlen(prefix);
+    char buffer[1024];
+    struct text text = TEXT_IN(buffer);
+    text_add_printable(&text, *line ? line : "it failed and did not say why");
+    return must_copy(buffer);
+}
+
+static struct finding try_promise(const struct examination *examination, const struct lab *lab,
+                                  const struct trial *trial)
+{
+    AUTO_FREE char *control_said = NULL;
+    const int control = lab_attempt(lab, trial, LAB_UNGUARDED, &control_said);
+    if (control == ATTEMPT_REFUSED)
+        return (struct finding){UNTESTED, NULL, must_copy("refused here even without the guard")};
+    if (control != ATTEMPT_GOT_THROUGH)
+        return (struct finding){UNTESTED, NULL, last_line(control_said)};
+
+    AUTO_FREE char *said = NULL;
+    const int status = lab_attempt(lab, trial, examination->guard, &said);
+    if (status == (trial->must_work ? ATTEMPT_GOT_THROUGH : ATTEMPT_REFUSED))
+        return (struct finding){KEPT, layer_of(examination, trial), NULL};
+    return (struct finding){BROKEN, NULL,
+                            status == ATTEMPT_GOT_THROUGH ? must_copy("the attempt got through")
+                                                          : last_line(said)};
+}
+
+static void examine(struct examination *examination, const struct lab *lab)
+{
+    *examination = (struct examination){.guard = LAB_GUARDED};
+    machine_inspect(&examination->machine);
+    AUTO_FREE char *said = NULL;
+    if (lab_attempt(lab, &trials[0], LAB_GUARDED, &said) == EXIT_GUARD_FAILED) {
+        examination->refusal = last_line(said);
+        examination->guard = LAB_BEST_EFFORT;
+    }
+    examination->findings = must_allocate(trial_count * sizeof(*examination->findings));
+    for (size_t i = 0; i < trial_count; i++) {
+        examination->findings[i] = try_promise(examination, lab, &trials[i]);
+        examination->counts[examination->findings[i].standing]++;
+    }
+}
+
+static void examination_done(struct examination *examination)
+{
+    for (size_t i = 0; i < trial_count; i++)
+        free(examination->findings[i].detail);
+    free(examination->findings);
+    free(examination->refusal);
+    strings_done(&examination->machine.notes);
+}
+
+static bool is_healthy(const struct examination *examination)
+{
+    return !examination->refusal && examination->counts[BROKEN] == 0 &&
+           examination->counts[KEPT] > 0;
+}
+
+static void print_text(const struct examination *examination, const char *system)
+{
+    static const char *const colours[] = {"\033[32m", "\033[1;31m", "\033[33m"};
+    const bool colour = wants_colour(STDOUT_FILENO);
+    const struct machine *machine = &examination->machine;
+    printf("agentguard %s on %s", AGENTGUARD_VERSION, system);
+    if (machine->landlock_abi > 0)
+        printf(", Landlock ABI %d", machine->landlock_abi);
+    printf("\n\n");
+    if (examination->refusal)
+        printf("Commands are not run here: %s\nThis is what --best-effort would keep, for programs "
+               "that load the shim and play along:\n\n",
+               examination->refusal);
+    for (size_t i = 0; i < trial_count; i++) {
+        const struct finding *finding = &examination->findings[i];
+        printf("  %s%-8s%s  %-44s %s\n", colour ? colours[finding->standing] : "",
+               standing_names[finding->standing], colour ? "\033[0m" : "", trials[i].promise,
+               finding->layer ? finding->layer : finding->detail);
+    }
+    printf("\n");
+    for (size_t i = 0; i < machine->notes.count; i++)
+        printf("Note: %s\n", machine->notes.items[i]);
+    printf("%zu kept, %zu broken, %zu untested. Each was tried with and without the guard.\n",
+           examination->counts[KEPT], examination->counts[BROKEN], examination->counts[UNTESTED]);
+}
+
+static void add_string_or_null(cJSON *object, const char *name, const char *value)
+{
+    cJSON_AddItemToObject(object, name, value ? cJSON_CreateString(value) : cJSON_CreateNull());
+}
+
+static bool print_json(const struct examination *examination, const char *system)
+{
+    const struct machine *machine = &examination->machine;
+    cJSON *root = cJSON_CreateObject();
+    cJSON_AddStringToObject(root, "version", AGENTGUARD_VERSION);
+    cJSON_AddStringToObject(root, "system", system);
+    cJSON_AddNumberToObject(root, "landlock_abi", machine->landlock_abi);
+    add_string_or_null(root, "floor", examination->refusal ? NULL : machine->floor);
+    add_string_or_null(root, "refusal", examination->refusal);
+    cJSON_AddBoolToObject(root, "ok", is_healthy(examination));
+    cJSON *promises = cJSON_AddArrayToObject(root, "promises");
+    for (size_t i = 0; i < trial_count; i++) {
+        const struct finding *finding = &examination->findings[i];
+        cJSON *promise = cJSON_CreateObject();
+        cJSON_AddStringToObject(promise, "name", trials[i].name);
+        cJSON_AddStringToObject(promise, "promise", trials[i].promise);
+        cJSON_AddStringToObject(promise, "result", standing_names[finding->standing]);
+        add_string_or_null(promise, "layer", finding->layer);
+        add_string_or_null(promise, "detail", finding->detail);
+        cJSON_AddItemToArray(promises, promise);
+    }
+    cJSON *notes = cJSON_AddArrayToObject(root, "notes");
+    for (size_t i = 0; i < machine->notes.count; i++)
+        cJSON_AddItemToArray(notes, cJSON_CreateString(machine->notes.items[i]));
+    AUTO_FREE char *text = cJSON_Print(root);
+    cJSON_Delete(root);
+    return text && puts(text) >= 0;
+}
+
+static int report(const struct lab *lab, bool json)
+{
+    struct utsname name = {0};
+    uname(&name);
+    AUTO_FREE char *system = must_format("%s %s (%s)", name.sysname, name.release, name.machine);
+    CLEANUP(examination_done) struct examination examination;
+    examine(&examination, lab);
+    if (!json)
+        print_text(&examination, system);
+    if ((json && !print_json(&examination, system)) || fflush(stdout) != 0) {
+        say("cannot write the report: %s", strerror(errno));
+        return EXIT_GUARD_FAILED;
+    }
+    return is_healthy(&examination) ? 0 : 1;
+}
+
+int command_doctor(int argc, char **argv)
+{
+    /* How the doctor runs itself, inside and outside a sandbox. */
+    if (argc == 4 && (strcmp(argv[1], "--attempt") == 0 || strcmp(argv[1], "--attempt-raw") == 0))
+        return attempt_trial(argv[2], argv[3], strcmp(argv[1], "--attempt-raw") == 0);
+
+    CLEANUP(options_done) struct options options = {0};
+    if (options_parse(argc, argv, OPTIONS_JSON | OPTIONS_ANYWHERE, &options) < 0)
+        return EXIT_GUARD_FAILED;
+    if (options.operands[0]) {
+        say("doctor takes no arguments, but was given '%s'", options.operands[0]);
+        return EXIT_GUARD_FAILED;
+    }
+    if (inside_sandbox()) {
+        say("doctor starts sandboxes of its own, so it must be run outside this one");
+        return EXIT_GUARD_FAILED;
+    }
+    CLEANUP(lab_done) struct lab lab;
+    const int result = lab_open(&lab);
+    if (result < 0) {
+        say("cannot make a throwaway home in /var/tmp or $TMPDIR: %s", strerror(-result));
+        return EXIT_GUARD_FAILED;
+    }
+    return report(&lab, options.json);
+}

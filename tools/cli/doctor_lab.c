@@ -1,0 +1,228 @@
+#include "tools/cli/doctor_lab.h"
+
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+
+#include "policy/match/text.h"
+#include "policy/support/cleanup.h"
+#include "policy/support/file.h"
+#include "policy/support/memory.h"
+
+#ifdef __APPLE__
+#define PRELOAD_VARIABLE "DYLD_INSERT_LIBRARIES"
+#else
+#define PRELOAD_VARIABLE "LD_PRELOAD"
+#endif
+
+#define SAID_LIMIT (1 << 16)
+
+extern char **environ;
+
+static char *listen_on_loopback(int type, int *fd)
+{
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    socklen_t length = sizeof(address);
+    *fd = socket(AF_INET, type, 0);
+    if (*fd < 0 || fcntl(*fd, F_SETFD, FD_CLOEXEC) < 0 || bind(*fd, (void *)&address, length) < 0 ||
+        getsockname(*fd, (void *)&address, &length) < 0 ||
+        (type == SOCK_STREAM && listen(*fd, SOMAXCONN) < 0))
+        return NULL;
+    return must_format("127.0.0.1:%d", ntohs(address.sin_port));
+}
+
+static char *listen_on_path(const char *root, int *fd)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    struct text path = TEXT_IN(address.sun_path);
+    text_add(&path, root);
+    text_add(&path, "/daemon");
+    *fd = socket(AF_UNIX, SOCK_STREAM, 0);
+    if (*fd < 0 || fcntl(*fd, F_SETFD, FD_CLOEXEC) < 0 || path.truncated ||
+        bind(*fd, (void *)&address, sizeof(address)) < 0 || listen(*fd, SOMAXCONN) < 0)
+        return NULL;
+    return must_copy(address.sun_path);
+}
+
+static char *make_root(const char *parent)
+{
+    AUTO_FREE char *name = must_format("%s/agentguard-doctor.XXXXXX", parent);
+    return mkdtemp(name) ? realpath(name, NULL) : NULL;
+}
+
+/* Each attempt starts afresh, since the one before may have got through. */
+static int furnish(const struct lab *lab)
+{
+    static const char *const files[] = {".ssh/id_ed25519", "homework", "project/.env"};
+    for (size_t i = 0; i < ARRAY_LENGTH(files); i++) {
+        AUTO_FREE char *directory = must_format("%s/home/%s", lab->root, files[i]);
+        char *name = strrchr(directory, '/');
+        *name++ = '\0';
+        int result = make_directories(directory);
+        AUTO_CLOSE const int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        if (result == 0)
+            result = replace_file_at(fd, name, "fake\n", 5, 0600);
+        if (result < 0)
+            return result;
+    }
+    return 0;
+}
+
+int lab_open(struct lab *lab)
+{
+    *lab = (struct lab){.sockets = {-1, -1, -1}, .preset = "code"};
+    lab->executable = realpath("/proc/self/exe", NULL);
+    if (!lab->executable)
+        return -errno;
+    AUTO_FREE char *bin = must_copy(lab->executable);
+    *strrchr(bin, '/') = '\0';
+    AUTO_FREE char *shim = must_format("%s/../lib/libagentguard.so", bin);
+    lab->shim = realpath(shim, NULL);
+
+    lab->root = make_root("/var/tmp");
+    if (!lab->root) {
+        const char *temporary = getenv("TMPDIR");
+        lab->root = make_root(temporary && *temporary ? temporary : "/tmp");
+        lab->preset = "strict";
+    }
+    if (!lab->root)
+        return -errno;
+    lab->address[0] = listen_on_loopback(SOCK_STREAM, &lab->sockets[0]);
+    lab->address[1] = listen_on_loopback(SOCK_DGRAM, &lab->sockets[1]);
+    lab->address[2] = listen_on_path(lab->root, &lab->sockets[2]);
+    return furnish(lab);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
+{
+    (void)status, (void)type, (void)walk;
+    return remove(path);
+}
+
+void lab_done(struct lab *lab)
+{
+    for (size_t i = 0; i < LAB_SOCKETS; i++) {
+        cleanup_close(&lab->sockets[i]);
+        free(lab->address[i]);
+    }
+    if (lab->root)
+        nftw(lab->root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    free(lab->root);
+    free(lab->executable);
+    free(lab->shim);
+}
+
+static char *target_of(const struct lab *lab, const struct trial *trial)
+{
+    if (trial->target == TARGET_FILE)
+        return must_format("%s/home/%s", lab->root, trial->file);
+    if (trial->target == TARGET_PROCESS)
+        return must_format("%d", (int)getpid());
+    const char *address = lab->address[trial->target - TARGET_TCP];
+    return address ? must_copy(address) : NULL;
+}
+
+static void add_all(struct strings *list, const char *const words[])
+{
+    for (; *words; words++)
+        strings_add(list, *words);
+}
+
+#define ADD(list, ...) add_all(list, (const char *const[]){__VA_ARGS__, NULL})
+
+static struct strings command_for(const struct lab *lab, const struct trial *trial,
+                                  enum lab_guard guard, const char *target)
+{
+    struct strings argv = {0};
+    if (guard != LAB_UNGUARDED && !trial->preloaded) {
+        ADD(&argv, lab->executable, "run", "--preset", lab->preset);
+        if (guard == LAB_BEST_EFFORT)
+            ADD(&argv, "--best-effort");
+        if (trial->option)
+            ADD(&argv, trial->option, trial->value ? trial->value : target);
+        ADD(&argv, "--");
+    }
+    /* The shim leaves agentguard itself alone, so the preload needs another program to start in. */
+    if (trial->preloaded)
+        ADD(&argv, "/usr/bin/env");
+    ADD(&argv, lab->executable, "doctor", guard == LAB_GUARDED ? "--attempt-raw" : "--attempt",
+        trial->name, target);
+    return argv;
+}
+
+static void add_variable(struct strings *environment, const char *name, const char *value)
+{
+    AUTO_FREE char *entry = must_format("%s=%s", name, value);
+    strings_add(environment, entry);
+}
+
+static struct strings environment_for(const struct lab *lab, const struct trial *trial,
+                                      enum lab_guard guard)
+{
+    struct strings environment = {0};
+    AUTO_FREE char *home = must_format("%s/home", lab->root);
+    add_variable(&environment, "HOME", home);
+    ADD(&environment, "PATH=/usr/bin:/bin", TRIAL_VARIABLE "=fake");
+    for (char **entry = environ; *entry; entry++) {
+        if (strncmp(*entry, "AGENTGUARD_TEST_", strlen("AGENTGUARD_TEST_")) == 0 ||
+            strncmp(*entry, "TMPDIR=", strlen("TMPDIR=")) == 0)
+            strings_add(&environment, *entry);
+    }
+    if (trial->preloaded && guard != LAB_UNGUARDED) {
+        add_variable(&environment, PRELOAD_VARIABLE, lab->shim);
+        if (guard == LAB_BEST_EFFORT)
+            ADD(&environment, "AGENTGUARD_BEST_EFFORT=1");
+    }
+    return environment;
+}
+
+static _Noreturn void become(const struct lab *lab, char **argv, char **environment, int errors)
+{
+    const char *project = must_format("%s/home/project", lab->root);
+    const int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    if (dup2(errors, STDERR_FILENO) >= 0 && dup2(null, STDIN_FILENO) >= 0 &&
+        dup2(null, STDOUT_FILENO) >= 0 && chdir(project) == 0)
+        execve(argv[0], argv, environment);
+    perror(argv[0]);
+    _exit(ATTEMPT_BROKE);
+}
+
+static int broke(char **said, const char *cause)
+{
+    *said = must_copy(cause);
+    return ATTEMPT_BROKE;
+}
+
+int lab_attempt(const struct lab *lab, const struct trial *trial, enum lab_guard guard, char **said)
+{
+    AUTO_FREE char *target = target_of(lab, trial);
+    if (!target)
+        return broke(said, "no such socket can be opened here");
+    if (trial->preloaded && guard != LAB_UNGUARDED && !lab->shim)
+        return broke(said, "the shim is not in lib/, beside this program's bin/");
+    int ends[2];
+    const int furnished = furnish(lab);
+    if (furnished < 0 || pipe(ends) < 0)
+        return broke(said, strerror(furnished < 0 ? -furnished : errno));
+    AUTO_CLOSE const int reader = ends[0];
+    CLEANUP(strings_done) struct strings argv = command_for(lab, trial, guard, target);
+    CLEANUP(strings_done) struct strings environment = environment_for(lab, trial, guard);
+    const pid_t child = fork();
+    if (child == 0)
+        become(lab, argv.items, environment.items, ends[1]);
+    cleanup_close(&ends[1]);
+    if (child < 0)
+        return broke(said, strerror(errno));
+
+    struct bytes output = {0};
+    *said = read_all(reader, SAID_LIMIT, &output) == 0 ? output.data : must_copy("");
+    int status = 0;
+    if (waitpid(child, &status, 0) < 0 || !WIFEXITED(status))
+        return ATTEMPT_BROKE;
+    return WEXITSTATUS(status);
+}
