@@ -20,6 +20,8 @@ static const struct {
     {"config.worktree", NULL, JUDGE_GIT_CONFIG},
     {"commondir", NULL, JUDGE_GIT_COMMONDIR},
     {"hooks", NULL, JUDGE_GIT_HOOKS},
+    {"worktrees", "*/config", JUDGE_GIT_CONFIG},
+    {"worktrees", "*/hooks", JUDGE_GIT_HOOKS},
     {"worktrees", "*/config.worktree", JUDGE_GIT_CONFIG},
     {"worktrees", "*/commondir", JUDGE_GIT_COMMONDIR},
     {"", "**/modules/**/config", JUDGE_GIT_CONFIG},

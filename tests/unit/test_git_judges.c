@@ -1,0 +1,158 @@
+#include <criterion/criterion.h>
+#include <string.h>
+
+#include "policy/load/rules.h"
+#include "policy/support/cleanup.h"
+#include "policy/support/memory.h"
+#include "tools/helper/files/content.h"
+
+#define PROJECT "/nonexistent/project"
+#define ORIGIN "[remote \"origin\"]\nurl = https://example.org/a\n"
+#define HOOKS "[core]\nhooksPath = .husky/_\n"
+
+typedef bool judge_function(const struct content_change *change, struct text *reason);
+
+static char reason[256];
+
+static struct bytes bytes_of(const char *string)
+{
+    return (struct bytes){(char *)string, strlen(string)};
+}
+
+static struct policy_image *make_image(void)
+{
+    static const char *const patterns[] = {"**/.git/**/config", "**/.git/**/config.worktree",
+                                           "**/.git/**/commondir", "**/.git/**/hooks"};
+    CLEANUP(rule_list_done) struct rule_list rules = {0};
+    struct rule rule = {.op = POLICY_WRITE, .base = PROJECT, .text = "", .origin = "test"};
+    rule_list_add(&rules, &rule);
+    rule.flags = RULE_DENY;
+    rule.judge = JUDGE_GIT_CONFIG;
+    for (size_t i = 0; i < ARRAY_LENGTH(patterns); i++) {
+        rule.pattern = patterns[i];
+        rule_list_add(&rules, &rule);
+    }
+    return image_compile(&rules, "/nonexistent/home", PROJECT, 0);
+}
+
+static bool accepts(judge_function *judge, const char *file, const char *original,
+                    const char *current, const char *proposed)
+{
+    AUTO_FREE struct policy_image *image = make_image();
+    AUTO_FREE char *path = must_format(PROJECT "/%s", file);
+    const struct content_change change = {image, path, bytes_of(original), bytes_of(current),
+                                          bytes_of(proposed)};
+    struct text text = TEXT_IN(reason);
+    const bool accepted = judge(&change, &text);
+    cr_expect_eq(accepted, text.length == 0, "a refusal, and only a refusal, has a reason");
+    return accepted;
+}
+
+static bool accepts_config(const char *current, const char *proposed)
+{
+    return accepts(judge_git_config, ".git/config", current, current, proposed);
+}
+
+static bool accepts_addition(const char *addition)
+{
+    AUTO_FREE char *proposed = must_format(ORIGIN HOOKS "%s", addition);
+    return accepts_config(ORIGIN HOOKS, proposed);
+}
+
+Test(git_config_judge, harmless_settings_pass)
+{
+    static const char *const additions[] = {
+        "",
+        "[user]\nname = A B\n",
+        "[core]\nbare = false\nFileMode",
+        "[branch \"a/b\"]\nremote = origin\nmerge = refs/heads/a/b\n",
+        "[remote \"b\"]\nurl = git@example.org:a/b.git\nfetch = +refs/*:refs/remotes/b/*\n",
+        "[remote \"b\"]\nurl = ssh://[::1]:22/a\n",
+        "[submodule \"s\"]\nurl = ../s\nupdate = rebase\nactive = true\n",
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(additions); i++)
+        cr_expect(accepts_addition(additions[i]), "%s: %s", additions[i], reason);
+    cr_expect(accepts_config("", ""));
+}
+
+Test(git_config_judge, other_keys_and_values_are_refused)
+{
+    static const char *const additions[] = {
+        "fsmonitor = x",
+        "[user] name = a\n[CORE] SSHCOMMAND = x",
+        "[user]\nname = a # \\\n[alias]\nb = !x",
+        "[core]\nbare",
+        "[core]\nworktree = /",
+        "[core \"x\"]\nfilemode = true",
+        "[include]\npath = x",
+        "[remote.origin]\nurl = https://example.org/b",
+        "[remote \"origin\"]\npushurl = https://example.org/b",
+        "[remote \"https://example.org/a\"]\nurl = https://example.org/b",
+        "[remote \"b\"]\nurl = ext::sh -c x",
+        "[remote \"b\"]\nurl = other://x",
+        "[remote \"b\"]\nurl = HTTPS://x",
+        "[remote \"b\"]\nurl = --upload-pack=x",
+        "[remote \"b\"]\nurl = ssh://-oProxyCommand=x/a",
+        "[remote \"b\"]\nurl = https://a\\nhost=b",
+        "[remote \"b\"]\nurl",
+        "[branch \"main\"]\nremote = ext::x",
+        "[submodule \"s\"]\nupdate = !x",
+        "[user\n",
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(additions); i++)
+        cr_expect_not(accepts_addition(additions[i]), "%s", additions[i]);
+}
+
+Test(git_config_judge, the_owners_settings_stay_in_order)
+{
+    cr_expect_not(accepts_config(HOOKS, ""));
+    cr_expect_str_eq(reason, "core.hookspath may not be removed or moved");
+    cr_expect_not(accepts_config("[a]\nb = 1\nb = 2", "[a]\nb = 2\nb = 1"));
+    cr_expect(accepts_config("[a]\nb = 1\nb = 2", "[A] B=1 ;\n[user]name=x\n[a]b=\"2\""));
+}
+
+Test(git_config_judge, only_this_runs_remotes_can_go)
+{
+    cr_expect_not(accepts_config(ORIGIN, ""));
+    cr_expect(accepts(judge_git_config, ".git/config", "", ORIGIN, ""));
+    cr_expect_not(accepts_config(ORIGIN, "[remote \"origin\"]\nurl = https://example.org/b\n"));
+    cr_expect_not(accepts(judge_git_config, ".git/config.worktree", "", "", ORIGIN));
+    cr_expect_not(accepts(judge_git_config, ".git/config.worktree", "", "", "[core]\nbare"));
+}
+
+Test(git_pointer_judge, only_gits_own_directories_can_be_named)
+{
+    static const char *const refused[] = {
+        "gitdir: ../made",
+        "gitdir: ../made/.git",
+        "gitdir: ../made/modules/a",
+        "gitdir: /nonexistent/other/modules/a",
+        "gitdir: ../a/../.git/modules/a",
+        "gitdir: ../.git/modules/a\n/../../../made",
+        "gitdir: /proc/self/cwd/.git/modules/a",
+        "../.git/modules/a",
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(refused); i++)
+        cr_expect_not(accepts(judge_git_pointer, "a/.git", "", "", refused[i]), "%s", refused[i]);
+    cr_expect(accepts(judge_git_pointer, "a/.git", "", "", ""));
+
+    cr_expect_not(git_pointer_passes_through(PROJECT "/b"));
+    cr_expect(accepts(judge_git_pointer, "a/.git", "", "", "gitdir: ../b/.git/modules/a\n"));
+    cr_expect(git_pointer_passes_through(PROJECT "/b"));
+    cr_expect_not(git_pointer_passes_through(PROJECT "/c"));
+}
+
+Test(git_pointer_judge, a_moved_pointer_may_dangle_where_nothing_can_be_written)
+{
+    cr_expect(accepts(judge_git_pointer, "a/.git", "", "gitdir: ../../x", "gitdir: ../../x"));
+    cr_expect_not(accepts(judge_git_pointer, "a/.git", "", "gitdir: ../x", "gitdir: ../x"));
+}
+
+Test(git_pointer_judge, commondir_names_the_repository_that_holds_it)
+{
+    cr_expect(accepts(judge_git_commondir, ".git/worktrees/w/commondir", "", "", ""));
+    cr_expect(accepts(judge_git_commondir, ".git/worktrees/w/commondir", "", "", "../..\n"));
+    cr_expect_not(accepts(judge_git_commondir, ".git/worktrees/w/commondir", "", "", "../../.."));
+    cr_expect_not(accepts(judge_git_commondir, ".git/commondir", "", "", "../made/.git"));
+    cr_expect_not(accepts(judge_git_commondir, ".git/commondir", "", "", ""));
+}
