@@ -1,8 +1,10 @@
 /* Gathers every layer of policy for one run and compiles the result. */
 #pragma once
 
+#include "policy/load/places.h"
 #include "policy/load/rules.h"
 #include "policy/support/memory.h"
+#include "policy/support/sha256.h"
 
 /* A rule from the command line, such as --deny-read P. */
 struct flag_rule {
@@ -25,12 +27,22 @@ struct policy_request {
     bool will_run;              /* false for `why` and `config`, which must create nothing */
 };
 
+/* What was found in the project's own policy file. */
+struct project_trust {
+    char digest[SHA256_HEX_SIZE]; /* of it and all that it extends; "" if there is no such file */
+    struct strings widenings;     /* one line each, such as "read.allow ~/notes" */
+    bool withheld;                /* The widenings were ignored, for want of `config trust`. */
+};
+
 struct policy {
     struct policy_image *image;
     struct rule_list rules;  /* what the image was compiled from */
     struct strings notices;  /* one line each, for the user, without the "agentguard: " */
     char *private_directory; /* strict: made for this run, to be its TMPDIR and removed after it */
     char *error;             /* after a failure: file, line, cause and the likely fix */
+    struct places places;
+    struct project_trust trust;
+    struct policy_history *history; /* private to policy_refresh() */
 };
 
 /* Returns 0 or a negative errno. Call policy_done() either way. */

@@ -1,0 +1,103 @@
+#include "policy/load/builtin.h"
+
+#include <string.h>
+
+#include "policy/git/project.h"
+#include "policy/match/text.h"
+#include "policy/support/cleanup.h"
+
+static int add_git_rules(struct loader *loader)
+{
+    struct git_rule_list list = {0};
+    git_list_rules(loader->places->project, loader->places->home, &list);
+    int result = 0;
+    for (size_t i = 0; i < list.count && result == 0; i++) {
+        const struct git_rule *rule = &list.items[i];
+        result = loader_add_split(loader, (struct rule){.op = rule->op,
+                                                        .flags = rule->flags,
+                                                        .judge = rule->judge,
+                                                        .base = rule->path,
+                                                        .pattern = rule->pattern});
+    }
+    git_rule_list_done(&list);
+    return result;
+}
+
+static int add_private_directory(struct loader *loader)
+{
+    const char *parent = getenv("TMPDIR");
+    if (!parent || *parent != '/' || access(parent, W_OK) < 0)
+        parent = "/tmp";
+    AUTO_FREE char *path = must_format("%s/agentguard-XXXXXX", parent);
+    if (!mkdtemp(path))
+        return loader_fail(loader, "cannot make a temporary directory in %s: %s", parent,
+                           strerror(errno));
+    char *resolved = realpath(path, NULL);
+    loader->policy->private_directory = resolved ? resolved : TAKE_POINTER(path);
+    return loader_add_path(loader, POLICY_WRITE, 0, JUDGE_NONE, loader->policy->private_directory);
+}
+
+int add_base_layer(struct loader *loader)
+{
+    const struct policy_request *request = loader->request;
+    loader_begin_layer(loader, LAYER_PRESET, loader->base);
+    int result = loader_add_preset(loader, loader->base);
+    if (result < 0 || strcmp(loader->base, "none") == 0)
+        return result;
+
+    if (!loader->places->project)
+        loader_notice(loader,
+                      "%s is not granted, since it is or holds your home directory; start "
+                      "in a project's directory",
+                      loader->places->cwd);
+    result = add_git_rules(loader);
+    /* For anyone else the files' modes do this, at no cost. */
+    if (result == 0 && geteuid() == 0)
+        result = loader_add_preset(loader, "parts/root");
+    if (result == 0 && request->terminal)
+        result = loader_add_path(loader, POLICY_WRITE, 0, JUDGE_NONE, request->terminal);
+    if (result == 0 && request->program) {
+        AUTO_FREE char *program = must_format(
+            "%s/%s", *request->program == '/' ? "" : loader->places->cwd, request->program);
+        result = loader_add_installation(loader, program);
+    }
+    if (result == 0 && request->will_run && strcmp(loader->base, "strict") == 0)
+        result = add_private_directory(loader);
+    return result;
+}
+
+static int protect(struct loader *loader, const char *path)
+{
+    return path ? loader_add_path(loader, POLICY_WRITE, RULE_DENY, JUDGE_NONE, path) : 0;
+}
+
+/* Its own location is not the sandbox's choice, so the links on the way need no check. */
+static int allow_own_file(struct loader *loader, const char *path)
+{
+    if (!path)
+        return 0;
+    struct resolution resolved;
+    const int result = resolve_rule_path(&loader->resolver, path, &resolved);
+    strings_done(&resolved.links);
+    return result < 0 ? 0 : loader_add_path(loader, POLICY_READ, 0, JUDGE_NONE, resolved.path);
+}
+
+int add_own_protections(struct loader *loader)
+{
+    const struct policy_request *request = loader->request;
+    const struct places *places = loader->places;
+    /* Also the usual places when XDG variables point elsewhere: a later run may not have them. */
+    static const char *const patterns[] = {"~/.config/agentguard", "~/.local/state/agentguard",
+                                           "**/" PROJECT_POLICY_NAME};
+    const char *const paths[] = {request->executable, request->shim,        request->log,
+                                 places->allowances,  places->trust_record, places->user_policy};
+    loader_begin_layer(loader, LAYER_PRESET, "agentguard");
+    int result = allow_own_file(loader, request->shim);
+    for (size_t i = 0; i < ARRAY_LENGTH(patterns) && result == 0; i++)
+        result = loader_add_rule(loader, POLICY_WRITE, RULE_DENY, JUDGE_NONE, patterns[i]);
+    for (size_t i = 0; i < ARRAY_LENGTH(paths) && result == 0; i++)
+        result = protect(loader, paths[i]);
+    for (size_t i = 0; i < loader->files.count && result == 0; i++)
+        result = protect(loader, loader->files.items[i]);
+    return result;
+}

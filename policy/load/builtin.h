@@ -1,0 +1,13 @@
+/* The layers that agentguard itself supplies. Each function begins its own. */
+#pragma once
+
+#include "policy/load/loader.h"
+
+/* The lowest: the base preset, with the rules that depend on this run. */
+int add_base_layer(struct loader *loader);
+
+/* Above it: the preset of the agent that the command names, if any. */
+int add_agent_layer(struct loader *loader);
+
+/* The highest, so that no rule lifts it: the files that decide what later sandboxes get. */
+int add_own_protections(struct loader *loader);

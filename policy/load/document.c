@@ -1,0 +1,209 @@
+#include "policy/load/document.h"
+
+#include <string.h>
+
+#include "policy/load/presets.h"
+#include "policy/load/suggest.h"
+#include "policy/match/text.h"
+#include "policy/support/cleanup.h"
+
+static const struct section {
+    const char *key;
+    enum policy_op op;
+} sections[] = {
+    {"read", POLICY_READ}, {"write", POLICY_WRITE}, {"net", POLICY_NET},
+    {"run", POLICY_RUN},   {"env", POLICY_ENV},
+};
+
+/* The lists of a section. Users' files may have the first three; the rest are for presets. */
+static const struct list {
+    const char *key;
+    unsigned flags;
+    enum rule_judge judge;
+} lists[] = {
+    {"allow", 0, JUDGE_NONE},
+    {"deny", RULE_DENY, JUDGE_NONE},
+    {"listen", 0, JUDGE_NONE},
+    {"create", RULE_CREATE, JUDGE_NONE},
+    {"existing", RULE_IF_PRESENT, JUDGE_NONE},
+    {"except", RULE_EXCEPT, JUDGE_NONE},
+    {"exact", RULE_DENY | RULE_EXACT, JUDGE_NONE},
+    {"fence", RULE_DENY | RULE_FENCE, JUDGE_NONE},
+    {"judge_git_config", RULE_DENY, JUDGE_GIT_CONFIG},
+    {"judge_git_pointer", RULE_DENY | RULE_EXACT, JUDGE_GIT_POINTER},
+    {"judge_git_commondir", RULE_DENY, JUDGE_GIT_COMMONDIR},
+    {"judge_git_hooks", RULE_DENY, JUDGE_GIT_HOOKS},
+    {"judge_crush_settings", RULE_DENY, JUDGE_CRUSH_SETTINGS},
+    {"judge_terminal", RULE_DENY, JUDGE_TERMINAL},
+};
+
+static bool key_is(const cJSON *item, const char *key)
+{
+    return strcmp(item->string, key) == 0;
+}
+
+static const struct section *find_section(const cJSON *item)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(sections); i++) {
+        if (key_is(item, sections[i].key))
+            return &sections[i];
+    }
+    return NULL;
+}
+
+static const struct list *find_list(const cJSON *item)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(lists); i++) {
+        if (key_is(item, lists[i].key))
+            return &lists[i];
+    }
+    return NULL;
+}
+
+static int check_strings(struct loader *loader, const cJSON *list)
+{
+    if (!cJSON_IsArray(list))
+        return loader_fail(loader, "\"%s\" must be a list of strings, such as [\"%.100s\"]",
+                           list->string, cJSON_IsString(list) ? list->valuestring : "...");
+    for (const cJSON *item = list->child; item; item = item->next) {
+        loader->line = json_line(item);
+        if (!cJSON_IsString(item))
+            return loader_fail(loader, "each entry of \"%s\" must be a string in quotes",
+                               list->string);
+    }
+    return 0;
+}
+
+static int unknown_key(struct loader *loader, const cJSON *item, const char *const known[])
+{
+    AUTO_FREE char *advice = suggest_word(item->string, known);
+    return loader_fail(loader, "unknown key \"%.100s\"; %s", item->string, advice);
+}
+
+static int check_section(struct loader *loader, const cJSON *section)
+{
+    if (!cJSON_IsObject(section))
+        return loader_fail(loader, "\"%s\" must be an object, such as {\"allow\": [...]}",
+                           section->string);
+    const bool net = key_is(section, "net");
+    const char *const known[] = {"allow", "deny", net ? "listen" : NULL, NULL};
+    int result = 0;
+    for (const cJSON *list = section->child; list && result == 0; list = list->next) {
+        loader->line = json_line(list);
+        if (key_is(list, "allow") || key_is(list, "deny") || (net && key_is(list, "listen")))
+            result = check_strings(loader, list);
+        else
+            result = unknown_key(loader, list, known);
+    }
+    return result;
+}
+
+static int check_preset(struct loader *loader, const cJSON *item)
+{
+    if (!cJSON_IsString(item))
+        return loader_fail(loader, "\"preset\" must be \"code\", \"strict\" or \"none\"");
+    const char *name = item->valuestring;
+    if (preset_is_base(name))
+        return 0;
+    if (preset_is_agent(name))
+        return loader_fail(loader, "\"%s\" is an agent's preset; write \"extends\": [\"%s\"]", name,
+                           name);
+    AUTO_FREE char *advice = suggest_word(name, (const char *[]){"code", "strict", "none", NULL});
+    return loader_fail(loader, "unknown preset \"%.100s\"; %s", name, advice);
+}
+
+static int check_member(struct loader *loader, const cJSON *item)
+{
+    static const char *const known[] = {"version", "preset", "extends", "read", "write",
+                                        "net",     "run",    "env",     NULL};
+    loader->line = json_line(item);
+    if (find_section(item))
+        return check_section(loader, item);
+    if (key_is(item, "extends"))
+        return check_strings(loader, item);
+    if (key_is(item, "preset"))
+        return check_preset(loader, item);
+    if (key_is(item, "version"))
+        return cJSON_IsNumber(item) && item->valuedouble == 1
+                   ? 0
+                   : loader_fail(loader, "\"version\" must be the number 1, the only one so far");
+    if (key_is(item, "$schema"))
+        return cJSON_IsString(item) ? 0 : loader_fail(loader, "\"$schema\" must be a string");
+    if (key_is(item, "filesystem") || key_is(item, "allowPty"))
+        return loader_fail(loader,
+                           "unknown key \"%s\"; convert Fence and sandbox-runtime settings with "
+                           "`agentguard config import`",
+                           item->string);
+    return unknown_key(loader, item, known);
+}
+
+int document_check(struct loader *loader, const cJSON *root)
+{
+    loader->line = json_line(root);
+    if (!cJSON_IsObject(root))
+        return loader_fail(loader, "a policy must be an object: { ... }");
+    int result = 0;
+    for (const cJSON *item = root->child; item && result == 0; item = item->next)
+        result = check_member(loader, item);
+    return result;
+}
+
+static int add_list(struct loader *loader, enum policy_op op, const struct list *kind,
+                    const cJSON *list)
+{
+    int result = 0;
+    for (const cJSON *item = list->child; item && result == 0; item = item->next) {
+        loader->line = json_line(item);
+        result = loader_add_rule(loader, op, kind->flags, kind->judge, item->valuestring);
+    }
+    return result;
+}
+
+int loader_add_document(struct loader *loader, const cJSON *root, enum rule_choice choice)
+{
+    int result = 0;
+    for (const cJSON *item = root->child; item && result == 0; item = item->next) {
+        const struct section *section = find_section(item);
+        for (const cJSON *list = section ? item->child : NULL; list && result == 0;
+             list = list->next) {
+            const struct list *kind = find_list(list);
+            const enum policy_op op = key_is(list, "listen") ? POLICY_LISTEN : section->op;
+            if (!kind)
+                result = loader_fail(loader, "unknown key \"%s\"", list->string);
+            else if (choice == ALL_RULES || kind->flags & RULE_DENY)
+                result = add_list(loader, op, kind, list);
+        }
+    }
+    loader->line = 0;
+    return result;
+}
+
+void document_list_grants(const cJSON *root, struct strings *grants)
+{
+    for (const cJSON *item = root->child; item; item = item->next) {
+        for (const cJSON *list = find_section(item) ? item->child : NULL; list; list = list->next) {
+            for (const cJSON *rule = key_is(list, "deny") ? NULL : list->child; rule;
+                 rule = rule->next) {
+                AUTO_FREE char *line =
+                    must_format("%s.%s %s", item->string, list->string, rule->valuestring);
+                strings_add(grants, line);
+            }
+        }
+    }
+}
+
+int loader_add_preset(struct loader *loader, const char *name)
+{
+    const struct preset *preset = preset_find(name);
+    if (!preset)
+        return loader_fail(loader, "unknown preset \"%.100s\"", name);
+    CLEANUP(json_done) cJSON *root = NULL;
+    struct json_error error;
+    if (json_parse(preset->text, strlen(preset->text), &root, &error) < 0)
+        return loader_fail(loader, "preset %s:%u: %s", name, error.line, error.message);
+    const cJSON *parts = cJSON_GetObjectItemCaseSensitive(root, "include");
+    int result = 0;
+    for (const cJSON *part = parts ? parts->child : NULL; part && result == 0; part = part->next)
+        result = loader_add_preset(loader, part->valuestring);
+    return result < 0 ? result : loader_add_document(loader, root, ALL_RULES);
+}

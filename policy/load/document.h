@@ -1,0 +1,19 @@
+/* The policy format: checks a parsed file, and hands out its rules. */
+#pragma once
+
+#include "policy/load/json.h"
+#include "policy/load/loader.h"
+
+/* Checks every key and type. Errors name loader->origin. */
+int document_check(struct loader *loader, const cJSON *root);
+
+enum rule_choice {
+    ALL_RULES,
+    ONLY_DENIES,
+};
+
+/* Adds a checked document's rules to the current layer. "preset" and "extends" are the caller's. */
+int loader_add_document(struct loader *loader, const cJSON *root, enum rule_choice choice);
+
+/* Adds a line such as "read.allow ~/notes" for each rule that is not a deny. */
+void document_list_grants(const cJSON *root, struct strings *grants);

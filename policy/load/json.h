@@ -1,0 +1,30 @@
+/* Reads JSON as people save it: with comments, trailing commas, a BOM, CRLF or in UTF-16. Refuses
+ * what cJSON would misread in silence: repeated keys, \u0000 and text after the value. */
+#pragma once
+
+#include <cjson/cJSON.h>
+#include <stddef.h>
+
+#define JSON_MAX_DEPTH 64
+
+struct json_error {
+    unsigned line;
+    char message[200];
+};
+
+/* Returns 0 and a tree for cJSON_Delete(), or -EINVAL. Text without any value, such as an empty
+ * file, gives -ENODATA. `error` is filled in either case. */
+int json_parse(const char *data, size_t length, cJSON **out, struct json_error *error);
+
+/* The line on which an item from json_parse() starts. It is kept in the deprecated `valueint`, so
+ * read numbers from `valuedouble`. */
+static inline unsigned json_line(const cJSON *item)
+{
+    return (unsigned)item->valueint;
+}
+
+/* For CLEANUP(json_done). */
+static inline void json_done(cJSON **item)
+{
+    cJSON_Delete(*item);
+}

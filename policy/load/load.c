@@ -1,0 +1,277 @@
+#include "policy/load/load.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "policy/load/builtin.h"
+#include "policy/load/presets.h"
+#include "policy/load/suggest.h"
+#include "policy/load/trust.h"
+#include "policy/match/path.h"
+#include "policy/match/text.h"
+#include "policy/support/cleanup.h"
+
+/* What policy_refresh() needs. */
+struct policy_history {
+    struct stat allowances; /* zeroed while there is no such file */
+    unsigned allowance_layer;
+    struct policy_image **old_images;
+    size_t old_image_count;
+};
+
+/* The users' layers, lowest first. */
+struct files {
+    struct sources user;
+    struct sources project;
+    struct sources allowances;
+    struct sources named;
+};
+
+static void files_done(struct files *files)
+{
+    sources_done(&files->user);
+    sources_done(&files->project);
+    sources_done(&files->allowances);
+    sources_done(&files->named);
+}
+
+/* Notes the file's identity first, so that a change during the read is seen the next time. */
+static bool allowances_changed(struct policy *policy)
+{
+    struct stat now = {0};
+    if (!policy->places.allowances || stat(policy->places.allowances, &now) < 0)
+        return false;
+    const struct stat before = policy->history->allowances;
+    policy->history->allowances = now;
+    return now.st_ino != before.st_ino || now.st_size != before.st_size ||
+           now.st_ctime != before.st_ctime;
+}
+
+static int read_allowances(struct loader *loader, struct sources *sources)
+{
+    const char *path = loader->places->allowances;
+    const int result = sources_read(loader, sources, path, OPTIONAL);
+    if (result == 0 && (sources->count > 1 || sources_preset(sources, NULL)))
+        return loader_fail(loader, "%s may hold only rules, not \"preset\" or \"extends\"", path);
+    return result;
+}
+
+static bool is_same_file(const char *one, const char *other)
+{
+    struct stat a;
+    struct stat b;
+    return stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+static int read_files(struct loader *loader, struct files *files)
+{
+    const struct places *places = loader->places;
+    const struct strings *named = &loader->request->policy_files;
+    bool has_own_layer = places->project != NULL;
+    int result = sources_read(loader, &files->user, places->user_policy, OPTIONAL);
+    for (size_t i = 0; i < named->count && result == 0; i++) {
+        result = sources_read(loader, &files->named, named->items[i], REQUIRED);
+        has_own_layer = has_own_layer && !is_same_file(named->items[i], places->project_policy);
+    }
+    files->project.wants_digest = true;
+    if (result == 0 && has_own_layer)
+        result = sources_read(loader, &files->project, places->project_policy, OPTIONAL);
+    if (result == 0 && allowances_changed(loader->policy))
+        result = read_allowances(loader, &files->allowances);
+    return result;
+}
+
+static void check_trust(struct loader *loader, const struct files *files)
+{
+    struct project_trust *trust = &loader->policy->trust;
+    trust_list_widenings(&files->project, sources_preset(&files->user, "code"), &trust->widenings);
+    memcpy(trust->digest, files->project.digest, sizeof(trust->digest));
+    const size_t count = trust->widenings.count;
+    trust->withheld = count > 0 && !trust_is_recorded(loader->places, trust->digest);
+    if (!trust->withheld)
+        return;
+    char buffer[512];
+    struct text list = TEXT_IN(buffer);
+    const size_t shown = count < 4 ? count : 4;
+    for (size_t i = 0; i < shown; i++) {
+        text_add(&list, i ? ", " : "");
+        text_add_bytes(&list, trust->widenings.items[i], strnlen(trust->widenings.items[i], 100));
+    }
+    if (count > shown) {
+        text_add(&list, " and ");
+        text_add_number(&list, count - shown);
+        text_add(&list, " more");
+    }
+    loader_notice(loader,
+                  PROJECT_POLICY_NAME " is not trusted, so only its denies apply. Ignoring %s. "
+                                      "Read it, then run: agentguard config trust",
+                  buffer);
+}
+
+static int unknown_preset(struct loader *loader, const char *name)
+{
+    CLEANUP(strings_done) struct strings names = {0};
+    for (const struct preset *preset = embedded_presets; preset->name; preset++) {
+        if (!strchr(preset->name, '/'))
+            strings_add(&names, preset->name);
+    }
+    AUTO_FREE char *advice = suggest_word(name, (const char *const *)names.items);
+    return loader_fail(loader, "unknown preset \"%.100s\"; %s", name, advice);
+}
+
+static int choose_presets(struct loader *loader, const struct files *files)
+{
+    const char *base = sources_preset(&files->user, "code");
+    const char *wanted = sources_preset(&files->project, base);
+    if (!loader->policy->trust.withheld || preset_narrows(wanted, base))
+        base = wanted;
+    loader->base = sources_preset(&files->named, base);
+
+    const char *flag = loader->request->preset;
+    if (flag && preset_is_base(flag))
+        loader->base = flag;
+    else if (flag && preset_is_agent(flag))
+        loader->agent = flag;
+    else if (flag)
+        return unknown_preset(loader, flag);
+    return 0;
+}
+
+static int add_flags(struct loader *loader)
+{
+    loader_begin_layer(loader, LAYER_FLAGS, "flags");
+    int result = 0;
+    for (size_t i = 0; i < loader->request->flag_rule_count && result == 0; i++) {
+        const struct flag_rule *flag = &loader->request->flag_rules[i];
+        result =
+            loader_add_rule(loader, flag->op, flag->deny ? RULE_DENY : 0, JUDGE_NONE, flag->text);
+    }
+    return result;
+}
+
+static int add_layers(struct loader *loader, const struct files *files)
+{
+    const enum rule_choice trusted = loader->policy->trust.withheld ? ONLY_DENIES : ALL_RULES;
+    int result = 0;
+    if ((result = add_base_layer(loader)) < 0 || (result = add_agent_layer(loader)) < 0 ||
+        (result = sources_add(loader, &files->user, ALL_RULES)) < 0 ||
+        (result = sources_add(loader, &files->project, trusted)) < 0)
+        return result;
+    const unsigned allowance_layer = loader->policy->history->allowance_layer = loader->layer + 1;
+    if ((result = sources_add(loader, &files->allowances, ALL_RULES)) < 0)
+        return result;
+    loader->layer = allowance_layer;
+    if ((result = sources_add(loader, &files->named, ALL_RULES)) < 0 ||
+        (result = add_flags(loader)) < 0)
+        return result;
+    return add_own_protections(loader);
+}
+
+/* Asks for a name that exists, in the other case. Nothing is created. */
+static bool ignores_case(const char *project)
+{
+    AUTO_FREE char *lower = must_format("%s/.git", project);
+    AUTO_FREE char *upper = must_format("%s/.GIT", project);
+    if (access(lower, F_OK) == 0)
+        return is_same_file(upper, lower);
+    AUTO_FREE char *swapped = must_copy(project);
+    for (char *at = swapped + (path_name(project) - project); *at; at++) {
+        if ((*at | 0x20) >= 'a' && (*at | 0x20) <= 'z')
+            *at ^= 0x20;
+    }
+    return strcmp(swapped, project) != 0 && is_same_file(swapped, project);
+}
+
+static void compile(struct policy *policy, unsigned flags)
+{
+    const struct places *places = &policy->places;
+    policy->image =
+        image_compile(&policy->rules, places->home, places->project ? places->project : "", flags);
+}
+
+int policy_load(const struct policy_request *request, struct policy *policy)
+{
+    *policy = (struct policy){.history = must_allocate(sizeof(*policy->history))};
+    int result = places_find(&policy->places, &policy->error);
+    if (result < 0)
+        return result;
+    CLEANUP(loader_done)
+    struct loader loader = {.request = request, .policy = policy, .places = &policy->places};
+    CLEANUP(files_done) struct files files = {0};
+    if ((result = read_files(&loader, &files)) < 0)
+        return result;
+    check_trust(&loader, &files);
+    if ((result = choose_presets(&loader, &files)) < 0 ||
+        (result = add_layers(&loader, &files)) < 0) {
+        if (policy->private_directory)
+            rmdir(policy->private_directory);
+        return result;
+    }
+    loader_check_links(&loader);
+    const char *project = policy->places.project;
+    compile(policy, project && ignores_case(project) ? IMAGE_FOLD_CASE : 0);
+    return 0;
+}
+
+static bool has_rule(const struct rule_list *rules, size_t count, const struct rule *wanted)
+{
+    for (const struct rule *rule = rules->items; rule < rules->items + count; rule++) {
+        if (rule->layer == wanted->layer && rule->op == wanted->op &&
+            (rule->flags & RULE_DENY) == (wanted->flags & RULE_DENY) &&
+            strcmp(rule->text, wanted->text) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool policy_refresh(struct policy *policy)
+{
+    if (!allowances_changed(policy))
+        return false;
+    /* Work on a copy: the check of symlinks needs every rule, and a bad file must change nothing.
+     */
+    CLEANUP(policy_done) struct policy trial = {0};
+    const size_t known = policy->rules.count;
+    for (size_t i = 0; i < known; i++)
+        rule_list_add(&trial.rules, &policy->rules.items[i]);
+    struct policy_history *history = policy->history;
+    CLEANUP(loader_done) struct loader loader = {.policy = &trial, .places = &policy->places};
+    loader.layer = history->allowance_layer - 1;
+    CLEANUP(sources_done) struct sources sources = {0};
+    if (read_allowances(&loader, &sources) < 0 || sources_add(&loader, &sources, ALL_RULES) < 0)
+        return false;
+    loader_check_links(&loader);
+
+    /* Only allows: the floor already holds what it was given, so a new deny would not be kept. */
+    for (size_t i = known; i < trial.rules.count; i++) {
+        const struct rule *rule = &trial.rules.items[i];
+        if (!(rule->flags & RULE_DENY) && !has_rule(&policy->rules, known, rule))
+            rule_list_add(&policy->rules, rule);
+    }
+    if (policy->rules.count == known)
+        return false;
+    history->old_images = must_resize(history->old_images, history->old_image_count + 1,
+                                      sizeof(struct policy_image *));
+    history->old_images[history->old_image_count++] = policy->image;
+    compile(policy, policy->image->flags);
+    return true;
+}
+
+void policy_done(struct policy *policy)
+{
+    if (policy->history) {
+        for (size_t i = 0; i < policy->history->old_image_count; i++)
+            free(policy->history->old_images[i]);
+        free(policy->history->old_images);
+        free(policy->history);
+    }
+    free(policy->image);
+    rule_list_done(&policy->rules);
+    strings_done(&policy->notices);
+    strings_done(&policy->trust.widenings);
+    places_done(&policy->places);
+    free(policy->private_directory);
+    free(policy->error);
+    *policy = (struct policy){0};
+}

@@ -1,0 +1,126 @@
+#include "policy/load/loader.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "policy/match/command.h"
+#include "policy/match/host.h"
+#include "policy/match/path.h"
+#include "policy/support/cleanup.h"
+
+void loader_done(struct loader *loader)
+{
+    resolver_done(&loader->resolver);
+    for (size_t i = 0; i < loader->link_count; i++)
+        free(loader->links[i].link);
+    free(loader->links);
+    strings_done(&loader->files);
+}
+
+void loader_begin_layer(struct loader *loader, enum layer_kind kind, const char *origin)
+{
+    loader->layer++;
+    loader->kind = kind;
+    loader->origin = origin;
+    loader->line = 0;
+}
+
+int loader_fail(struct loader *loader, const char *format, ...)
+{
+    char message[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(message, sizeof(message), format, arguments);
+    va_end(arguments);
+    free(loader->policy->error);
+    loader->policy->error = loader->line
+                                ? must_format("%s:%u: %s", loader->origin, loader->line, message)
+                                : must_copy(message);
+    return -EINVAL;
+}
+
+int loader_bad_rule(struct loader *loader, const struct rule *rule, const char *problem)
+{
+    return loader_fail(loader, "bad %s rule \"%.200s\": %s", policy_op_name(rule->op), rule->text,
+                       problem);
+}
+
+void loader_notice(struct loader *loader, const char *format, ...)
+{
+    char message[2 * PATH_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(message, sizeof(message), format, arguments);
+    va_end(arguments);
+    strings_add(&loader->policy->notices, message);
+}
+
+char *loader_shorten(const struct loader *loader, const char *path)
+{
+    const char *home = loader->places->home;
+    return home[1] && path_is_within(path, home) ? must_format("~%s", path + strlen(home))
+                                                 : must_copy(path);
+}
+
+int loader_append(struct loader *loader, struct rule rule)
+{
+    if (loader->policy->rules.count >= POLICY_MAX_RULES)
+        return loader_fail(loader, "the policy has more than %d rules", POLICY_MAX_RULES);
+    rule.flags &= ~RULE_IF_PRESENT;
+    rule.flags |= loader->kind == LAYER_PRESET ? RULE_PRESET : 0;
+    rule.layer = loader->layer;
+    rule.origin = loader->origin;
+    rule_list_add(&loader->policy->rules, &rule);
+    return 0;
+}
+
+/* Most often a stray space, or a Windows path whose \t or \n became a control character. Either
+ * would leave a deny that matches nothing. */
+static const char *text_problem(const char *text)
+{
+    const size_t length = strlen(text);
+    if (length == 0)
+        return "it is empty";
+    if (length > POLICY_MAX_RULE_LENGTH)
+        return "it is longer than 4096 bytes";
+    if (text[0] == ' ' || (text[length - 1] == ' ' && text[length - 2] != '\\'))
+        return "it starts or ends with a space";
+    for (const char *at = text; *at; at++) {
+        if ((unsigned char)*at < ' ')
+            return "it holds a control character";
+    }
+    return NULL;
+}
+
+static const char *variable_problem(const char *text)
+{
+    return strpbrk(text, "=$ ,") ? "give one variable's name, such as NPM_TOKEN or CORP_*" : NULL;
+}
+
+static bool names_socket_file(const char *text)
+{
+    return strncmp(text, "unix:", 5) == 0 && text[5] != '\0' && text[5] != '@';
+}
+
+int loader_add_rule(struct loader *loader, enum policy_op op, unsigned flags, enum rule_judge judge,
+                    const char *text)
+{
+    struct rule rule = {.op = op, .flags = flags, .judge = judge, .pattern = text, .text = text};
+    const char *problem = text_problem(text);
+    if (problem)
+        return loader_bad_rule(loader, &rule, problem);
+    if (op <= POLICY_WRITE || (op == POLICY_NET && names_socket_file(text)))
+        return loader_add_path_rule(loader, rule);
+    char buffer[2 * POLICY_MAX_RULE_LENGTH + 1];
+    if (op == POLICY_RUN) {
+        struct text compiled = TEXT_IN(buffer);
+        problem = command_rule_compile(text, &compiled);
+        rule.pattern = buffer;
+    } else if (op == POLICY_ENV) {
+        problem = variable_problem(text);
+    } else {
+        problem = op == POLICY_LISTEN ? listen_rule_problem(text) : host_rule_problem(text);
+    }
+    return problem ? loader_bad_rule(loader, &rule, problem) : loader_append(loader, rule);
+}

@@ -1,0 +1,190 @@
+/* Anchors a path rule and resolves it against the file system. */
+#include <string.h>
+
+#include "policy/load/expand.h"
+#include "policy/load/loader.h"
+#include "policy/match/host.h"
+#include "policy/match/path.h"
+#include "policy/support/cleanup.h"
+
+static bool grants(const struct rule *rule)
+{
+    return !(rule->flags & (RULE_DENY | RULE_EXCEPT));
+}
+
+/* Whoever could replace a link on the way to a denied path could stand something else there. */
+static int protect_links(struct loader *loader, struct rule rule, const struct strings *links)
+{
+    rule = (struct rule){.op = POLICY_WRITE, .flags = RULE_DENY | RULE_EXACT, .text = rule.text};
+    int result = 0;
+    for (size_t i = 0; i < links->count && result == 0; i++) {
+        rule.base = links->items[i];
+        result = loader_append(loader, rule);
+    }
+    return result;
+}
+
+/* A socket's rule keeps its whole path in the pattern, as other network rules keep their text. */
+static int append_resolved(struct loader *loader, struct rule rule)
+{
+    if (rule.op != POLICY_NET)
+        return loader_append(loader, rule);
+    char buffer[3 * PATH_MAX];
+    struct text pattern = TEXT_IN(buffer);
+    text_add(&pattern, "unix:");
+    add_rule_literal(&pattern, rule.base);
+    if (rule.pattern && *rule.pattern) {
+        text_add(&pattern, rule.base[1] ? "/" : "");
+        text_add(&pattern, rule.pattern);
+    }
+    const char *problem = host_rule_problem(buffer);
+    rule.base = NULL;
+    rule.pattern = buffer;
+    return problem ? loader_bad_rule(loader, &rule, problem) : loader_append(loader, rule);
+}
+
+enum condition {
+    ALWAYS,
+    IF_LINKED,   /* The rule adds nothing unless a symlink leads elsewhere. */
+    UNLESS_HOME, /* A variable chose the path, and must not open all of home. */
+};
+
+static int add_resolved(struct loader *loader, struct rule rule, enum condition condition)
+{
+    struct resolution resolved;
+    int result = resolve_rule_path(&loader->resolver, rule.base, &resolved);
+    CLEANUP(strings_done) struct strings links = resolved.links;
+    if (result == -ENAMETOOLONG)
+        return loader_fail(loader, "the path \"%.200s\" is too long", rule.text);
+    if ((condition == IF_LINKED && links.count == 0) ||
+        (condition == UNLESS_HOME && path_is_within(loader->places->home, resolved.path)) ||
+        (rule.flags & RULE_IF_PRESENT && !resolved.exists))
+        return 0;
+    const size_t index = loader->policy->rules.count;
+    rule.base = resolved.path;
+    /* A loop of links leads nowhere, so there is nothing to allow or deny at its end. */
+    if (result == 0 && (result = append_resolved(loader, rule)) < 0)
+        return result;
+    if (grants(&rule))
+        loader_note_links(loader, index, &links);
+    return rule.flags & RULE_DENY && !(rule.flags & RULE_FENCE)
+               ? protect_links(loader, rule, &links)
+               : 0;
+}
+
+int loader_add_split(struct loader *loader, struct rule rule)
+{
+    AUTO_FREE char *base = loader_shorten(loader, rule.base);
+    AUTO_FREE char *text = rule.pattern ? must_format("%s/%s", base, rule.pattern) : NULL;
+    rule.text = text ? text : base;
+    return add_resolved(loader, rule, ALWAYS);
+}
+
+int loader_add_path(struct loader *loader, enum policy_op op, unsigned flags, enum rule_judge judge,
+                    const char *path)
+{
+    return loader_add_split(loader,
+                            (struct rule){.op = op, .flags = flags, .judge = judge, .base = path});
+}
+
+/* The directory at which a relative rule starts, or NULL if the rule does not apply here. */
+static const char *find_anchor(const struct loader *loader, const struct rule *rule)
+{
+    const struct places *places = loader->places;
+    if (loader->kind == LAYER_FLAGS && strncmp(rule->text, "**/", 3) != 0)
+        return places->cwd;
+    if (places->project)
+        return places->project;
+    /* With no project nothing is granted, but what is granted by other rules stays protected. */
+    if (loader->kind == LAYER_PRESET)
+        return rule->op == POLICY_WRITE && !grants(rule) && places->cwd[1] ? places->cwd : NULL;
+    return grants(rule) ? NULL : places->cwd;
+}
+
+/* Adds rule.pattern beneath rule.base as a plain path, if there is reason to. */
+static int add_literal_reading(struct loader *loader, struct rule rule)
+{
+    /* No walk looks for links among a glob's matches, but the top level is cheap to check. */
+    const bool anywhere = strncmp(rule.pattern, "**/", 3) == 0 && rule.flags & RULE_DENY;
+    const char *rest = rule.pattern + (anywhere ? 3 : 0);
+    if (!*rest || strpbrk(rest, "*?\\"))
+        return 0;
+    /* Otherwise it has brackets, as in app/[id], which some frameworks use in real names. */
+    rule.flags |= anywhere ? 0 : RULE_IF_PRESENT;
+    AUTO_FREE char *path = must_format("%s/%s", rule.base, rest);
+    rule.base = path;
+    rule.pattern = NULL;
+    return add_resolved(loader, rule, anywhere ? IF_LINKED : ALWAYS);
+}
+
+/* `source` is the text to expand, which need not be rule.text. */
+static int add_expanded(struct loader *loader, struct rule rule, const char *source)
+{
+    char expanded_buffer[2 * PATH_MAX];
+    struct text expanded = TEXT_IN(expanded_buffer);
+    const char *problem = NULL;
+    int result = expand_rule(source, loader->places->home, &expanded, &problem);
+    const bool ambient = loader->kind == LAYER_PRESET && *source == '$';
+    if (ambient && (result < 0 || *expanded.data != '/'))
+        return 0;
+    if (result == -ENOENT)
+        return loader_fail(loader,
+                           "\"%.200s\" uses $%s, which is not set; set it, or write ${%s:-default}",
+                           rule.text, expanded.data, expanded.data);
+    if (result < 0)
+        return loader_bad_rule(loader, &rule, problem);
+
+    const char *anchor = *expanded.data == '/' ? "/" : find_anchor(loader, &rule);
+    char base_buffer[PATH_MAX];
+    char pattern_buffer[PATH_MAX];
+    struct text base = TEXT_IN(base_buffer);
+    struct text pattern = TEXT_IN(pattern_buffer);
+    text_add(&base, anchor ? anchor : "/");
+    if ((problem = split_rule(expanded.data, &base, &pattern)))
+        return loader_bad_rule(loader, &rule, problem);
+    if (!anchor)
+        return 0;
+    rule.base = base.data;
+    rule.pattern = pattern.data;
+    result = add_resolved(loader, rule, ambient && grants(&rule) ? UNLESS_HOME : ALWAYS);
+    return result < 0 ? result : add_literal_reading(loader, rule);
+}
+
+/* Presets name the usual places. Where an XDG variable moves one, the rule holds there too. */
+static char *relocate(const char *text)
+{
+    static const char *const moves[][2] = {
+        {"~/.config/", "XDG_CONFIG_HOME"},
+        {"~/.cache/", "XDG_CACHE_HOME"},
+        {"~/.local/share/", "XDG_DATA_HOME"},
+        {"~/.local/state/", "XDG_STATE_HOME"},
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(moves); i++) {
+        const size_t length = strlen(moves[i][0]);
+        const char *value = strncmp(text, moves[i][0], length) == 0 ? getenv(moves[i][1]) : NULL;
+        if (value && *value == '/')
+            return must_format("$%s/%s", moves[i][1], text + length);
+    }
+    return NULL;
+}
+
+int loader_add_path_rule(struct loader *loader, struct rule rule)
+{
+    if (rule.op == POLICY_NET)
+        return add_expanded(loader, rule, rule.text + strlen("unix:"));
+    if (loader->kind != LAYER_PRESET)
+        return add_expanded(loader, rule, rule.text);
+    if (strcmp(rule.text, ".") == 0 && grants(&rule))
+        rule.flags |= RULE_PROJECT;
+    AUTO_FREE char *moved = relocate(rule.text);
+    if (moved) {
+        struct rule moved_rule = rule;
+        moved_rule.text = moved;
+        const int result = add_expanded(loader, moved_rule, moved);
+        if (result < 0)
+            return result;
+        if (rule.flags & RULE_CREATE)
+            rule.flags = (rule.flags & ~(unsigned)RULE_CREATE) | RULE_IF_PRESENT;
+    }
+    return add_expanded(loader, rule, rule.text);
+}

@@ -1,0 +1,83 @@
+#include "policy/load/places.h"
+
+#include <pwd.h>
+#include <string.h>
+
+#include "policy/git/project.h"
+#include "policy/load/resolve.h"
+#include "policy/match/path.h"
+#include "policy/support/cleanup.h"
+#include "policy/support/sha256.h"
+
+static char *find_home(void)
+{
+    const char *home = getenv("HOME");
+    if (!home || *home != '/') {
+        const struct passwd *user = getpwuid(getuid());
+        home = user ? user->pw_dir : "";
+    }
+    /* Not realpath(): accounts such as nobody have a home that does not exist. */
+    CLEANUP(resolver_done) struct resolver resolver = {0};
+    struct resolution resolved;
+    const int result = resolve_rule_path(&resolver, home, &resolved);
+    strings_done(&resolved.links);
+    return result == 0 && *home == '/' ? must_copy(resolved.path) : NULL;
+}
+
+static char *own_directory(const char *variable, const char *home, const char *fallback)
+{
+    const char *value = getenv(variable);
+    return value && *value == '/' ? must_format("%s/agentguard", value)
+                                  : must_format("%s/%s/agentguard", home[1] ? home : "", fallback);
+}
+
+/* A file name that people can recognise and that no other project shares. */
+static char *project_key(const char *project)
+{
+    char digest[SHA256_HEX_SIZE];
+    sha256_hex(project, strlen(project), digest);
+    char *key = must_format("%.40s-%.32s", path_name(project), digest);
+    for (char *at = key; *at; at++) {
+        if (*at <= ' ' || *at > '~' || (at == key && *at == '.'))
+            *at = '_';
+    }
+    return key;
+}
+
+int places_find(struct places *places, char **error)
+{
+    *places = (struct places){.cwd = getcwd(NULL, 0)};
+    if (!places->cwd) {
+        const int result = -errno;
+        *error = must_format("cannot find the current directory: %s", strerror(-result));
+        return result;
+    }
+    if (!(places->home = find_home())) {
+        *error = must_copy("cannot find the home directory; set HOME to an absolute path");
+        return -ENOENT;
+    }
+    places->config = own_directory("XDG_CONFIG_HOME", places->home, ".config");
+    places->state = own_directory("XDG_STATE_HOME", places->home, ".local/state");
+    places->user_policy = must_format("%s/policy.json", places->config);
+    if ((places->project = project_find(places->cwd, places->home))) {
+        AUTO_FREE char *key = project_key(places->project);
+        places->project_policy = must_format("%s/" PROJECT_POLICY_NAME, places->project);
+        places->allowances = must_format("%s/projects/%s.json", places->config, key);
+        places->trust_record = must_format("%s/trust/%s", places->state, key);
+    }
+    return 0;
+}
+
+void places_done(struct places *places)
+{
+    free(places->home);
+    free(places->cwd);
+    free(places->project);
+    free(places->config);
+    free(places->state);
+    free(places->user_policy);
+    free(places->project_policy);
+    free(places->allowances);
+    free(places->trust_record);
+    *places = (struct places){0};
+}

@@ -1,0 +1,24 @@
+/* The files of policy/presets, embedded at build time. */
+#pragma once
+
+#include <stdbool.h>
+
+struct preset {
+    const char *name; /* the file's, without ".json": "code", "crush", "parts/system" */
+    const char *text;
+};
+
+/* Sorted by name; ends with a NULL name. */
+extern const struct preset embedded_presets[];
+
+const struct preset *preset_find(const char *name);
+
+/* "code", "strict" or "none". */
+bool preset_is_base(const char *name);
+
+/* Any other preset, except for the parts that presets include. */
+bool preset_is_agent(const char *name);
+
+/* Whether the base preset `name` allows nothing that `other` does not. "none" is no such case: it
+ * grants nothing, but it takes the protections away from other layers' grants. */
+bool preset_narrows(const char *name, const char *other);

@@ -1,0 +1,6 @@
+/* Advice for a misspelt word. */
+#pragma once
+
+/* `did you mean "x"?`, or failing that `expected "a", "b" or "c"`; to be freed. `known` ends with
+ * NULL. */
+char *suggest_word(const char *word, const char *const known[]);

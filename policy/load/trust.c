@@ -1,0 +1,50 @@
+#include "policy/load/trust.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "policy/load/presets.h"
+#include "policy/match/path.h"
+#include "policy/support/cleanup.h"
+#include "policy/support/file.h"
+
+void trust_list_widenings(const struct sources *project, const char *base, struct strings *out)
+{
+    const char *preset = sources_preset(project, base);
+    if (!preset_narrows(preset, base)) {
+        AUTO_FREE char *line = must_format("preset %s", preset);
+        strings_add(out, line);
+    }
+    for (size_t i = 0; i < project->count; i++) {
+        if (project->items[i].root) {
+            document_list_grants(project->items[i].root, out);
+        } else {
+            AUTO_FREE char *line = must_format("extends %s", project->items[i].origin);
+            strings_add(out, line);
+        }
+    }
+}
+
+static char *record_for(const struct places *places, const char *digest)
+{
+    return must_format("%s  %s\n", digest, places->project_policy);
+}
+
+bool trust_is_recorded(const struct places *places, const char *digest)
+{
+    AUTO_FREE char *expected = record_for(places, digest);
+    CLEANUP(bytes_done) struct bytes found = {0};
+    return read_file_at(AT_FDCWD, places->trust_record, strlen(expected), &found) == 0 &&
+           strcmp(found.data, expected) == 0;
+}
+
+int trust_record(const struct places *places, const char *digest)
+{
+    AUTO_FREE char *directory = must_copy(places->trust_record);
+    path_to_parent(directory);
+    const int result = make_directories(directory);
+    AUTO_FREE char *record = record_for(places, digest);
+    return result < 0
+               ? result
+               : replace_file_at(AT_FDCWD, places->trust_record, record, strlen(record), 0600);
+}
