@@ -1,0 +1,28 @@
+/* Sets of paths, written as filters of Seatbelt's profile language. */
+#pragma once
+
+#include <stdio.h>
+
+#include "policy/match/glob.h"
+
+enum extent {
+    EXTENT_NAME = 1 << 0,    /* what the pattern matches */
+    EXTENT_BENEATH = 1 << 1, /* what lies beneath that */
+    EXTENT_TREE = EXTENT_NAME | EXTENT_BENEATH,
+};
+
+struct path_set {
+    const char *base;    /* absolute and literal */
+    struct span pattern; /* the glob beneath it, or empty */
+    enum extent extent;
+    bool fold_case;
+    /* Seatbelt matches bytes, and globs match characters. Where `?` or a class meets one outside
+     * ASCII, a wide filter matches and a narrow one does not. */
+    bool wide;
+};
+
+/* The base and the pattern must be free of control characters. */
+void seatbelt_write_filter(FILE *out, struct path_set set);
+
+/* As a string literal, with its quotes. */
+void seatbelt_write_string(FILE *out, const char *string);
