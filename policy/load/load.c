@@ -14,7 +14,6 @@
 /* What policy_refresh() needs. */
 struct policy_history {
     struct stat allowances; /* zeroed while there is no such file */
-    unsigned allowance_layer;
     struct policy_image **old_images;
     size_t old_image_count;
 };
@@ -88,7 +87,8 @@ static void check_trust(struct loader *loader, const struct files *files)
     trust_list_widenings(&files->project, sources_preset(&files->user, "code"), &trust->widenings);
     memcpy(trust->digest, files->project.digest, sizeof(trust->digest));
     const size_t count = trust->widenings.count;
-    trust->withheld = count > 0 && !trust_is_recorded(loader->places, trust->digest);
+    trust->withheld = count > 0 && !loader->request->assume_trust &&
+                      !trust_is_recorded(loader->places, trust->digest);
     if (!trust->withheld)
         return;
     char buffer[512];
@@ -158,7 +158,7 @@ static int add_layers(struct loader *loader, const struct files *files)
         (result = sources_add(loader, &files->user, ALL_RULES)) < 0 ||
         (result = sources_add(loader, &files->project, trusted)) < 0)
         return result;
-    const unsigned allowance_layer = loader->policy->history->allowance_layer = loader->layer + 1;
+    const unsigned allowance_layer = loader->policy->allowance_layer = loader->layer + 1;
     if ((result = sources_add(loader, &files->allowances, ALL_RULES)) < 0)
         return result;
     loader->layer = allowance_layer;
@@ -237,7 +237,7 @@ bool policy_refresh(struct policy *policy)
         rule_list_add(&trial.rules, &policy->rules.items[i]);
     struct policy_history *history = policy->history;
     CLEANUP(loader_done) struct loader loader = {.policy = &trial, .places = &policy->places};
-    loader.layer = history->allowance_layer - 1;
+    loader.layer = policy->allowance_layer - 1;
     CLEANUP(sources_done) struct sources sources = {0};
     if (read_allowances(&loader, &sources) < 0 || sources_add(&loader, &sources, ALL_RULES) < 0)
         return false;

@@ -25,6 +25,7 @@ struct policy_request {
     const char *log;            /* the absolute path of this run's log: never writable; or NULL */
     const char *terminal;       /* the terminal that the run starts on, or NULL */
     bool will_run;              /* false for `why` and `config`, which must create nothing */
+    bool assume_trust; /* for `config trust`: as if the project's policy were trusted already */
 };
 
 /* What was found in the project's own policy file. */
@@ -42,6 +43,7 @@ struct policy {
     char *error;             /* after a failure: file, line, cause and the likely fix */
     struct places places;
     struct project_trust trust;
+    unsigned allowance_layer; /* `agentguard allow` cannot lift the denies of layers above it */
     struct policy_history *history; /* private to policy_refresh() */
 };
 
@@ -52,3 +54,6 @@ void policy_done(struct policy *policy);
 /* If `agentguard allow` has added rules since `policy` was loaded or last refreshed, compiles them
  * into a new policy->image and returns true. The old image stays valid until policy_done(). */
 bool policy_refresh(struct policy *policy);
+
+/* Whether a network rule or target is unix:PATH, as opposed to a host or an abstract socket. */
+bool names_socket_file(const char *text);

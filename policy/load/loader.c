@@ -98,7 +98,7 @@ static const char *variable_problem(const char *text)
     return strpbrk(text, "=$ ,") ? "give one variable's name, such as NPM_TOKEN or CORP_*" : NULL;
 }
 
-static bool names_socket_file(const char *text)
+bool names_socket_file(const char *text)
 {
     return strncmp(text, "unix:", 5) == 0 && text[5] != '\0' && text[5] != '@';
 }

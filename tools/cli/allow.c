@@ -1,0 +1,147 @@
+/* agentguard allow: adds a rule to the user's own settings for this project. */
+#include <string.h>
+
+#include "policy/load/allowances.h"
+#include "policy/load/expand.h"
+#include "policy/load/loader.h"
+#include "policy/match/command.h"
+#include "policy/match/explain.h"
+#include "policy/match/path.h"
+#include "policy/support/cleanup.h"
+#include "tools/cli/cli.h"
+#include "tools/cli/question.h"
+#include "tools/log/message.h"
+
+#ifdef __linux__
+#define AT_ONCE "running sandboxes have it from now on"
+#define READS_AT_ONCE                                                                         \
+    AT_ONCE ", but need a restart to run programs from there, or for static and Go programs " \
+            "(such as Crush) to read there"
+#else
+#define AT_ONCE "restart running sandboxes for it to take effect"
+#define READS_AT_ONCE AT_ONCE
+#endif
+
+static const char *const effects[POLICY_OP_COUNT] = {
+    [POLICY_READ] = READS_AT_ONCE, [POLICY_WRITE] = READS_AT_ONCE,
+    [POLICY_NET] = AT_ONCE,        [POLICY_LISTEN] = AT_ONCE,
+    [POLICY_RUN] = AT_ONCE,        [POLICY_ENV] = "restart running sandboxes for it to take effect",
+};
+
+/* The shell has expanded what was meant to expand, so the path is literal, unless it has a * or ?
+ * and names no file. */
+static char *path_rule(const struct places *places, const char *prefix, const char *target)
+{
+    AUTO_FREE char *absolute = strncmp(target, "**/", 3) == 0
+                                   ? must_format("%s/%s", places->project, target)
+                                   : absolute_target(places, target);
+    const bool is_glob = strpbrk(target, "*?") && access(absolute, F_OK) < 0;
+    const char *glob = "";
+    if (is_glob) {
+        char *cut = absolute + strlen(absolute) - strlen(strpbrk(target, "*?"));
+        while (*cut != '/')
+            cut--;
+        *cut = '\0';
+        glob = cut + 1;
+    }
+    char normal[PATH_MAX];
+    const char *literal = path_join(normal, sizeof(normal), "/", absolute) < 0 ? absolute : normal;
+    const bool in_home = places->home[1] && path_is_within(literal, places->home);
+    char buffer[3 * PATH_MAX];
+    struct text rule = TEXT_IN(buffer);
+    add_rule_literal(&rule, in_home ? literal + strlen(places->home) : literal);
+    return must_format("%s%s%s%s%s", prefix, in_home ? "~" : "", buffer, is_glob ? "/" : "", glob);
+}
+
+static char *rule_for(const struct places *places, const struct question *question)
+{
+    if (question->op <= POLICY_WRITE)
+        return path_rule(places, "", question->target);
+    if (question->op == POLICY_NET && names_socket_file(question->target))
+        return path_rule(places, "unix:", question->target + strlen("unix:"));
+    return must_copy(question->target);
+}
+
+static bool has_flag_rule(const struct policy *policy)
+{
+    for (size_t i = 0; i < policy->rules.count; i++) {
+        if (strcmp(policy->rules.items[i].origin, "flags") == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Says `what`, followed by the rule that denies the question, if one does. */
+static bool say_denying_rule(const struct policy *policy, const struct question *question,
+                             const char *what)
+{
+    AUTO_FREE char *subject = NULL;
+    const struct verdict verdict = question_decide(question, policy, &subject);
+    if (verdict.allowed || !verdict.rule)
+        return false;
+    char buffer[EXPLANATION_SIZE];
+    struct text rule = TEXT_IN(buffer);
+    describe_rule(&rule, policy->image, verdict.rule);
+    say("%s %s", what, buffer);
+    return true;
+}
+
+/* Tries the rule as a flag first, so that one which is wrong or useless is never saved. */
+static bool would_work(struct options options, const struct question *question, const char *rule)
+{
+    const char *obstacle =
+        question->op == POLICY_RUN ? command_obstacle(question->words.items[0]) : NULL;
+    if (obstacle) {
+        say("no rule would help: %s", obstacle);
+        return false;
+    }
+    options.policy.flag_rules = &(struct flag_rule){.op = question->op, .text = rule};
+    options.policy.flag_rule_count = 1;
+    CLEANUP(policy_done) struct policy trial = {0};
+    return options_load_policy(&options, NULL, false, &trial) == 0 && has_flag_rule(&trial) &&
+           !say_denying_rule(&trial, question, "that rule would not lift");
+}
+
+static int save(const struct policy *policy, const struct question *question, const char *rule)
+{
+    AUTO_FREE char *backup = NULL;
+    const int result = allowances_add(&policy->places, question->op, rule, &backup);
+    if (result < 0) {
+        say("cannot update %s: %s", policy->places.allowances, strerror(-result));
+        return EXIT_GUARD_FAILED;
+    }
+    say("allowed %s %s for %s, in %s", policy_op_name(question->op), rule, policy->places.project,
+        policy->places.allowances);
+    (void)say_denying_rule(policy, question, "this makes an exception to");
+    if (backup)
+        say("that file was rewritten without its comments; the old one is %s", backup);
+    say("%s", effects[question->op]);
+    return 0;
+}
+
+int command_allow(int argc, char **argv)
+{
+    CLEANUP(options_done) struct options options = {0};
+    CLEANUP(question_done) struct question question = {0};
+    if (options_parse(argc, argv, 0, &options) < 0 ||
+        question_parse("allow", options.operands, &question) < 0)
+        return EXIT_GUARD_FAILED;
+    if (inside_sandbox()) {
+        say("allow does nothing from inside a sandbox; the user can run it in another terminal");
+        return EXIT_GUARD_FAILED;
+    }
+    CLEANUP(policy_done) struct policy policy = {0};
+    if (policy_load(&options.policy, &policy) < 0) {
+        say("%s", policy.error);
+        return EXIT_GUARD_FAILED;
+    }
+    if (!policy.places.project) {
+        say("allow adds a rule for one project, so run it in that project's directory; rules for "
+            "all projects go in %s",
+            policy.places.user_policy);
+        return EXIT_GUARD_FAILED;
+    }
+    AUTO_FREE char *rule = rule_for(&policy.places, &question);
+    return would_work(options, &question, rule) ? save(&policy, &question, rule)
+                                                : EXIT_GUARD_FAILED;
+}

@@ -1,0 +1,126 @@
+#include "tools/cli/question.h"
+
+#include <string.h>
+
+#include "policy/load/resolve.h"
+#include "policy/load/suggest.h"
+#include "policy/match/command.h"
+#include "policy/match/host.h"
+#include "policy/support/cleanup.h"
+#include "tools/log/message.h"
+
+#define MAX_COMMAND_LINE 16384
+
+static int parse_op(const char *word, enum policy_op *op)
+{
+    const char *names[POLICY_OP_COUNT + 1] = {0};
+    for (*op = POLICY_READ; *op < POLICY_OP_COUNT; (*op)++) {
+        names[*op] = policy_op_name(*op);
+        if (strcmp(word, names[*op]) == 0)
+            return 0;
+    }
+    AUTO_FREE char *advice = suggest_word(word, names);
+    say("unknown operation \"%s\"; %s", word, advice);
+    return -EINVAL;
+}
+
+/* Splits one string into words, by way of the rule that it would be. */
+static int split_command(const char *line, struct strings *words)
+{
+    char buffer[MAX_COMMAND_LINE];
+    struct text compiled = TEXT_IN(buffer);
+    const char *problem = command_rule_compile(line, &compiled);
+    if (problem) {
+        say("bad command \"%s\": %s", line, problem);
+        return -EINVAL;
+    }
+    char *end = buffer;
+    for (const char *at = buffer; *at; at++) {
+        at += *at == '\\';
+        *end++ = *at;
+    }
+    *end = '\0';
+    for (char *rest = buffer; rest;)
+        strings_add(words, strsep(&rest, "\n"));
+    return 0;
+}
+
+static int parse_command(char *const operands[], struct question *question)
+{
+    if (!operands[1]) {
+        question->target = must_copy(operands[0]);
+        return split_command(operands[0], &question->words);
+    }
+    char buffer[MAX_COMMAND_LINE];
+    struct text line = TEXT_IN(buffer);
+    for (size_t i = 0; operands[i]; i++) {
+        strings_add(&question->words, operands[i]);
+        text_add(&line, i ? " " : "");
+        text_add_shell_word(&line, operands[i]);
+    }
+    question->target = must_copy(buffer);
+    return 0;
+}
+
+int question_parse(const char *command, char *const operands[], struct question *question)
+{
+    *question = (struct question){0};
+    if (!operands[0] || !operands[1] || !*operands[1]) {
+        say("usage: agentguard %s read|write|net|listen|run|env TARGET", command);
+        return -EINVAL;
+    }
+    const int result = parse_op(operands[0], &question->op);
+    if (result < 0)
+        return result;
+    if (question->op == POLICY_RUN)
+        return parse_command(operands + 1, question);
+    if (operands[2]) {
+        say("unexpected \"%s\": %s takes one target, after any options", operands[2], command);
+        return -EINVAL;
+    }
+    question->target = must_copy(operands[1]);
+    return 0;
+}
+
+void question_done(struct question *question)
+{
+    free(question->target);
+    strings_done(&question->words);
+}
+
+char *absolute_target(const struct places *places, const char *path)
+{
+    if (path[0] == '~' && (path[1] == '\0' || path[1] == '/'))
+        return must_format("%s%s", places->home, path + 1);
+    return *path == '/' ? must_copy(path) : must_format("%s/%s", places->cwd, path);
+}
+
+static char *resolved_target(const struct places *places, const char *prefix, const char *path)
+{
+    AUTO_FREE char *absolute = absolute_target(places, path);
+    CLEANUP(resolver_done) struct resolver resolver = {0};
+    struct resolution resolved;
+    /* After a loop or too long a name, the part that could be walked is what decides. */
+    (void)resolve_rule_path(&resolver, absolute, &resolved);
+    strings_done(&resolved.links);
+    return must_format("%s%s", prefix, resolved.path);
+}
+
+struct verdict question_decide(const struct question *question, const struct policy *policy,
+                               char **subject)
+{
+    const char *target = question->target;
+    if (question->op <= POLICY_WRITE) {
+        *subject = resolved_target(&policy->places, "", target);
+        return decide_path(policy->image, question->op, *subject);
+    }
+    *subject = question->op == POLICY_NET && names_socket_file(target)
+                   ? resolved_target(&policy->places, "unix:", target + strlen("unix:"))
+                   : must_copy(target);
+    if (question->op == POLICY_ENV)
+        return decide_variable(policy->image, target);
+    if (question->op == POLICY_RUN)
+        return decide_command(policy->image, question->words.items[0],
+                              (const char *const *)question->words.items);
+    return decide_host_text(policy->image, question->op, *subject);
+}

@@ -1,0 +1,84 @@
+/* agentguard why: what the policy says about one operation, and by which rule. */
+#include <stdio.h>
+
+#include "policy/match/command.h"
+#include "policy/match/explain.h"
+#include "policy/match/host.h"
+#include "policy/support/cleanup.h"
+#include "tools/cli/cli.h"
+#include "tools/cli/question.h"
+#include "tools/log/message.h"
+
+static const char *const judge_notes[JUDGE_COUNT] = {
+    [JUDGE_GIT_CONFIG] = "changes that cannot make git run a program are let through",
+    [JUDGE_GIT_POINTER] = "a repository may be made here, but not a pointer to a doctored one",
+    [JUDGE_GIT_COMMONDIR] = "what git itself writes here is let through",
+    [JUDGE_GIT_HOOKS] = "the directory and git's inert samples may be made",
+    [JUDGE_CRUSH_SETTINGS] = "changes that cannot make Crush run a program are let through",
+    [JUDGE_TERMINAL] = "terminals that the sandbox makes, and the one it starts on, are open",
+};
+
+static void add_advice(struct text *text, const struct policy *policy,
+                       const struct question *question, const char *subject, struct verdict verdict)
+{
+    const char *obstacle =
+        question->op == POLICY_RUN ? command_obstacle(question->words.items[0]) : NULL;
+    const char *note = obstacle ? obstacle : judge_notes[verdict.judge];
+    if (note) {
+        text_add(text, "  note: ");
+        text_add(text, note);
+        text_add(text, "\n");
+    }
+    if (obstacle || (verdict.rule && verdict.rule->layer > policy->allowance_layer))
+        return;
+    text_add(text, "  fix:  ");
+    describe_fix(text, policy->places.home,
+                 &(struct denial){.op = question->op, .target = subject});
+    text_add(text, "\n");
+}
+
+static int answer(const struct policy *policy, const struct question *question)
+{
+    AUTO_FREE char *subject = NULL;
+    const struct verdict verdict = question_decide(question, policy, &subject);
+    const bool is_host = question->op == POLICY_NET || question->op == POLICY_LISTEN;
+    const char *problem = is_host ? host_target_problem(subject) : NULL;
+    if (problem) {
+        say("bad target \"%s\": %s", question->target, problem);
+        return EXIT_GUARD_FAILED;
+    }
+    char rule_buffer[4 * EXPLANATION_SIZE];
+    struct text rule = TEXT_IN(rule_buffer);
+    if (verdict.allowed && !verdict.rule)
+        text_add(&rule, "default: no rule denies it");
+    else
+        describe_rule(&rule, policy->image, verdict.rule);
+
+    char buffer[16 * EXPLANATION_SIZE];
+    struct text text = TEXT_IN(buffer);
+    text_add(&text, verdict.allowed ? "allowed: " : "denied: ");
+    text_add(&text, policy_op_name(question->op));
+    text_add(&text, " ");
+    text_add_printable(&text, subject);
+    text_add(&text, "\n  rule: ");
+    text_add_printable(&text, rule_buffer);
+    text_add(&text, "\n");
+    if (!verdict.allowed)
+        add_advice(&text, policy, question, subject, verdict);
+    (void)fputs(buffer, stdout);
+    return verdict.allowed ? 0 : 1;
+}
+
+int command_why(int argc, char **argv)
+{
+    CLEANUP(options_done) struct options options = {0};
+    CLEANUP(question_done) struct question question = {0};
+    CLEANUP(policy_done) struct policy policy = {0};
+    if (options_parse(argc, argv, OPTIONS_POLICY, &options) < 0 ||
+        question_parse("why", options.operands, &question) < 0 ||
+        options_load_policy(&options, NULL, false, &policy) < 0)
+        return EXIT_GUARD_FAILED;
+    if (inside_sandbox())
+        say("this answer is for a new sandbox; the one around this command may have other rules");
+    return answer(&policy, &question);
+}
