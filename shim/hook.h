@@ -1,0 +1,39 @@
+/* How a hook is declared, reaches libc's own function and answers its caller. */
+#pragma once
+
+#include <errno.h>
+
+#include "policy/support/cleanup.h"
+#include "shim/alone/check.h"
+#include "shim/system.h"
+
+/* HOOK(type, name, parameters...) starts a definition, and REAL(name) is the function it hides. */
+#ifdef __APPLE__
+#include "shim/macos/interpose.h"
+#else
+#include "shim/linux/interpose.h"
+#endif
+
+/* Turns a result or a negative errno into libc's "-1 and errno". Success leaves errno alone. */
+#define ANSWER(expression)                                 \
+    ({                                                     \
+        const int callers_errno = errno;                   \
+        const long answer = (expression);                  \
+        errno = answer < 0 ? (int)-answer : callers_errno; \
+        answer < 0 ? -1 : answer;                          \
+    })
+
+/* Makes libc's `call` if `check` gives 0, and again after each EINTR for which `stray` holds. */
+#define FORWARD_BLOCKING(check, call, stray)           \
+    ANSWER(({                                          \
+        long attempt = (check);                        \
+        if (attempt == 0) {                            \
+            do                                         \
+                attempt = OR_ERRNO(call);              \
+            while (system_review(attempt) && (stray)); \
+        }                                              \
+        attempt;                                       \
+    }))
+
+/* The same for a call that never blocks, so that any EINTR is the sandbox's doing. */
+#define FORWARD(check, call) ((int)FORWARD_BLOCKING(check, call, true))

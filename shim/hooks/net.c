@@ -1,0 +1,64 @@
+/* Hooks for sockets. */
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include "shim/hook.h"
+#include "shim/hooks/shared.h"
+
+static bool is_nonblocking(int fd)
+{
+    return fcntl(fd, F_GETFL) & O_NONBLOCK;
+}
+
+static bool connect_was_stray(int fd)
+{
+    int type = 0;
+    socklen_t size = sizeof(type);
+    getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &size);
+    return type == SOCK_DGRAM || is_nonblocking(fd) || system_connect_unstarted(fd);
+}
+
+bool send_was_stray(int fd, int flags)
+{
+    struct pollfd room = {.fd = fd, .events = POLLOUT};
+    return flags & MSG_DONTWAIT || is_nonblocking(fd) || poll(&room, 1, 0) != 0;
+}
+
+HOOK(int, connect, int fd, const struct sockaddr *address, socklen_t length)
+{
+    return (int)FORWARD_BLOCKING(check_address("connect", fd, address, length),
+                                 REAL(connect)(fd, address, length), connect_was_stray(fd));
+}
+HOOK_ALIAS(__connect, connect);
+
+HOOK(int, bind, int fd, const struct sockaddr *address, socklen_t length)
+{
+    const int result = FORWARD(check_bind(address, length), REAL(bind)(fd, address, length));
+    if (result == 0)
+        remember_own_socket(fd);
+    return result;
+}
+
+HOOK(int, listen, int fd, int backlog)
+{
+    const int result = FORWARD(check_listen(fd), REAL(listen)(fd, backlog));
+    if (result == 0)
+        remember_own_socket(fd);
+    return result;
+}
+
+HOOK(ssize_t, sendto, int fd, const void *data, size_t size, int flags,
+     const struct sockaddr *address, socklen_t length)
+{
+    return FORWARD_BLOCKING(check_address("sendto", fd, address, length),
+                            REAL(sendto)(fd, data, size, flags, address, length),
+                            send_was_stray(fd, flags));
+}
+
+HOOK(ssize_t, sendmsg, int fd, const struct msghdr *message, int flags)
+{
+    return FORWARD_BLOCKING(
+        message ? check_address("sendmsg", fd, message->msg_name, message->msg_namelen) : 0,
+        REAL(sendmsg)(fd, message, flags), send_was_stray(fd, flags));
+}

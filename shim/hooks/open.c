@@ -1,0 +1,96 @@
+/* Hooks for the calls that return a descriptor. */
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "shim/hook.h"
+#include "shim/hooks/shared.h"
+
+#define TEMPLATE_LETTERS 6
+
+int guarded_open(const char *call, int directory, const char *path, int flags, mode_t mode)
+{
+    const struct open_request request = {call, directory, path, flags, mode};
+    return (int)ANSWER(check_open(&request) ?: system_open(&request));
+}
+
+void explain_refused_read(const char *call, int directory, const char *path)
+{
+    const int saved = errno;
+    const struct open_request request = {call, directory, path, O_RDONLY | O_NONBLOCK | O_CLOEXEC,
+                                         0};
+    AUTO_CLOSE const int fd = system_reopen(&request);
+    errno = saved;
+}
+
+/* The mode is passed only by calls that can create a file. */
+#define MODE_AFTER(flags)                                                                 \
+    ({                                                                                    \
+        va_list rest;                                                                     \
+        va_start(rest, flags);                                                            \
+        const int mode = (flags)&O_CREAT || opens_unnamed(flags) ? va_arg(rest, int) : 0; \
+        va_end(rest);                                                                     \
+        (mode_t) mode;                                                                    \
+    })
+
+HOOK(int, open, const char *path, int flags, ...)
+{
+    return guarded_open("open", AT_FDCWD, path, flags, MODE_AFTER(flags));
+}
+HOOK_ALIAS(open64, open);
+HOOK_ALIAS(__open, open);
+HOOK_ALIAS(__open64, open);
+
+HOOK(int, openat, int directory, const char *path, int flags, ...)
+{
+    return guarded_open("openat", directory, path, flags, MODE_AFTER(flags));
+}
+HOOK_ALIAS(openat64, openat);
+
+HOOK(int, creat, const char *path, mode_t mode)
+{
+    return guarded_open("creat", AT_FDCWD, path, O_WRONLY | O_CREAT | O_TRUNC, mode);
+}
+HOOK_ALIAS(creat64, creat);
+
+/* A failed attempt leaves its random letters in the template, which libc would then reject. */
+static bool reset_template(char *template, int suffix_length)
+{
+    memset(template + strlen(template) - suffix_length - TEMPLATE_LETTERS, 'X', TEMPLATE_LETTERS);
+    return true;
+}
+
+#define MAKE_TEMPORARY(name, suffix_length, call)                                      \
+    ((int)FORWARD_BLOCKING(check_path(name, AT_FDCWD, template, USE_CREATE_ANY), call, \
+                           reset_template(template, suffix_length)))
+
+HOOK(int, mkstemp, char *template)
+{
+    return MAKE_TEMPORARY("mkstemp", 0, REAL(mkstemp)(template));
+}
+HOOK_ALIAS(mkstemp64, mkstemp);
+
+HOOK(int, mkostemp, char *template, int flags)
+{
+    return MAKE_TEMPORARY("mkostemp", 0, REAL(mkostemp)(template, flags));
+}
+HOOK_ALIAS(mkostemp64, mkostemp);
+
+HOOK(int, mkstemps, char *template, int suffix_length)
+{
+    return MAKE_TEMPORARY("mkstemps", suffix_length, REAL(mkstemps)(template, suffix_length));
+}
+HOOK_ALIAS(mkstemps64, mkstemps);
+
+HOOK(int, mkostemps, char *template, int suffix_length, int flags)
+{
+    return MAKE_TEMPORARY("mkostemps", suffix_length,
+                          REAL(mkostemps)(template, suffix_length, flags));
+}
+HOOK_ALIAS(mkostemps64, mkostemps);
+
+HOOK(char *, mkdtemp, char *template)
+{
+    return MAKE_TEMPORARY("mkdtemp", 0, REAL(mkdtemp)(template) ? 0 : -1) < 0 ? NULL : template;
+}

@@ -1,0 +1,131 @@
+/* Hooks for stdio and directory streams, whose opens happen inside libc. */
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "shim/hook.h"
+#include "shim/hooks/shared.h"
+
+#define DIRECTORY_FLAGS (O_RDONLY | O_DIRECTORY | O_NONBLOCK | O_CLOEXEC)
+
+int flags_of_mode(const char *mode)
+{
+    int flags = *mode == 'w'   ? O_WRONLY | O_CREAT | O_TRUNC
+                : *mode == 'a' ? O_WRONLY | O_CREAT | O_APPEND
+                               : O_RDONLY;
+    for (; *mode && *mode != ','; mode++) {
+        if (*mode == '+')
+            flags = (flags & ~O_ACCMODE) | O_RDWR;
+        flags |= *mode == 'e' ? O_CLOEXEC : *mode == 'x' ? O_EXCL : 0;
+    }
+    return flags;
+}
+
+/* One attempt to open a stream, either by libc or over a descriptor from the shim. */
+struct opening {
+    struct open_request request;
+    const char *mode; /* NULL for a directory */
+    void *(*by_libc)(const struct opening *opening);
+    void *stream;
+};
+
+static int adopt(struct opening *opening, int fd)
+{
+    if (fd < 0)
+        return fd;
+    opening->stream = opening->mode ? (void *)fdopen(fd, opening->mode) : (void *)fdopendir(fd);
+    if (!opening->stream)
+        cleanup_close(&fd);
+    return opening->stream ? 0 : -errno;
+}
+
+static int open_stream(struct opening *opening)
+{
+    const struct open_request *request = &opening->request;
+    const char *mode = opening->mode;
+    /* fdopen() does not know every option of fopen(). */
+    const bool plain_read = !mode || (*mode == 'r' && !mode[strspn(mode, "rbte")]);
+    if (plain_read && system_prefers_own_reads())
+        return adopt(opening, system_open(request));
+
+    int result;
+    do {
+        opening->stream = opening->by_libc(opening);
+        result = opening->stream ? 0 : -errno;
+    } while (system_review(result) && !system_open_blocks(request));
+    const bool reads = (request->flags & O_ACCMODE) == O_RDONLY;
+    return result == -EACCES && reads ? adopt(opening, system_reopen(request)) : result;
+}
+
+static void *guarded_stream(struct opening opening)
+{
+    return ANSWER(check_open(&opening.request) ?: open_stream(&opening)) < 0 ? NULL
+                                                                             : opening.stream;
+}
+
+static void *fopen_by_libc(const struct opening *opening);
+static void *opendir_by_libc(const struct opening *opening);
+
+HOOK(FILE *, fopen, const char *path, const char *mode)
+{
+    return guarded_stream((struct opening){
+        {"fopen", AT_FDCWD, path, flags_of_mode(mode), 0}, mode, fopen_by_libc, NULL});
+}
+HOOK_ALIAS(fopen64, fopen);
+HOOK_ALIAS(_IO_fopen, fopen);
+
+static void *fopen_by_libc(const struct opening *opening)
+{
+    return REAL(fopen)(opening->request.path, opening->mode);
+}
+
+HOOK(DIR *, opendir, const char *path)
+{
+    return guarded_stream((struct opening){
+        {"opendir", AT_FDCWD, path, DIRECTORY_FLAGS, 0}, NULL, opendir_by_libc, NULL});
+}
+
+static void *opendir_by_libc(const struct opening *opening)
+{
+    return REAL(opendir)(opening->request.path);
+}
+
+/* A failed freopen() has closed the stream, so it cannot be tried again: only explained. */
+HOOK(FILE *, freopen, const char *path, const char *mode, FILE *stream)
+{
+    const struct open_request request = {"freopen", AT_FDCWD, path, flags_of_mode(mode), 0};
+    const int saved = errno;
+    const int refusal = path ? check_open(&request) : 0;
+    errno = saved;
+    /* The empty path fails, and leaves the stream as any failure does. */
+    FILE *reopened = REAL(freopen)(refusal ? "" : path, mode, stream);
+    if (reopened)
+        return reopened;
+    const int error = refusal ?: -errno;
+    system_review(error);
+    if (error == -EACCES && path && (request.flags & O_ACCMODE) == O_RDONLY)
+        explain_refused_read(request.call, AT_FDCWD, path);
+    errno = -error;
+    return NULL;
+}
+HOOK_ALIAS(freopen64, freopen);
+
+HOOK(FILE *, tmpfile, void)
+{
+    FILE *stream = NULL;
+    (void)FORWARD(0, (stream = REAL(tmpfile)()) ? 0 : -1);
+    return stream;
+}
+HOOK_ALIAS(tmpfile64, tmpfile);
+
+HOOK(int, scandir, const char *path, struct dirent ***entries, int (*filter)(const struct dirent *),
+     int (*compare)(const struct dirent **, const struct dirent **))
+{
+    const int count = FORWARD(check_path("scandir", AT_FDCWD, path, USE_READ),
+                              REAL(scandir)(path, entries, filter, compare));
+    if (count < 0 && errno == EACCES)
+        explain_refused_read("scandir", AT_FDCWD, path);
+    return count;
+}
+HOOK_ALIAS(scandir64, scandir);

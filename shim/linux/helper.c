@@ -1,0 +1,97 @@
+#include "shim/linux/helper.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+
+#include "policy/match/explain.h"
+#include "policy/match/path.h"
+#include "shim/notice.h"
+#include "shim/scratch.h"
+#include "shim/state.h"
+
+/* Mapping the image costs about as much as this many visits to the helper. */
+#define CHANGES_BEFORE_IMAGE 4
+/* After the floor refuses a blind guess, this many calls go straight to the helper. */
+#define CALLS_BETWEEN_BLIND_GUESSES 32
+
+static _Atomic unsigned changes_seen;
+static _Atomic int blind_guess_delay;
+
+long helper_request(enum link_request request, long first, long second, long third)
+{
+    const struct raw_call call = {SYS_prctl, {LINK_PRCTL, request, first, second, third}};
+    long result;
+    do
+        result = raw_call(&call, 0);
+    while (result == -EINTR);
+    return result;
+}
+
+int system_ping(void)
+{
+    const long error = -helper_request(LINK_PING, 0, 0, 0);
+    return error >= LINK_PING_ERRNO ? (int)(error & ~LINK_PING_ERRNO) : -1;
+}
+
+static void pass_on_note(void)
+{
+    SCRATCH(char[EXPLANATION_SIZE], note);
+    const long length =
+        note ? helper_request(LINK_TAKE_NOTE, RAW_POINTER(note), sizeof(*note), 0) : 0;
+    if (length > 0 && length <= EXPLANATION_SIZE)
+        notice_write(*note, (size_t)length);
+}
+
+bool system_review(long result)
+{
+    if (result == -EACCES && shim.link & LINK_NOTES)
+        pass_on_note();
+    return result == -EINTR && shim.mode == SHIM_HELPED;
+}
+
+/* By name alone, without following links: a wrong guess only costs time. */
+static bool floor_seems_to_grant(const char *path)
+{
+    if (!shim.image && ++changes_seen % CHANGES_BEFORE_IMAGE == 0)
+        shim_map_image((int)helper_request(LINK_GET_IMAGE, 0, 0, 0));
+    if (!shim.image)
+        return false;
+    SCRATCH(char[PATH_MAX], absolute);
+    if (!absolute)
+        return false;
+    memcpy(*absolute, "/", 2);
+    if (*path != '/' && !getcwd(*absolute, sizeof(*absolute)))
+        return false;
+    return path_append(*absolute, sizeof(*absolute), path) == 0 &&
+           floor_grants_write(shim.image, *absolute);
+}
+
+/* Finding a descriptor's path costs as much as a wrong guess, so those calls are tried blind. */
+static bool is_blind(int directory, const char *path)
+{
+    return directory != AT_FDCWD && *path != '/';
+}
+
+static bool should_tag(int directory, const char *path)
+{
+    if (!is_blind(directory, path))
+        return strcmp(path, "/dev/null") == 0 || floor_seems_to_grant(path);
+    if (blind_guess_delay <= 0)
+        return true;
+    blind_guess_delay--;
+    return false;
+}
+
+long helper_change(const struct raw_call *call, int directory, const char *path,
+                   long (*make)(const struct raw_call *call, long tag))
+{
+    if (shim.link & LINK_TAG_WRITES && path && should_tag(directory, path)) {
+        const long result = make(call, LINK_TAG);
+        if (result != -EACCES && result != -EXDEV)
+            return result;
+        if (is_blind(directory, path))
+            blind_guess_delay = CALLS_BETWEEN_BLIND_GUESSES;
+    }
+    return make(call, 0);
+}

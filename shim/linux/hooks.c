@@ -1,0 +1,187 @@
+/* Hooks for the functions that only Linux's C libraries have. */
+#include <fcntl.h>
+#include <netdb.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/time.h>
+
+#include "shim/hook.h"
+#include "shim/hooks/shared.h"
+#include "shim/linux/raw.h"
+#include "shim/state.h"
+
+/* Not a libc function: AddressSanitizer asks for this before any constructor has run, and would
+ * otherwise abort because the shim was loaded ahead of it. */
+HOOK(const char *, __asan_default_options, void)
+{
+    return "verify_asan_link_order=0";
+}
+
+HOOK(int, __open_2, const char *path, int flags)
+{
+    return guarded_open("open", AT_FDCWD, path, flags, 0);
+}
+HOOK_ALIAS(__open64_2, __open_2);
+
+HOOK(int, __openat_2, int directory, const char *path, int flags)
+{
+    return guarded_open("openat", directory, path, flags, 0);
+}
+HOOK_ALIAS(__openat64_2, __openat_2);
+
+HOOK(FILE *, setmntent, const char *path, const char *mode)
+{
+    FILE *stream = NULL;
+    (void)FORWARD(
+        check_open(&(struct open_request){"setmntent", AT_FDCWD, path, flags_of_mode(mode), 0}),
+        (stream = REAL(setmntent)(path, mode)) ? 0 : -1);
+    return stream;
+}
+
+HOOK(int, mkfifoat, int directory, const char *path, mode_t mode)
+{
+    return CHANGE("mkfifoat", NAME_MKNOD, directory, path, .mode = mode | S_IFIFO);
+}
+
+HOOK(int, mknodat, int directory, const char *path, mode_t mode, dev_t device)
+{
+    return CHANGE("mknodat", NAME_MKNOD, directory, path, .mode = mode, .device = device);
+}
+
+/* Programs built against glibc before 2.33 call these two for mknod() and mknodat(). */
+HOOK(int, __xmknodat, int version, int directory, const char *path, mode_t mode,
+     const dev_t *device)
+{
+    (void)version;
+    return hook_mknodat(directory, path, mode, *device);
+}
+
+HOOK(int, __xmknod, int version, const char *path, mode_t mode, const dev_t *device)
+{
+    return hook___xmknodat(version, AT_FDCWD, path, mode, device);
+}
+
+HOOK(int, renameat2, int from, const char *source, int directory, const char *path, unsigned flags)
+{
+    return CHANGE("renameat2", NAME_RENAME, directory, path, .source_directory = from,
+                  .source = source, .flags = (int)flags);
+}
+
+HOOK(int, futimesat, int directory, const char *path, const struct timeval times[2])
+{
+    return FORWARD(check_change_at("futimesat", directory, path, 0),
+                   REAL(futimesat)(directory, path, times));
+}
+
+HOOK(int, setxattr, const char *path, const char *name, const void *value, size_t size, int flags)
+{
+    return FORWARD(check_path("setxattr", AT_FDCWD, path, USE_CHANGE),
+                   REAL(setxattr)(path, name, value, size, flags));
+}
+
+HOOK(int, lsetxattr, const char *path, const char *name, const void *value, size_t size, int flags)
+{
+    return FORWARD(check_path("lsetxattr", AT_FDCWD, path, USE_CHANGE | USE_LINK_ITSELF),
+                   REAL(lsetxattr)(path, name, value, size, flags));
+}
+
+HOOK(int, fsetxattr, int fd, const char *name, const void *value, size_t size, int flags)
+{
+    return FORWARD(check_descriptor("fsetxattr", fd),
+                   REAL(fsetxattr)(fd, name, value, size, flags));
+}
+
+HOOK(int, removexattr, const char *path, const char *name)
+{
+    return FORWARD(check_path("removexattr", AT_FDCWD, path, USE_CHANGE),
+                   REAL(removexattr)(path, name));
+}
+
+HOOK(int, lremovexattr, const char *path, const char *name)
+{
+    return FORWARD(check_path("lremovexattr", AT_FDCWD, path, USE_CHANGE | USE_LINK_ITSELF),
+                   REAL(lremovexattr)(path, name));
+}
+
+HOOK(int, fremovexattr, int fd, const char *name)
+{
+    return FORWARD(check_descriptor("fremovexattr", fd), REAL(fremovexattr)(fd, name));
+}
+
+HOOK(int, execvpe, const char *name, char *const argv[], char *const envp[])
+{
+    return guarded_exec_search((struct exec_request){"execvpe", AT_FDCWD, name, argv, 0},
+                               getenv("PATH"), envp);
+}
+
+HOOK(int, execveat, int directory, const char *path, char *const argv[], char *const envp[],
+     int flags)
+{
+    return guarded_exec((struct exec_request){"execveat", directory, path, argv, flags}, envp);
+}
+
+HOOK(int, fexecve, int fd, char *const argv[], char *const envp[])
+{
+    return guarded_exec((struct exec_request){"fexecve", fd, "", argv, AT_EMPTY_PATH}, envp);
+}
+
+SPAWN_HOOK(pidfd_spawn, false)
+SPAWN_HOOK(pidfd_spawnp, true)
+
+static int check_messages(int fd, const struct mmsghdr *messages, unsigned count)
+{
+    int result = 0;
+    for (unsigned i = 0; shim_mode() == SHIM_ALONE && messages && i < count && !result; i++)
+        result = check_address("sendmmsg", fd, messages[i].msg_hdr.msg_name,
+                               messages[i].msg_hdr.msg_namelen);
+    return result;
+}
+
+HOOK(int, sendmmsg, int fd, struct mmsghdr *messages, unsigned count, int flags)
+{
+    return (int)FORWARD_BLOCKING(check_messages(fd, messages, count),
+                                 REAL(sendmmsg)(fd, messages, count, flags),
+                                 send_was_stray(fd, flags));
+}
+
+/* Where Landlock cannot scope signals these visit the helper, and no caller expects EINTR. */
+HOOK(int, kill, pid_t pid, int signal)
+{
+    const struct raw_call call = {SYS_kill, {pid, signal}};
+    long result;
+    do
+        result = raw_call(&call, 0);
+    while (system_review(result));
+    return (int)ANSWER(result);
+}
+
+HOOK(int, killpg, pid_t group, int signal)
+{
+    return group < 0 ? (int)ANSWER(-EINVAL) : hook_kill(-group, signal);
+}
+
+/* For an unknown name these two return 0 and leave `found` NULL. */
+#define LOOK_UP_INTO(call, lookup)                                  \
+    ({                                                              \
+        *found = NULL;                                              \
+        *error = HOST_NOT_FOUND;                                    \
+        const int result = check_lookup(call, name) ? 0 : (lookup); \
+        remember_entry(name, result == 0 ? *found : NULL);          \
+        result;                                                     \
+    })
+
+HOOK(int, gethostbyname_r, const char *name, struct hostent *entry, char *buffer, size_t size,
+     struct hostent **found, int *error)
+{
+    return LOOK_UP_INTO("gethostbyname_r",
+                        REAL(gethostbyname_r)(name, entry, buffer, size, found, error));
+}
+
+HOOK(int, gethostbyname2_r, const char *name, int family, struct hostent *entry, char *buffer,
+     size_t size, struct hostent **found, int *error)
+{
+    return LOOK_UP_INTO("gethostbyname2_r",
+                        REAL(gethostbyname2_r)(name, family, entry, buffer, size, found, error));
+}

@@ -1,0 +1,20 @@
+/* Working memory for hooks, which may use neither the heap nor much stack. Safe in signal handlers
+ * and after fork. Give it back before exec: after vfork, the parent would keep the mapping. */
+#pragma once
+
+#include <stddef.h>
+
+#include "policy/support/cleanup.h"
+
+struct scratch {
+    void *data; /* NULL if there is no memory; otherwise not zeroed */
+    size_t size;
+};
+
+struct scratch scratch_take(size_t size);
+void scratch_done(struct scratch *scratch);
+
+/* Declares `pointer`, to a `type` that lasts until the end of the scope, or NULL. */
+#define SCRATCH(type, pointer)                                                          \
+    CLEANUP(scratch_done) struct scratch pointer##_memory = scratch_take(sizeof(type)); \
+    __typeof__(type) *const pointer = pointer##_memory.data

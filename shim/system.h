@@ -1,0 +1,100 @@
+/* What differs between systems: linux/ and macos/ each implement this. Unless noted, functions
+ * return a result or a negative errno, and may change errno. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/socket.h>
+#include <sys/types.h>
+
+#ifdef __APPLE__
+#define SHIM_NAME "libagentguard.dylib"
+#define PRELOAD_VARIABLE "DYLD_INSERT_LIBRARIES"
+#define PRELOAD_SEPARATORS ":"
+#define PLAIN_LINK_FLAGS AT_SYMLINK_FOLLOW /* what link() means in terms of linkat() */
+#define UNNAMED_FILE_FLAGS 0
+#define PATH_ONLY_FLAG 0
+#else
+#define SHIM_NAME "libagentguard.so"
+#define PRELOAD_VARIABLE "LD_PRELOAD"
+#define PRELOAD_SEPARATORS ": "
+#define PLAIN_LINK_FLAGS 0
+#define UNNAMED_FILE_FLAGS O_TMPFILE
+#define PATH_ONLY_FLAG O_PATH
+#endif
+
+/* The helper's enum link_state, or -1 if there is no helper. */
+int system_ping(void);
+
+char **system_environment(void);
+
+/* This process's executable, resolved. */
+int system_program(char *buffer, size_t size);
+
+/* The arguments that this process was started with, in memory that is never freed; or NULL. */
+char **system_arguments(void);
+
+/* Whether the parent was given the preload but cannot have loaded it. If so, names its program. */
+bool system_parent_escaped(char *program, size_t size);
+
+/* Writes the path of `fd` and returns its length. What has no path does not start with a slash. */
+int system_fd_path(int fd, char *buffer, size_t size);
+
+/* Which of our own descriptors the resolved `path` stands for, as /dev/fd/1 does; or -1. */
+int system_path_fd(const char *path);
+
+/* An open for the shim's own use. */
+int system_open_plain(const char *path, int flags, mode_t mode);
+
+/* Looks at a call's result: passes on the helper's explanation of an EACCES, and returns true for
+ * an EINTR that the sandbox may have caused. */
+bool system_review(long result);
+
+struct open_request {
+    const char *call;
+    int directory;
+    const char *path;
+    int flags;
+    mode_t mode;
+};
+
+int system_open(const struct open_request *request);
+
+/* Whether opens for reading are cheaper through system_open() than inside libc. */
+bool system_prefers_own_reads(void);
+
+/* For a read that the kernel has refused: a descriptor if the policy allows it after all, or else
+ * -EACCES, explained. */
+int system_reopen(const struct open_request *request);
+
+/* Whether this open can wait indefinitely, so that a signal should interrupt it. */
+bool system_open_blocks(const struct open_request *request);
+
+enum name_change_kind {
+    NAME_MKDIR,
+    NAME_MKNOD,
+    NAME_SYMLINK,
+    NAME_LINK,
+    NAME_RENAME,
+    NAME_UNLINK,
+};
+
+struct name_change {
+    const char *call;
+    enum name_change_kind kind;
+    int directory; /* These two are the name that is made or removed. */
+    const char *path;
+    int source_directory; /* link and rename; for symlink, `source` is the content */
+    const char *source;
+    int flags;
+    mode_t mode;
+    dev_t device;
+};
+
+int system_change_name(const struct name_change *change);
+
+/* execveat(). Only Linux takes a directory other than AT_FDCWD, or flags. */
+int system_exec(int directory, const char *path, char *const argv[], char *const envp[], int flags);
+
+/* After EINTR from a blocking stream socket: whether the connect had not even begun. */
+bool system_connect_unstarted(int fd);
