@@ -88,7 +88,7 @@ int add_own_protections(struct loader *loader)
     const struct places *places = loader->places;
     /* Also the usual places when XDG variables point elsewhere: a later run may not have them. */
     static const char *const patterns[] = {"~/.config/agentguard", "~/.local/state/agentguard",
-                                           "**/" PROJECT_POLICY_NAME};
+                                           ("**/" PROJECT_POLICY_NAME)};
     const char *const paths[] = {request->executable, request->shim,        request->log,
                                  places->allowances,  places->trust_record, places->user_policy};
     loader_begin_layer(loader, LAYER_PRESET, "agentguard");
