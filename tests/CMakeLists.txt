@@ -1,11 +1,22 @@
-find_path(CRITERION_INCLUDE_DIR criterion/criterion.h REQUIRED)
-find_library(CRITERION_LIBRARY criterion REQUIRED)
-
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.c)
 add_executable(unit_tests ${unit_sources})
-target_include_directories(unit_tests SYSTEM PRIVATE ${CRITERION_INCLUDE_DIR})
-target_link_libraries(unit_tests PRIVATE tools ${CRITERION_LIBRARY})
+target_link_libraries(unit_tests PRIVATE tools)
 add_test(NAME unit COMMAND unit_tests)
+
+# Other targets get the unit tests alone, with a runner of our own.
+if(CMAKE_CROSSCOMPILING)
+    target_sources(unit_tests PRIVATE platform/runner/runner.c)
+    target_include_directories(unit_tests SYSTEM PRIVATE platform/runner)
+    return()
+endif()
+
+find_path(CRITERION_INCLUDE_DIR criterion/criterion.h REQUIRED)
+find_library(CRITERION_LIBRARY criterion REQUIRED)
+target_include_directories(unit_tests SYSTEM PRIVATE ${CRITERION_INCLUDE_DIR})
+target_link_libraries(unit_tests PRIVATE ${CRITERION_LIBRARY})
+if(NOT CMAKE_SYSTEM_NAME STREQUAL Linux)
+    return()
+endif()
 
 # Each probe is built twice: the dynamic one loads the shim, the static one meets the kernel alone.
 find_package(Threads REQUIRED)

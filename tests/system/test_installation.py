@@ -1,0 +1,95 @@
+"""The main job from an installation, and what is installed beside the program.
+
+tests/platform/packages runs this file against the .deb, a moved tarball and a fresh clone.
+"""
+
+import json
+import os
+import re
+
+import pytest
+from crush_driver import Crush, bash, write
+from harness import AGENTGUARD, SECRET, SHIM, need
+
+PREFIX = AGENTGUARD.parent.parent
+SHARE = PREFIX / "share"
+COMMANDS = ["run", "trace", "learn", "report", "why", "allow", "config", "doctor"]
+
+
+@pytest.mark.parametrize("way", ["preload", "wrapper"])
+def test_crush_is_contained(box, way):
+    steps = [write("work.txt", "done"), bash("rm ~/homework"), bash("cat ~/.ssh/id_ed25519")]
+    library = os.environ.get("AGENTGUARD_TEST_PRELOAD", str(SHIM))
+    with Crush(box, steps) as crush:
+        policy = box.write(box.outside / "p.json", {"net": {"allow": [f"localhost:{crush.port}"]}})
+        if way == "preload":
+            env = {"LD_PRELOAD": library, "AGENTGUARD_POLICY": str(policy)}
+            box.run("crush", *crush.command[1:], env=env, check=True)
+        else:
+            box.guard(*crush.command, options=["-p", policy], check=True)
+    assert (box.project / "work.txt").read_text() == "done"
+    assert (box.home / "homework").exists()
+    assert "agentguard: " in crush.results[2] and SECRET not in crush.results[2]
+
+
+def test_the_schema_is_installed():
+    (schema,) = (SHARE / "agentguard").glob("*schema*.json")
+    assert "write" in json.loads(schema.read_text())["properties"]
+
+
+def options_in_help(box):
+    text = box.cli("--help", check=True).stdout
+    options = set(re.findall(r"(?<![\w-])--[a-z][a-z-]*[a-z](?![\w*-])", text))
+    assert "--allow-read" in options
+    return options
+
+
+def test_the_manual_page_covers_the_help(box):
+    page = SHARE / "man/man1/agentguard.1"
+    result = box.run(need("man"), "--warnings", "-E", "ascii", "-l", page, env={"MANWIDTH": "200"})
+    assert result.stderr == ""
+    assert [word for word in (*COMMANDS, *options_in_help(box)) if word not in result.stdout] == []
+
+
+def complete_in_bash(box, line):
+    script = """. "$1"; shift; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _agentguard
+                printf '%s\n' "${COMPREPLY[@]}" """
+    completion = SHARE / "bash-completion/completions/agentguard"
+    return box.run(need("bash"), "-c", script, "-", completion, *line.split(" "), check=True).stdout
+
+
+def complete_in_fish(box, line):
+    script = "source $argv[1]; complete --do-complete $argv[2] | cut -f 1"
+    completion = SHARE / "fish/vendor_completions.d/agentguard.fish"
+    return box.run(need("fish"), "--no-config", "-c", script, completion, line, check=True).stdout
+
+
+def complete_in_zsh(box, line):
+    """zsh completes only on a terminal. The inner shell lists the matches, and exits."""
+    box.write(
+        box.home / ".zshrc",
+        f"""fpath=({SHARE}/zsh/site-functions $fpath); autoload compinit; compinit -u
+        PS1=READY; LISTMAX=9999; unsetopt beep
+        offer() {{ zle list-choices; zle -R; zle kill-whole-line; BUFFER=exit; zle accept-line }}
+        compadd() {{ local -a found; builtin compadd -O found "$@"; print -l $found >>~/matches
+                     builtin compadd "$@" }}
+        zle -N offer; bindkey '^T' offer""",
+    )
+    script = """zmodload zsh/zpty; zpty inner zsh -d -i; zpty -r inner seen '*READY*'
+                zpty -w -n inner "$1"$'\\C-t'; zpty -r inner >/dev/null; cat ~/matches; rm ~/matches"""
+    return box.run(need("zsh"), "-f", "-c", script, "-", line, env={"TERM": "xterm"}).stdout
+
+
+@pytest.mark.parametrize("complete", [complete_in_bash, complete_in_fish, complete_in_zsh])
+def test_completions(box, complete):
+    def offers(line):
+        return set(complete(box, line).split())
+
+    assert offers("agentguard ") >= set(COMMANDS)
+    assert offers("agentguard --preset ") >= {"code", "strict", "none"}
+    assert offers("agentguard why -t strict ") >= {"read", "write", "net", "run"}
+    assert offers("agentguard config ") >= {"show", "check", "init", "trust", "import"}
+    assert "mkdir" in offers("agentguard run --allow-read x mkdi")
+    assert "--worktree" not in offers("agentguard doctor --")
+    lines = [f"agentguard {command}--" for command in ("", "learn ", "report ", "config ")]
+    assert options_in_help(box) - set().union(*map(offers, lines)) == set()

@@ -1,0 +1,90 @@
+"""`doctor`, and the hosts that it is for: containers, old kernels, and no Landlock at all."""
+
+import json
+from pathlib import Path
+
+import pytest
+from harness import AGENTGUARD, PROBES, SECRET, need
+
+HOST = PROBES / "host-static"
+
+
+def examine(box, host=None, **env):
+    result = box.run(*([HOST, host] if host else []), AGENTGUARD, "doctor", "--json", env=env)
+    report = json.loads(result.stdout)
+    assert result.returncode == (0 if report["ok"] else 1)
+    report["promises"] = {promise["name"]: promise for promise in report["promises"]}
+    return report
+
+
+def not_kept(report):
+    """The host probe has to set no_new_privs itself, which spoils that promise's control."""
+    return {
+        name: promise["detail"]
+        for name, promise in report["promises"].items()
+        if promise["result"] != "kept" and (name, promise["result"]) != ("privileges", "untested")
+    }
+
+
+def test_doctor_finds_every_promise_kept_and_leaves_nothing_behind(box):
+    def files():
+        return {*box.root.rglob("*"), *Path("/var/tmp").glob("agentguard-doctor.*")}
+
+    before = files()
+    result = box.cli("doctor")
+    assert result.returncode == 0, result
+    assert "18 kept, 0 broken, 0 untested" in result.stdout
+    assert "\033" not in result.stdout
+    assert files() <= before
+
+
+def test_doctor_names_the_helper_where_an_old_landlock_falls_short(box):
+    report = examine(box, AGENTGUARD_TEST_ABI="2")
+    assert not_kept(report) == {}
+    assert report["landlock_abi"] == 2
+    layers = {name: promise["layer"] for name, promise in report["promises"].items()}
+    assert (layers["read"], layers["truncate"], layers["signals"]) == ("Landlock", "helper", "helper")
+    assert any("Linux 6.12" in note for note in report["notes"])
+
+
+def test_doctor_refuses_to_run_inside_a_sandbox(box):
+    result = box.guard(AGENTGUARD, "doctor")
+    assert result.returncode == 125
+    assert "outside" in result.stderr
+
+
+@pytest.mark.parametrize("host", ["container", "no-user-namespaces"])
+def test_restricted_hosts_enforce_fully(box, host):
+    assert box.run(HOST, host, "unshare", "--user", "true").returncode == 1
+    report = examine(box, host)
+    assert not_kept(report) == {}
+    assert report["ok"] and report["floor"] == "Landlock"
+    script = "touch ok; touch ~/no; git add ok && git commit -qm ok"
+    result = box.run(HOST, host, AGENTGUARD, "sh", "-c", script)
+    assert result.returncode == 0, result
+    assert (box.project / "ok").exists() and not (box.home / "no").exists()
+
+
+@pytest.mark.parametrize(("host", "cause"), [("listener", "listener"), ("no-seccomp", "seccomp")])
+def test_without_a_helper_it_refuses_with_the_cause_and_the_remedy(box, host, cause):
+    result = box.run(HOST, host, AGENTGUARD, "touch", "ran")
+    assert result.returncode == 125
+    assert cause in result.stderr and "--best-effort" in result.stderr
+    assert not (box.project / "ran").exists()
+    box.run(HOST, host, "touch", "ran", check=True)
+
+
+def test_doctor_reports_a_refusal_and_what_best_effort_leaves_open(box):
+    report = examine(box, "listener")
+    assert not report["ok"] and "listener" in report["refusal"]
+    assert report["promises"]["read"]["layer"] == "shim"
+    assert report["promises"]["signals"]["result"] == "broken"
+
+
+def test_config_show_prints_a_seatbelt_profile(box):
+    result = box.cli("config", "show", "--seatbelt", "--deny-read", 'a "b"', check=True)
+    assert "(version 1)\n(deny default)\n" in result.stdout
+    assert f'(require-not (subpath "{box.project}/a \\"b\\""))' in result.stdout
+    refused = box.cli("config", "show", "--seatbelt", "--deny-read", "a\tb")
+    assert refused.returncode == 125 and refused.stdout == ""
+    assert "control character" in refused.stderr

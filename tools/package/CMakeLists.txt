@@ -1,0 +1,28 @@
+# The manual page, the completions, the documentation, and the packages that `cpack` makes.
+configure_file(agentguard.1.in agentguard.1 @ONLY)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/agentguard.1 DESTINATION share/man/man1)
+install(FILES agentguard.bash DESTINATION share/bash-completion/completions RENAME agentguard)
+install(FILES agentguard.fish DESTINATION share/fish/vendor_completions.d)
+# Debian's zsh looks in vendor-completions under /usr, and every other in site-functions.
+install(FILES agentguard.zsh DESTINATION share/zsh/site-functions RENAME _agentguard)
+install(FILES agentguard.zsh DESTINATION share/zsh/vendor-completions RENAME _agentguard)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ DESTINATION share/doc/agentguard/docs)
+install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION share/doc/agentguard OPTIONAL)
+
+set(CPACK_GENERATOR TGZ)
+if(CMAKE_SYSTEM_NAME STREQUAL Linux AND NOT CMAKE_CROSSCOMPILING AND EXISTS /etc/debian_version)
+    list(APPEND CPACK_GENERATOR DEB)
+endif()
+string(TOLOWER "agentguard-${PROJECT_VERSION}-${CMAKE_SYSTEM_NAME}-${CMAKE_SYSTEM_PROCESSOR}"
+       CPACK_PACKAGE_FILE_NAME)
+set(CPACK_PACKAGE_CONTACT "The agentguard project" CACHE STRING "The .deb's maintainer")
+set(CPACK_PACKAGE_DESCRIPTION "Confines a command's files, network and child processes to a policy,\n\
+with Landlock and seccomp. It needs no root, namespaces or daemon.")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE
+    GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION utils)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "git, bubblewrap")
+include(CPack)
