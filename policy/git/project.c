@@ -24,10 +24,14 @@ static const struct {
     {"worktrees", "*/hooks", JUDGE_GIT_HOOKS},
     {"worktrees", "*/config.worktree", JUDGE_GIT_CONFIG},
     {"worktrees", "*/commondir", JUDGE_GIT_COMMONDIR},
-    {"", "**/modules/**/config", JUDGE_GIT_CONFIG},
-    {"", "**/modules/**/config.worktree", JUDGE_GIT_CONFIG},
-    {"", "**/modules/**/commondir", JUDGE_GIT_COMMONDIR},
-    {"", "**/modules/**/hooks", JUDGE_GIT_HOOKS},
+    {"modules", "**/config", JUDGE_GIT_CONFIG},
+    {"modules", "**/config.worktree", JUDGE_GIT_CONFIG},
+    {"modules", "**/commondir", JUDGE_GIT_COMMONDIR},
+    {"modules", "**/hooks", JUDGE_GIT_HOOKS},
+    {"worktrees", "*/modules/**/config", JUDGE_GIT_CONFIG},
+    {"worktrees", "*/modules/**/config.worktree", JUDGE_GIT_CONFIG},
+    {"worktrees", "*/modules/**/commondir", JUDGE_GIT_COMMONDIR},
+    {"worktrees", "*/modules/**/hooks", JUDGE_GIT_HOOKS},
 };
 
 /* The main checkout's own state, which it keeps among what all worktrees share. */
@@ -98,8 +102,9 @@ static void protect_main_checkout(const struct git_repository *repository, const
     AUTO_FREE char *checkout = must_copy(repository->common);
     path_to_parent(checkout);
     if (strcmp(path_name(repository->common), ".git") == 0 && !is_too_wide(checkout, home)) {
-        git_rule_add(out, checkout, "",
-                     (struct git_rule){.op = POLICY_WRITE, .flags = RULE_FENCE | RULE_PRESET});
+        git_rule_add(
+            out, checkout, "",
+            (struct git_rule){.op = POLICY_WRITE, .flags = RULE_DENY | RULE_FENCE | RULE_PRESET});
     }
 }
 
