@@ -82,6 +82,17 @@ static int allow_own_file(struct loader *loader, const char *path)
     return result < 0 ? 0 : loader_add_path(loader, POLICY_READ, 0, JUDGE_NONE, resolved.path);
 }
 
+/* A disposable checkout borrows its original's objects, and may change nothing of it. */
+static int add_original_rules(struct loader *loader, const struct policy_original *original)
+{
+    AUTO_FREE char *objects = must_format("%s/objects", original->repository);
+    int result = 0;
+    if ((result = protect(loader, original->project)) < 0 ||
+        (result = protect(loader, original->repository)) < 0)
+        return result;
+    return loader_add_path(loader, POLICY_READ, 0, JUDGE_NONE, objects);
+}
+
 int add_own_protections(struct loader *loader)
 {
     const struct policy_request *request = loader->request;
@@ -99,5 +110,7 @@ int add_own_protections(struct loader *loader)
         result = protect(loader, paths[i]);
     for (size_t i = 0; i < loader->files.count && result == 0; i++)
         result = protect(loader, loader->files.items[i]);
+    if (result == 0 && places->original)
+        result = add_original_rules(loader, places->original);
     return result;
 }

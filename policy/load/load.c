@@ -196,6 +196,8 @@ int policy_load(const struct policy_request *request, struct policy *policy)
     int result = places_find(&policy->places, &policy->error);
     if (result < 0)
         return result;
+    if (request->original)
+        places_stand_in(&policy->places, request->original);
     CLEANUP(loader_done)
     struct loader loader = {.request = request, .policy = policy, .places = &policy->places};
     CLEANUP(files_done) struct files files = {0};

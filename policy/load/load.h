@@ -26,6 +26,7 @@ struct policy_request {
     const char *terminal;       /* the terminal that the run starts on, or NULL */
     bool will_run;              /* false for `why` and `config`, which must create nothing */
     bool assume_trust; /* for `config trust`: as if the project's policy were trusted already */
+    const struct policy_original *original; /* --worktree, or NULL */
 };
 
 /* What was found in the project's own policy file. */

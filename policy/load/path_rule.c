@@ -117,6 +117,48 @@ static int add_literal_reading(struct loader *loader, struct rule rule)
     return add_resolved(loader, rule, anywhere ? IF_LINKED : ALWAYS);
 }
 
+/* With no `anchor`, the rule is only checked. */
+static int add_anchored(struct loader *loader, struct rule rule, const char *anchor,
+                        const char *path, enum condition condition)
+{
+    char base_buffer[PATH_MAX];
+    char pattern_buffer[PATH_MAX];
+    struct text base = TEXT_IN(base_buffer);
+    struct text pattern = TEXT_IN(pattern_buffer);
+    text_add(&base, anchor ? anchor : "/");
+    const char *problem = split_rule(path, &base, &pattern);
+    if (problem)
+        return loader_bad_rule(loader, &rule, problem);
+    if (!anchor)
+        return 0;
+    rule.base = base.data;
+    rule.pattern = pattern.data;
+    const int result = add_resolved(loader, rule, condition);
+    return result < 0 ? result : add_literal_reading(loader, rule);
+}
+
+/* For a disposable checkout, a path that leads out of the project starts at the original, and what
+ * may not be read in the checkout may not be read in the original either. */
+static int add_relative(struct loader *loader, struct rule rule, const char *path)
+{
+    const struct policy_original *original = loader->places->original;
+    const char *anchor = find_anchor(loader, &rule);
+    if (!original || !anchor)
+        return add_anchored(loader, rule, anchor, path, ALWAYS);
+    const char *original_anchor = anchor == loader->places->cwd ? original->cwd : original->project;
+    char place[PATH_MAX];
+    int result = path_join(place, sizeof(place), original_anchor, path);
+    if (result < 0 || !path_is_within(place, original->project))
+        return add_anchored(loader, rule, original_anchor, path, ALWAYS);
+
+    AUTO_FREE char *twin =
+        must_format("%s%s", original->checkout, original_anchor + strlen(original->project));
+    result = add_anchored(loader, rule, twin, path, ALWAYS);
+    if (result == 0 && rule.op == POLICY_READ && !grants(&rule))
+        result = add_anchored(loader, rule, original_anchor, path, ALWAYS);
+    return result;
+}
+
 /* `source` is the text to expand, which need not be rule.text. */
 static int add_expanded(struct loader *loader, struct rule rule, const char *source)
 {
@@ -134,20 +176,10 @@ static int add_expanded(struct loader *loader, struct rule rule, const char *sou
     if (result < 0)
         return loader_bad_rule(loader, &rule, problem);
 
-    const char *anchor = *expanded.data == '/' ? "/" : find_anchor(loader, &rule);
-    char base_buffer[PATH_MAX];
-    char pattern_buffer[PATH_MAX];
-    struct text base = TEXT_IN(base_buffer);
-    struct text pattern = TEXT_IN(pattern_buffer);
-    text_add(&base, anchor ? anchor : "/");
-    if ((problem = split_rule(expanded.data, &base, &pattern)))
-        return loader_bad_rule(loader, &rule, problem);
-    if (!anchor)
-        return 0;
-    rule.base = base.data;
-    rule.pattern = pattern.data;
-    result = add_resolved(loader, rule, ambient && grants(&rule) ? UNLESS_HOME : ALWAYS);
-    return result < 0 ? result : add_literal_reading(loader, rule);
+    if (*expanded.data != '/')
+        return add_relative(loader, rule, expanded.data);
+    return add_anchored(loader, rule, "/", expanded.data,
+                        ambient && grants(&rule) ? UNLESS_HOME : ALWAYS);
 }
 
 /* Presets name the usual places. Where an XDG variable moves one, the rule holds there too. */

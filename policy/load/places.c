@@ -31,8 +31,7 @@ static char *own_directory(const char *variable, const char *home, const char *f
                                   : must_format("%s/%s/agentguard", home[1] ? home : "", fallback);
 }
 
-/* A file name that people can recognise and that no other project shares. */
-static char *project_key(const char *project)
+char *project_key(const char *project)
 {
     char digest[SHA256_HEX_SIZE];
     sha256_hex(project, strlen(project), digest);
@@ -42,6 +41,14 @@ static char *project_key(const char *project)
             *at = '_';
     }
     return key;
+}
+
+static void name_project_files(struct places *places, const char *project)
+{
+    AUTO_FREE char *key = project_key(project);
+    places->project_policy = must_format("%s/" PROJECT_POLICY_NAME, project);
+    places->allowances = must_format("%s/projects/%s.json", places->config, key);
+    places->trust_record = must_format("%s/trust/%s", places->state, key);
 }
 
 int places_find(struct places *places, char **error)
@@ -59,13 +66,20 @@ int places_find(struct places *places, char **error)
     places->config = own_directory("XDG_CONFIG_HOME", places->home, ".config");
     places->state = own_directory("XDG_STATE_HOME", places->home, ".local/state");
     places->user_policy = must_format("%s/policy.json", places->config);
-    if ((places->project = project_find(places->cwd, places->home))) {
-        AUTO_FREE char *key = project_key(places->project);
-        places->project_policy = must_format("%s/" PROJECT_POLICY_NAME, places->project);
-        places->allowances = must_format("%s/projects/%s.json", places->config, key);
-        places->trust_record = must_format("%s/trust/%s", places->state, key);
-    }
+    if ((places->project = project_find(places->cwd, places->home)))
+        name_project_files(places, places->project);
     return 0;
+}
+
+void places_stand_in(struct places *places, const struct policy_original *original)
+{
+    free(places->project);
+    free(places->project_policy);
+    free(places->allowances);
+    free(places->trust_record);
+    places->project = must_copy(original->checkout);
+    places->original = original;
+    name_project_files(places, original->project);
 }
 
 void places_done(struct places *places)

@@ -3,6 +3,14 @@
 
 #define PROJECT_POLICY_NAME ".agentguard.json"
 
+/* What a disposable checkout (--worktree) stands in for. All are absolute and free of symlinks. */
+struct policy_original {
+    char *project;
+    char *cwd;
+    char *repository;
+    const char *checkout;
+};
+
 /* All are absolute; the first three are also free of symlinks. */
 struct places {
     char *home;
@@ -14,8 +22,15 @@ struct places {
     char *project_policy; /* project/.agentguard.json */
     char *allowances;     /* config/projects/KEY.json, which `agentguard allow` writes */
     char *trust_record;   /* state/trust/KEY */
+    const struct policy_original *original; /* or NULL */
 };
 
 /* Returns 0, or a negative errno and a message to be freed. Call places_done() either way. */
 int places_find(struct places *places, char **error);
 void places_done(struct places *places);
+
+/* Makes the disposable checkout the project, under its original's policy, trust and allowances. */
+void places_stand_in(struct places *places, const struct policy_original *original);
+
+/* A file name that people can recognise and that no other project shares; to be freed. */
+char *project_key(const char *project);

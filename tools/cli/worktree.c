@@ -1,0 +1,212 @@
+#include "tools/cli/worktree.h"
+
+#include <fcntl.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <time.h>
+
+#include "policy/git/repository.h"
+#include "policy/load/places.h"
+#include "policy/match/path.h"
+#include "policy/match/text.h"
+#include "policy/support/cleanup.h"
+#include "tools/cli/git_command.h"
+#include "tools/log/message.h"
+
+#define NAME_LIMIT 100
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_."
+
+static bool choose_name(const char *wanted, struct worktree *worktree)
+{
+    char stamp[32];
+    const time_t now = time(NULL);
+    struct tm parts;
+    strftime(stamp, sizeof(stamp), "%Y%m%d-%H%M%S", localtime_r(&now, &parts));
+    char *name = wanted[0] ? must_copy(wanted) : must_format("%s-%ld", stamp, (long)getpid());
+    worktree->name = name;
+    worktree->branch = must_format("agentguard/%s", name);
+    const char *suffix = strrchr(name, '.');
+    if (name[strspn(name, NAME_CHARACTERS)] == '\0' && strlen(name) <= NAME_LIMIT &&
+        !strchr(".-", name[0]) && !strstr(name, "..") &&
+        !(suffix && (suffix[1] == '\0' || strcmp(suffix, ".lock") == 0)))
+        return true;
+    say("--worktree=%.200s: a name is up to %d letters, digits, dots, dashes and underscores, and "
+        "must be valid for a branch",
+        name, NAME_LIMIT);
+    return false;
+}
+
+static bool find_original(const struct places *places, struct policy_original *original)
+{
+    CLEANUP(git_repository_done) struct git_repository repository = {0};
+    if (!places->project || !git_repository_find(places->project, &repository)) {
+        say("--worktree needs a git repository, and %s is not in one", places->cwd);
+        return false;
+    }
+    /* A sandbox could have left a pointer to a repository that it is not allowed to read. */
+    if (!path_is_within(repository.common, places->project) && !repository.points_back) {
+        say("--worktree: %s/.git leads to %s, which does not name it as its checkout",
+            places->project, repository.common);
+        return false;
+    }
+    original->project = must_copy(places->project);
+    original->cwd = must_copy(places->cwd);
+    original->repository = TAKE_POINTER(repository.common);
+    return true;
+}
+
+/* The lock lies beside the checkout, out of the sandbox's reach. */
+static bool claim_place(const struct places *places, struct worktree *worktree)
+{
+    const char *data = getenv("XDG_DATA_HOME");
+    AUTO_FREE char *key = project_key(places->project);
+    AUTO_FREE char *wanted =
+        data && data[0] == '/'
+            ? must_format("%s/agentguard/worktrees/%s", data, key)
+            : must_format("%s/.local/share/agentguard/worktrees/%s", places->home, key);
+    const int result = make_directories(wanted);
+    AUTO_FREE char *parent = result < 0 ? NULL : realpath(wanted, NULL);
+    if (!parent) {
+        say("cannot make %s: %s", wanted, strerror(result < 0 ? -result : errno));
+        return false;
+    }
+    worktree->checkout = must_format("%s/%s", parent, worktree->name);
+    AUTO_FREE char *lock = must_format("%s.lock", worktree->checkout);
+    worktree->lock = open(lock, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (worktree->lock >= 0 && flock(worktree->lock, LOCK_EX | LOCK_NB) == 0)
+        return true;
+    if (errno == EWOULDBLOCK)
+        say("the worktree %s is in use by another run", worktree->name);
+    else
+        say("cannot lock %s: %s", lock, strerror(errno));
+    return false;
+}
+
+static bool copy_identity(const char *original, const char *checkout)
+{
+    static const char *const keys[] = {"user.name", "user.email"};
+    for (size_t i = 0; i < ARRAY_LENGTH(keys); i++) {
+        AUTO_FREE char *value = GIT(original, 0, "config", "--get", keys[i]);
+        if (value && !GIT_SUCCEEDS(checkout, 0, "config", "--", keys[i], value))
+            return false;
+    }
+    return true;
+}
+
+/* The branch, if an earlier run left one, or else the original's HEAD. */
+static char *find_start(const struct worktree *worktree)
+{
+    const char *project = worktree->original.project;
+    AUTO_FREE char *branch = must_format("refs/heads/%s", worktree->branch);
+    char *start = GIT(project, 0, "rev-parse", "--quiet", "--verify", branch);
+    if (!start)
+        start = GIT(project, 0, "rev-parse", "--quiet", "--verify", "HEAD^{commit}");
+    if (!start)
+        say("--worktree needs a commit to start from, and found none in %s", project);
+    return start;
+}
+
+/* It is built under another name, so that an interrupted one is never taken for the user's work. */
+static bool make_checkout(const struct worktree *worktree)
+{
+    const struct policy_original *original = &worktree->original;
+    AUTO_FREE char *start = find_start(worktree);
+    if (!start)
+        return false;
+    AUTO_FREE char *draft = must_format("%s~draft", worktree->checkout);
+    worktree_remove_tree(draft);
+    if (GIT_SUCCEEDS("/", 0, "clone", "--quiet", "--shared", "--no-checkout", "--origin=origin",
+                     original->project, draft) &&
+        GIT_SUCCEEDS(draft, 0, "checkout", "--quiet", "-B", worktree->branch, start) &&
+        copy_identity(original->project, draft) && rename(draft, worktree->checkout) == 0)
+        return true;
+    worktree_remove_tree(draft);
+    say("cannot make a checkout in %s", worktree->checkout);
+    return false;
+}
+
+/* The counterpart of the current directory, if the checkout has one, or else its top. */
+static bool move_in(const struct worktree *worktree)
+{
+    const struct policy_original *original = &worktree->original;
+    AUTO_FREE char *twin =
+        must_format("%s%s", worktree->checkout, original->cwd + strlen(original->project));
+    AUTO_FREE char *resolved = realpath(twin, NULL);
+    AUTO_FREE char *top = realpath(worktree->checkout, NULL);
+    const char *place = resolved && strcmp(resolved, twin) == 0 ? twin : worktree->checkout;
+    if (!top || strcmp(top, worktree->checkout) != 0 || chdir(place) < 0) {
+        say("cannot enter %s", place);
+        return false;
+    }
+    setenv("PWD", place, 1);
+    return true;
+}
+
+static char *make_absolute(const char *cwd, const char *path)
+{
+    return path[0] == '/' ? must_copy(path) : must_format("%s/%s", cwd, path);
+}
+
+static void adjust_options(struct options *options, struct worktree *worktree)
+{
+    const char *cwd = worktree->original.cwd;
+    struct strings *files = &options->policy.policy_files;
+    for (size_t i = 0; i < files->count; i++) {
+        AUTO_FREE char *given = files->items[i];
+        files->items[i] = make_absolute(cwd, given);
+    }
+    if (options->log)
+        options->log = worktree->log = make_absolute(cwd, options->log);
+    worktree->original.checkout = worktree->checkout;
+    options->policy.original = &worktree->original;
+}
+
+bool worktree_enter(struct options *options, struct worktree *worktree)
+{
+    *worktree = (struct worktree){.lock = -1};
+    CLEANUP(places_done) struct places places = {0};
+    AUTO_FREE char *error = NULL;
+    if (places_find(&places, &error) < 0) {
+        say("%s", error);
+        return false;
+    }
+    git_forget_repository();
+    if (!choose_name(options->worktree, worktree) || !find_original(&places, &worktree->original) ||
+        !claim_place(&places, worktree))
+        return false;
+    const bool exists = access(worktree->checkout, F_OK) == 0;
+    if ((!exists && !make_checkout(worktree)) || !move_in(worktree))
+        return false;
+    adjust_options(options, worktree);
+    if (!options->quiet)
+        say("%s branch %s, in %s", exists ? "continuing on" : "working on", worktree->branch,
+            worktree->checkout);
+    return true;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
+{
+    (void)status, (void)type, (void)walk;
+    (void)remove(path);
+    return 0;
+}
+
+void worktree_remove_tree(const char *path)
+{
+    nftw(path, remove_entry, 32, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+}
+
+void worktree_done(struct worktree *worktree)
+{
+    cleanup_close(&worktree->lock);
+    free(worktree->original.project);
+    free(worktree->original.cwd);
+    free(worktree->original.repository);
+    free(worktree->name);
+    free(worktree->branch);
+    free(worktree->checkout);
+    free(worktree->log);
+    *worktree = (struct worktree){.lock = -1};
+}
