@@ -1,0 +1,88 @@
+"""Common tools run under the default preset, and nothing that they try is denied."""
+
+import tempfile
+import zipfile
+
+from harness import need
+
+
+def output_of(box, script, **settings):
+    result = box.guard("sh", "-ec", script, **settings)
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert "agentguard: " not in result.stderr, result.stderr
+    return result.stdout
+
+
+def test_cmake(box):
+    for program in ("cmake", "make", "cc"):
+        need(program)
+    box.write("main.c", '#include <stdio.h>\nint main(void) { return puts("built") < 0; }\n')
+    box.write(
+        "CMakeLists.txt",
+        """cmake_minimum_required(VERSION 3.18)
+        project(demo C)
+        add_executable(demo main.c)
+        install(TARGETS demo)
+        enable_testing()
+        add_test(NAME demo COMMAND demo)
+        """,
+    )
+    script = """cmake -B build; cmake --build build -j2; (cd build; ctest)
+        cmake --install build --prefix out; rm -r build; out/bin/demo"""
+    assert output_of(box, script).endswith("built\n")
+
+
+def test_cargo(box):
+    need("cargo")
+    script = "cargo new -q --vcs git demo; cd demo; cargo test -q; cargo run -q; cargo clean -q"
+    assert output_of(box, script).endswith("Hello, world!\n")
+
+
+def test_python_venv(box):
+    with zipfile.ZipFile(box.project / "demo-1-py3-none-any.whl", "w") as wheel:
+        wheel.writestr("demo.py", "def main():\n    print('installed')\n")
+        for name, content in {
+            "METADATA": "Metadata-Version: 2.1\nName: demo\nVersion: 1\n",
+            "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+            "entry_points.txt": "[console_scripts]\ndemo = demo:main\n",
+            "RECORD": "",
+        }.items():
+            wheel.writestr(f"demo-1.dist-info/{name}", content)
+    script = """/usr/bin/python3 -m venv .venv; . .venv/bin/activate
+        pip install -q --no-index demo-1-py3-none-any.whl; demo
+        python -c 'import multiprocessing as m; print(m.Pool(2).map(abs, [-1, -2]))'"""
+    assert output_of(box, script) == "installed\n[1, 2]\n"
+
+
+def test_npm_from_a_local_tarball(box):
+    need("npm")
+    scripts = {"postinstall": "echo built > built"}
+    package = {"name": "demo", "version": "1.0.0", "bin": "cli.js", "scripts": scripts}
+    box.write("demo/package.json", package)
+    box.write("demo/cli.js", "#!/usr/bin/env node\nconsole.log('installed')\n")
+    box.write("demo/.vscode/settings.json", {})
+    box.write("package.json", {"name": "app", "scripts": {"start": "demo"}})
+    script = """npm pack -s ./demo; npm install -s --no-audit ./demo-1.0.0.tgz
+        npm ci -s --no-audit; cat node_modules/demo/built; npm start -s"""
+    output = output_of(box, script, env={"npm_config_update_notifier": "false"})
+    assert output.endswith("built\ninstalled\n")
+
+
+def test_sqlite(box):
+    need("sqlite3")
+    script = """sqlite3 db 'pragma journal_mode = wal; create table t(n)'
+        for n in 1 2 3 4; do sqlite3 -cmd '.timeout 20000' db "insert into t values($n)" & done
+        wait
+        sqlite3 db 'pragma journal_mode = delete; vacuum; select sum(n) from t'
+        sqlite3 db 'pragma temp_store = file; pragma temp.cache_size = 1' \
+            'create temp table big as select zeroblob(9000000)' 'pragma integrity_check'"""
+    assert output_of(box, script).split() == ["wal", "delete", "10", "ok"]
+
+
+def test_tmux(box):
+    need("tmux")
+    script = """tmux new-session -d sh
+        tmux send-keys 'echo $((6 * 7)) > answer; tmux wait-for -S done' Enter
+        tmux wait-for done; tmux kill-server; cat answer"""
+    with tempfile.TemporaryDirectory(dir="/tmp") as sockets:
+        assert output_of(box, script, env={"TMUX_TMPDIR": sockets, "SHELL": "/bin/sh"}) == "42\n"
