@@ -1,0 +1,41 @@
+#include "policy/load/endpoint.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "policy/match/host.h"
+#include "policy/support/cleanup.h"
+
+char *endpoint_of(const char *url)
+{
+    const bool secure = strncasecmp(url, "https://", strlen("https://")) == 0;
+    if (!secure && strncasecmp(url, "http://", strlen("http://")) != 0)
+        return NULL;
+    const char *start = strstr(url, "//") + 2;
+    AUTO_FREE char *authority = must_format("%.*s", (int)strcspn(start, "/?#"), start);
+    const char *user_end = strrchr(authority, '@');
+    const char *host = user_end ? user_end + 1 : authority;
+    const char *bracket = strchr(host, ']');
+    const char *port = strchr(bracket ? bracket : host, ':');
+    AUTO_FREE char *name = must_format("%.*s", port ? (int)(port - host) : (int)strlen(host), host);
+    /* Local servers print the address that they listen on, and people paste that. */
+    const bool wildcard = strcmp(name, "0.0.0.0") == 0 || strcmp(name, "[::]") == 0;
+    AUTO_FREE char *endpoint = must_format("%s:%s", wildcard ? "localhost" : name,
+                                           port && port[1] ? port + 1
+                                           : secure        ? "443"
+                                                           : "80");
+    return strcmp(name, "unix") == 0 || host_target_problem(endpoint) ? NULL
+                                                                      : TAKE_POINTER(endpoint);
+}
+
+int loader_add_endpoint(struct loader *loader, const char *url, const char *source)
+{
+    AUTO_FREE char *endpoint = endpoint_of(url);
+    if (endpoint)
+        return loader_add_rule(loader, POLICY_NET, 0, JUDGE_NONE, endpoint);
+    loader_notice(loader,
+                  "%s is not a plain http or https address, so its host is not allowed; if it is "
+                  "needed, run: agentguard allow net HOST",
+                  source);
+    return 0;
+}

@@ -1,0 +1,22 @@
+/* A URL allows one host and port, or nothing. */
+#include "policy/load/endpoint.h"
+
+#include <stdint.h>
+#include <string.h>
+
+#include "policy/match/host.h"
+#include "policy/support/cleanup.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    AUTO_FREE char *url = must_allocate(size + 1);
+    memcpy(url, data, size);
+    AUTO_FREE char *endpoint = endpoint_of(url);
+    struct host_pattern pattern;
+    if (endpoint && (host_pattern_parse(endpoint, &pattern) || pattern.port == 0 ||
+                     pattern.kind == HOST_ANY || pattern.kind == HOST_SUBDOMAINS))
+        abort();
+    return 0;
+}
