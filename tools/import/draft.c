@@ -1,0 +1,121 @@
+#include "tools/import/draft.h"
+
+#include <cjson/cJSON.h>
+#include <string.h>
+
+#include "policy/match/text.h"
+#include "policy/support/cleanup.h"
+
+static bool contains(const struct strings *list, const char *string)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        if (strcmp(list->items[i], string) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool draft_has(const struct draft *draft, enum draft_list list, const char *rule)
+{
+    return contains(&draft->lists[list], rule);
+}
+
+void draft_add(struct draft *draft, enum draft_list list, const char *rule)
+{
+    if (!draft_has(draft, list, rule))
+        strings_add(&draft->lists[list], rule);
+}
+
+void draft_add_all(struct draft *draft, enum draft_list list, const char *rules)
+{
+    AUTO_FREE char *copy = must_copy(rules);
+    char *rest = copy;
+    for (const char *rule; (rule = strsep(&rest, ","));)
+        draft_add(draft, list, rule);
+}
+
+void draft_remove(struct draft *draft, enum draft_list list, size_t index)
+{
+    struct strings *rules = &draft->lists[list];
+    free(rules->items[index]);
+    memmove(&rules->items[index], &rules->items[index + 1],
+            (rules->count-- - index) * sizeof(char *));
+}
+
+void draft_note(struct draft *draft, char *text)
+{
+    if (!contains(&draft->notes, text))
+        strings_add(&draft->notes, text);
+    free(text);
+}
+
+int draft_fail(struct draft *draft, char *text)
+{
+    free(draft->error);
+    draft->error = text;
+    return -EINVAL;
+}
+
+static void print_list(const char *name, const struct strings *rules, FILE *out)
+{
+    if (rules->count == 0)
+        return;
+    fprintf(out, "    \"%s\": [\n", name);
+    for (size_t i = 0; i < rules->count; i++) {
+        const cJSON string = {.type = cJSON_String, .valuestring = rules->items[i]};
+        const size_t size = 6 * strlen(string.valuestring) + 8; /* \u0001 is the longest escape */
+        AUTO_FREE char *quoted = must_allocate(size);
+        cJSON_PrintPreallocated((cJSON *)&string, quoted, (int)size, false);
+        fprintf(out, "      %s%s\n", quoted, i + 1 < rules->count ? "," : "");
+    }
+    fputs("    ]", out);
+}
+
+static void print_comment(const char *note, FILE *out)
+{
+    const size_t size = 4 * strlen(note) + 1; /* \xNN is the longest escape */
+    AUTO_FREE char *line = must_allocate(size);
+    struct text text = text_in(line, size);
+    text_add_printable(&text, note);
+    fprintf(out, "// - %s\n", line);
+}
+
+void draft_print(const struct draft *draft, FILE *out)
+{
+    const struct strings *lists = draft->lists;
+    const struct {
+        const char *name;
+        struct strings allow;
+        struct strings deny;
+    } sections[] = {
+        {"read", lists[DRAFT_READ_ALLOW], lists[DRAFT_READ_DENY]},
+        {"write", lists[DRAFT_WRITE_ALLOW], lists[DRAFT_WRITE_DENY]},
+        {"net", lists[DRAFT_NET_ALLOW], lists[DRAFT_NET_DENY]},
+        {"run", lists[DRAFT_RUN_ALLOW], lists[DRAFT_RUN_DENY]},
+        {"env", {0}, lists[DRAFT_ENV_DENY]},
+    };
+    fprintf(out, "// Imported from %s settings. Relative paths now start at the project.\n",
+            draft->format);
+    for (size_t i = 0; i < draft->notes.count; i++)
+        print_comment(draft->notes.items[i], out);
+    fputs("{\n  \"version\": 1,\n  \"preset\": \"none\"", out);
+    for (size_t i = 0; i < ARRAY_LENGTH(sections); i++) {
+        if (sections[i].allow.count + sections[i].deny.count == 0)
+            continue;
+        fprintf(out, ",\n  \"%s\": {\n", sections[i].name);
+        print_list("allow", &sections[i].allow, out);
+        if (sections[i].allow.count && sections[i].deny.count)
+            fputs(",\n", out);
+        print_list("deny", &sections[i].deny, out);
+        fputs("\n  }", out);
+    }
+    fputs("\n}\n", out);
+}
+
+void draft_done(struct draft *draft)
+{
+    for (size_t i = 0; i < DRAFT_LIST_COUNT; i++)
+        strings_done(&draft->lists[i]);
+    strings_done(&draft->notes);
+    free(TAKE_POINTER(draft->error));
+}

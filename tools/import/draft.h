@@ -1,0 +1,71 @@
+/* A policy on its way from another sandbox's settings to ours. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+
+#include "policy/support/memory.h"
+
+enum draft_list {
+    DRAFT_READ_ALLOW,
+    DRAFT_READ_DENY,       /* beats every allow */
+    DRAFT_READ_REOPENABLE, /* a deny that an allow at or beneath it lifts */
+    DRAFT_WRITE_ALLOW,
+    DRAFT_WRITE_DENY,
+    DRAFT_NET_ALLOW,
+    DRAFT_NET_DENY,
+    DRAFT_RUN_ALLOW,
+    DRAFT_RUN_DENY,
+    DRAFT_ENV_DENY,
+    DRAFT_LOCAL_PORTS, /* net.allow rules that depend on SWITCH_LOCAL_OUTBOUND */
+    DRAFT_LIST_COUNT,
+};
+
+enum draft_switch {
+    SWITCH_GIT_CONFIG,
+    SWITCH_DENY_READ,
+    SWITCH_STRICT_DENY_READ,
+    SWITCH_LOCAL_BINDING,
+    SWITCH_LOCAL_OUTBOUND,
+    SWITCH_DEFAULT_COMMANDS,
+    SWITCH_COUNT,
+};
+
+enum setting {
+    SETTING_UNSET,
+    SETTING_OFF,
+    SETTING_ON,
+};
+
+struct draft {
+    const char *format;                     /* "Fence" or "sandbox-runtime" */
+    struct strings lists[DRAFT_LIST_COUNT]; /* rules, in agentguard's syntax */
+    enum setting switches[SWITCH_COUNT];
+    struct strings notes; /* what was not carried over, and why */
+    char *error;
+};
+
+bool draft_has(const struct draft *draft, enum draft_list list, const char *rule);
+
+/* Adds a rule unless the list has it already. */
+void draft_add(struct draft *draft, enum draft_list list, const char *rule);
+
+/* Adds each of the comma-separated `rules`. */
+void draft_add_all(struct draft *draft, enum draft_list list, const char *rules);
+
+void draft_remove(struct draft *draft, enum draft_list list, size_t index);
+
+/* Both take ownership of `text`. draft_fail() returns -EINVAL. */
+void draft_note(struct draft *draft, char *text);
+int draft_fail(struct draft *draft, char *text);
+
+/* In both peers a deny beats an allow however near; here the nearest rule decides. These rewrite
+ * the lists so that our order of precedence gives the peers' answers. */
+void draft_settle_paths(struct draft *draft);
+void draft_settle_hosts(struct draft *draft);
+void draft_settle_commands(struct draft *draft);
+
+/* Writes a settled draft as a policy file, with the notes as comments. */
+void draft_print(const struct draft *draft, FILE *out);
+
+void draft_done(struct draft *draft);

@@ -1,0 +1,102 @@
+/* Tells the formats apart by their content. */
+#include "tools/import/formats.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+
+#include "policy/load/expand.h"
+#include "policy/load/json.h"
+#include "policy/match/command.h"
+#include "policy/match/path.h"
+#include "policy/support/cleanup.h"
+#include "policy/support/file.h"
+
+#define SETTINGS_LIMIT ((size_t)1 << 20)
+
+cJSON *import_read_file(struct draft *draft, const char *file)
+{
+    /* A pipe is welcome here, for `fence config show`. */
+    AUTO_CLOSE int fd = OR_ERRNO(open(file, O_RDONLY | O_CLOEXEC));
+    CLEANUP(bytes_done) struct bytes content = {0};
+    const int status = fd < 0 ? fd : read_all(fd, SETTINGS_LIMIT, &content);
+    CLEANUP(json_done) cJSON *settings = NULL;
+    struct json_error error;
+    if (status < 0)
+        draft_fail(draft, must_format("cannot read %s: %s", file, strerror(-status)));
+    else if (json_parse(content.data, content.length, &settings, &error) < 0)
+        draft_fail(draft, must_format("%s:%u: %s", file, error.line, error.message));
+    else if (!cJSON_IsObject(settings))
+        draft_fail(draft, must_format("%s: settings must be an object: { ... }", file));
+    else
+        return TAKE_POINTER(settings);
+    return NULL;
+}
+
+static bool has_known_key(const cJSON *settings)
+{
+    static const struct key no_keys[] = {{0}};
+    return keys_count_distinctive(fence_keys, no_keys, settings) > 0 ||
+           keys_count_distinctive(srt_keys, no_keys, settings) > 0;
+}
+
+static int read_either(struct draft *draft, const cJSON *settings, const char *file)
+{
+    const unsigned fence = keys_count_distinctive(fence_keys, srt_keys, settings);
+    const unsigned srt = keys_count_distinctive(srt_keys, fence_keys, settings);
+    if (!has_known_key(settings))
+        return draft_fail(draft, must_copy("it has neither Fence nor sandbox-runtime settings"));
+    if (fence && srt)
+        return draft_fail(draft, must_copy("it has keys of both Fence and sandbox-runtime; remove "
+                                           "those that its sandbox ignores"));
+    if (fence || srt)
+        return fence ? import_fence(draft, settings, file) : import_srt(draft, settings);
+    /* Only shared keys. What sandbox-runtime would reject can only be Fence's. */
+    const bool named_fence = strstr(path_name(file), "fence") != NULL;
+    return srt_is_valid(settings) && !named_fence ? import_srt(draft, settings)
+                                                  : import_fence(draft, settings, file);
+}
+
+/* Why agentguard would refuse `rule`, or NULL. */
+static const char *rule_problem(enum draft_list list, const char *rule)
+{
+    char buffers[3][2 * PATH_MAX];
+    struct text expanded = TEXT_IN(buffers[0]);
+    struct text base = TEXT_IN(buffers[1]);
+    struct text pattern = TEXT_IN(buffers[2]);
+    for (const char *c = rule; *c; c++) {
+        if ((unsigned char)*c < ' ' || c - rule >= PATH_MAX)
+            return "it is too long, or holds a control character";
+    }
+    if (list == DRAFT_RUN_ALLOW || list == DRAFT_RUN_DENY)
+        return command_rule_compile(rule, &pattern);
+    if (list > DRAFT_WRITE_DENY)
+        return NULL;
+    const char *problem = NULL;
+    expand_rule(rule, "/", &expanded, &problem);
+    return problem ? problem : split_rule(expanded.data, &base, &pattern);
+}
+
+static int check_rules(struct draft *draft)
+{
+    for (unsigned list = 0; list < DRAFT_LIST_COUNT; list++) {
+        for (size_t i = 0; i < draft->lists[list].count; i++) {
+            const char *rule = draft->lists[list].items[i];
+            const char *problem = rule_problem(list, rule);
+            if (problem)
+                return draft_fail(draft, must_format("\"%.200s\": %s", rule, problem));
+        }
+    }
+    return 0;
+}
+
+int import_settings(struct draft *draft, const cJSON *settings, const char *file)
+{
+    int status = read_either(draft, settings, file);
+    if (status < 0 || (status = check_rules(draft)) < 0)
+        return status;
+    draft_settle_paths(draft);
+    draft_settle_hosts(draft);
+    draft_settle_commands(draft);
+    return 0;
+}

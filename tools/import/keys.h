@@ -1,0 +1,65 @@
+/* Reads another sandbox's settings into a draft, by a table of its keys. */
+#pragma once
+
+#include <cjson/cJSON.h>
+
+#include "tools/import/draft.h"
+
+struct key;
+
+/* Takes a key's value, or one item of a list. Returns 0, or the result of draft_fail(). */
+typedef int key_reader(struct draft *draft, const struct key *key, const cJSON *value);
+
+struct key {
+    const char *name; /* dotted, from the top of the file; NULL ends a table */
+    key_reader *read; /* NULL: the key cannot be carried over */
+    bool is_list;
+    unsigned target; /* an enum draft_list or enum draft_switch, as `read` needs */
+    const char *why; /* why it cannot be carried over */
+};
+
+#define KEY_LIST(name, read, list)   \
+    {                                \
+        name, read, true, list, NULL \
+    }
+#define KEY_VALUE(name, read, target)   \
+    {                                   \
+        name, read, false, target, NULL \
+    }
+#define KEY_LOST(name, why)       \
+    {                             \
+        name, NULL, false, 0, why \
+    }
+
+#define WHY_OWN_PROXY "agentguard uses no proxy of its own"
+#define WHY_ALL_SOCKETS "allow each socket by name, as unix:PATH"
+#define WHY_MACH "agentguard has no rules for Mach services"
+#define WHY_TERMINALS "terminals need no setting"
+
+/* Notes each key that is lost or unknown. `any_case` also treats null as unset, as Go does. */
+int keys_read(struct draft *draft, const struct key *table, const cJSON *settings, bool any_case);
+
+/* How many of the file's keys `table` has and `other` lacks. */
+unsigned keys_count_distinctive(const struct key *table, const struct key *other,
+                                const cJSON *settings);
+
+/* Fails with "KEY: expected `what`". */
+int key_expected(struct draft *draft, const struct key *key, const char *what);
+
+/* Notes that one item of the key's list is lost. */
+void key_lose_item(struct draft *draft, const struct key *key, const char *item, const char *why);
+
+key_reader read_host;
+key_reader read_local_port;
+key_reader read_socket;
+key_reader read_flag;     /* once true, it stays true */
+key_reader read_tristate; /* the last value counts */
+
+/* Adds the host rule `text`. An invalid allow is lost; an invalid deny is an error. */
+int add_host(struct draft *draft, const struct key *key, const char *text);
+
+/* A peer's path or glob as one of our rules, to be freed. */
+char *path_rule(const char *path, bool literal);
+
+/* What both peers grant and protect without being asked. */
+void add_common_defaults(struct draft *draft);

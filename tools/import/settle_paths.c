@@ -1,0 +1,186 @@
+/* Makes denies of paths win where the original's would. Rules are compared where they lie now:
+ * from this directory and this home, through the symlinks that exist. */
+#include <limits.h>
+#include <string.h>
+
+#include "policy/load/expand.h"
+#include "policy/match/glob.h"
+#include "policy/match/path.h"
+#include "policy/support/cleanup.h"
+#include "tools/import/draft.h"
+
+struct location {
+    char base[PATH_MAX];    /* absolute and literal */
+    char pattern[PATH_MAX]; /* the glob beneath it, or "" */
+};
+
+static struct span span_of(const char *string)
+{
+    return (struct span){string, strlen(string)};
+}
+
+static void follow_symlinks(char path[PATH_MAX])
+{
+    char resolved[PATH_MAX];
+    if (realpath(path, resolved))
+        memcpy(path, resolved, strlen(resolved) + 1);
+}
+
+static void locate(const char *rule, struct location *location)
+{
+    char buffers[2][2 * PATH_MAX];
+    struct text expanded = TEXT_IN(buffers[0]);
+    struct text names = TEXT_IN(buffers[1]);
+    struct text pattern = TEXT_IN(location->pattern);
+    const char *home = getenv("HOME");
+    const char *problem;
+    expand_rule(rule, home ? home : "/~", &expanded, &problem);
+    split_rule(expanded.data, &names, &pattern);
+    if (*expanded.data == '/' || !getcwd(location->base, sizeof(location->base)))
+        memcpy(location->base, "/", sizeof("/"));
+    for (char *rest = names.data; rest;) {
+        path_append(location->base, sizeof(location->base), strsep(&rest, "/"));
+        follow_symlinks(location->base);
+    }
+}
+
+static const char *relative_to(const char *path, const char *directory)
+{
+    const char *rest = path + strlen(directory);
+    return rest + (*rest == '/');
+}
+
+/* How many bytes of `path` the rule's nearest match spans, or -1 if it does not cover the path. */
+static long cover(const struct location *rule, const char *path)
+{
+    if (!path_is_within(path, rule->base))
+        return -1;
+    if (!*rule->pattern)
+        return (long)strlen(rule->base);
+    struct span rest = span_of(relative_to(path, rule->base));
+    while (rest.length) {
+        if (glob_match_path(span_of(rule->pattern), rest, false))
+            return rest.start + rest.length - path;
+        while (rest.length && rest.start[--rest.length] != '/') {
+        }
+    }
+    return -1;
+}
+
+/* The rule in `rules` that covers `path` most nearly, or NULL. */
+static const char *nearest(const struct strings *rules, const char *path, long *length)
+{
+    const char *found = NULL;
+    *length = -1;
+    for (size_t i = 0; i < rules->count; i++) {
+        struct location rule;
+        locate(rules->items[i], &rule);
+        const long covered = cover(&rule, path);
+        if (covered > *length) {
+            *length = covered;
+            found = rules->items[i];
+        }
+    }
+    return found;
+}
+
+/* The depth of the rule's shallowest match. */
+static size_t depth_of(const struct location *rule)
+{
+    size_t depth = *rule->pattern != '\0';
+    for (const char *c = rule->base; c[0]; c++)
+        depth += c[0] == '/' && c[1];
+    for (const char *c = rule->pattern; c[0]; c++)
+        depth += c[0] == '/' && !(c - rule->pattern >= 2 && c[-1] == '*' && c[-2] == '*');
+    return depth;
+}
+
+static bool may_match_beneath(const struct location *allow, const struct location *deny)
+{
+    if (!strstr(allow->pattern, "**") && depth_of(allow) <= depth_of(deny))
+        return false;
+    if (!path_is_within(deny->base, allow->base))
+        return *deny->pattern && path_is_within(allow->base, deny->base);
+    return strcmp(deny->base, allow->base) == 0 ||
+           glob_may_reach(span_of(allow->pattern), span_of(relative_to(deny->base, allow->base)),
+                          false);
+}
+
+/* A glob can match deep inside a denied tree, and be the nearer rule there. A deny of the same
+ * last name inside that tree ties with it, and so wins. */
+static void shadow_glob(const struct location *allow, const struct strings *denies,
+                        struct strings *shadows)
+{
+    const char *slash = strrchr(allow->pattern, '/');
+    for (size_t i = 0; i < denies->count; i++) {
+        struct location deny;
+        locate(denies->items[i], &deny);
+        if (may_match_beneath(allow, &deny)) {
+            AUTO_FREE char *shadow =
+                must_format("%s/**/%s", denies->items[i], slash ? slash + 1 : allow->pattern);
+            strings_add(shadows, shadow);
+        }
+    }
+}
+
+static void move_rules(struct draft *draft, struct strings *from, enum draft_list to)
+{
+    for (size_t i = 0; i < from->count; i++)
+        draft_add(draft, to, from->items[i]);
+    strings_done(from);
+    *from = (struct strings){0};
+}
+
+static bool is_reopened(const struct draft *draft, const char *path, long denied_at)
+{
+    long allowed_at;
+    return nearest(&draft->lists[DRAFT_READ_ALLOW], path, &allowed_at) && allowed_at >= denied_at;
+}
+
+/* Drops the allows that lie within a deny, and gathers the shadows that the others need. */
+static void settle(struct draft *draft, enum draft_list allows, enum draft_list denies,
+                   struct strings *shadows)
+{
+    for (size_t i = 0; i < draft->lists[allows].count;) {
+        const char *rule = draft->lists[allows].items[i];
+        struct location allow;
+        locate(rule, &allow);
+        long length;
+        const char *deny = nearest(&draft->lists[denies], allow.base, &length);
+        if (deny && !(denies == DRAFT_READ_REOPENABLE && is_reopened(draft, allow.base, length))) {
+            draft_note(draft,
+                       must_format("%s %s: left out, because the deny of %s covers it",
+                                   allows == DRAFT_READ_ALLOW ? "reading" : "writing", rule, deny));
+            draft_remove(draft, allows, i);
+            continue;
+        }
+        if (*allow.pattern)
+            shadow_glob(&allow, &draft->lists[denies], shadows);
+        i++;
+    }
+}
+
+/* Here a deny wins a tie, so one that is reopened by its own name has to go. */
+static void drop_reopened(struct draft *draft)
+{
+    const struct strings *denies = &draft->lists[DRAFT_READ_REOPENABLE];
+    for (size_t i = denies->count; i-- > 0;) {
+        if (draft_has(draft, DRAFT_READ_ALLOW, denies->items[i]))
+            draft_remove(draft, DRAFT_READ_REOPENABLE, i);
+    }
+}
+
+void draft_settle_paths(struct draft *draft)
+{
+    struct strings read_shadows = {0};
+    struct strings write_shadows = {0};
+    drop_reopened(draft);
+    settle(draft, DRAFT_READ_ALLOW, DRAFT_READ_DENY, &read_shadows);
+    settle(draft, DRAFT_WRITE_ALLOW, DRAFT_WRITE_DENY, &write_shadows);
+    /* Allowing a write allows reading too. */
+    settle(draft, DRAFT_WRITE_ALLOW, DRAFT_READ_DENY, &read_shadows);
+    settle(draft, DRAFT_WRITE_ALLOW, DRAFT_READ_REOPENABLE, &read_shadows);
+    move_rules(draft, &draft->lists[DRAFT_READ_REOPENABLE], DRAFT_READ_DENY);
+    move_rules(draft, &read_shadows, DRAFT_READ_DENY);
+    move_rules(draft, &write_shadows, DRAFT_WRITE_DENY);
+}

@@ -1,0 +1,225 @@
+/* The settings of Anthropic's sandbox-runtime (srt), as of 0.0.84. */
+#include <string.h>
+
+#include "policy/match/text.h"
+#include "policy/support/cleanup.h"
+#include "tools/import/formats.h"
+
+#define WHY_MECHANISM "it tunes a mechanism that agentguard does not use"
+#define WHY_REQUESTS "agentguard does not look inside requests"
+#define WHY_MASKING "credentials are hidden, never injected"
+
+static const char *string_in(const cJSON *object, const char *name)
+{
+    const char *string = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(object, name));
+    return string && *string ? string : NULL;
+}
+
+static void add_path(struct draft *draft, enum draft_list list, const char *path, bool literal)
+{
+    AUTO_FREE char *rule = path_rule(path, literal);
+    draft_add(draft, list, rule);
+}
+
+static int read_path(struct draft *draft, const struct key *key, const cJSON *value)
+{
+    const bool literal = cJSON_IsObject(value);
+    const char *path = literal ? string_in(value, "path") : cJSON_GetStringValue(value);
+    if (!path || !*path)
+        return key_expected(draft, key, "paths in quotes, or {\"path\": ..., \"literal\": true}");
+    const char *wildcard = literal ? NULL : strpbrk(path, "*?[");
+    const bool whole_tree = wildcard > path && wildcard[-1] == '/' && strcmp(wildcard, "**") == 0;
+    if (key->target == DRAFT_WRITE_ALLOW && wildcard && !whole_tree) {
+        key_lose_item(draft, key, path, "on Linux, sandbox-runtime skips a glob here");
+        return 0;
+    }
+    add_path(draft, key->target, path, literal);
+    /* It also takes such a pattern as a plain path, as in app/[id]. */
+    if (wildcard && strchr(path, '[') && key->target != DRAFT_READ_ALLOW)
+        add_path(draft, key->target, path, true);
+    return 0;
+}
+
+static int read_allowed_host(struct draft *draft, const struct key *key, const cJSON *value)
+{
+    const char *host = cJSON_GetStringValue(value);
+    if (!host || host[0] != '*' || strchr(host, '.') != strrchr(host, '.'))
+        return read_host(draft, key, value);
+    key_lose_item(draft, key, host, "sandbox-runtime rejects so wide a pattern");
+    return 0;
+}
+
+static int read_denied_address(struct draft *draft, const struct key *key, const cJSON *value)
+{
+    if (!cJSON_IsString(value))
+        return key_expected(draft, key, "addresses in quotes");
+    const char *text = value->valuestring;
+    const int length = (int)strcspn(text, "/");
+    AUTO_FREE char *rule =
+        strchr(text, ':') ? must_format("[%.*s]%s", length, text, text + length) : must_copy(text);
+    return add_host(draft, key, rule);
+}
+
+/* Closes the whole host of "host/path". A wildcard within a name closes the domain around it. */
+static int close_host(struct draft *draft, const struct key *key, const cJSON *value)
+{
+    if (!cJSON_IsString(value))
+        return key_expected(draft, key, "hosts in quotes");
+    const char *text = value->valuestring;
+    AUTO_FREE char *host = must_format("%.*s", (int)strcspn(text, "/"), text);
+    const char *star = strrchr(host, '*');
+    const char *domain = star ? strchr(star, '.') : NULL;
+    AUTO_FREE char *rule = star ? must_format("*%s", domain ? domain : "") : must_copy(host);
+    AUTO_FREE char *why = must_format(WHY_REQUESTS ", so all of %s is closed", rule);
+    key_lose_item(draft, key, text, why);
+    return add_host(draft, key, rule);
+}
+
+static int read_request_rule(struct draft *draft, const struct key *key, const cJSON *value)
+{
+    const cJSON *paths = cJSON_IsObject(value) ? cJSON_GetObjectItem(value, "path") : value;
+    if (!cJSON_IsArray(paths))
+        return close_host(draft, key, paths);
+    int status = 0;
+    for (const cJSON *path = paths->child; path && status == 0; path = path->next)
+        status = close_host(draft, key, path);
+    return status;
+}
+
+/* Hosts that only an external proxy would have let through are not known to us. */
+static int read_external_proxy(struct draft *draft, const struct key *key, const cJSON *value)
+{
+    (void)value;
+    draft_note(draft, must_format("%s: not carried over: allowed hosts are reached directly, "
+                                  "without whatever that proxy filtered",
+                                  key->name));
+    return 0;
+}
+
+static int read_credential(struct draft *draft, const struct key *key, const cJSON *value)
+{
+    const bool variable = key->target == DRAFT_ENV_DENY;
+    const char *name = string_in(value, variable ? "name" : "path");
+    if (!name)
+        return key_expected(draft, key, variable ? "objects with a name" : "objects with a path");
+    const char *mode = string_in(value, "mode");
+    if (!mode || strcmp(mode, "deny") != 0)
+        draft_note(draft, must_format("%s \"%s\": denied instead of masked: " WHY_MASKING,
+                                      key->name, name));
+    if (variable)
+        draft_add(draft, DRAFT_ENV_DENY, name);
+    else
+        add_path(draft, DRAFT_READ_DENY, name, false);
+    return 0;
+}
+
+static int read_default(struct draft *draft, const struct key *key, const cJSON *value)
+{
+    const bool confines =
+        cJSON_IsString(value) ? strcmp(value->valuestring, "deny") == 0 : cJSON_IsFalse(value);
+    if (!confines)
+        draft_note(draft, must_format("%s: not carried over: only the listed paths are writable",
+                                      key->name));
+    return 0;
+}
+
+/* Unlisted hosts are refused without asking anyway. */
+static int read_implied(struct draft *draft, const struct key *key, const cJSON *value)
+{
+    (void)draft, (void)key, (void)value;
+    return 0;
+}
+
+const struct key srt_keys[] = {
+    KEY_LIST("filesystem.allowRead", read_path, DRAFT_READ_ALLOW),
+    KEY_LIST("filesystem.denyRead", read_path, DRAFT_READ_REOPENABLE),
+    KEY_LIST("filesystem.allowWrite", read_path, DRAFT_WRITE_ALLOW),
+    KEY_LIST("filesystem.denyWrite", read_path, DRAFT_WRITE_DENY),
+    KEY_VALUE("filesystem.allowGitConfig", read_flag, SWITCH_GIT_CONFIG),
+    KEY_VALUE("filesystem.default", read_default, 0),
+    KEY_VALUE("filesystem.disabled", read_default, 0),
+    KEY_VALUE("default", read_default, 0),
+    KEY_LIST("network.allowedDomains", read_allowed_host, DRAFT_NET_ALLOW),
+    KEY_LIST("network.deniedDomains", read_host, DRAFT_NET_DENY),
+    KEY_LIST("network.deniedResolvedAddresses", read_denied_address, DRAFT_NET_DENY),
+    KEY_LIST("network.allowUnixSockets", read_socket, DRAFT_NET_ALLOW),
+    KEY_LIST("network.allowLocalPorts", read_local_port, DRAFT_NET_ALLOW),
+    KEY_LIST("network.askRead", read_request_rule, DRAFT_NET_DENY),
+    KEY_LIST("network.askWrite", read_request_rule, DRAFT_NET_DENY),
+    KEY_LIST("network.denyRead", read_request_rule, DRAFT_NET_DENY),
+    KEY_LIST("network.denyWrite", read_request_rule, DRAFT_NET_DENY),
+    KEY_LIST("network.mitmProxy.domains", close_host, DRAFT_NET_DENY),
+    KEY_VALUE("network.default", read_implied, 0),
+    KEY_VALUE("network.strictAllowlist", read_implied, 0),
+    KEY_VALUE("network.httpProxyPort", read_external_proxy, 0),
+    KEY_VALUE("network.socksProxyPort", read_external_proxy, 0),
+    KEY_LIST("credentials.files", read_credential, DRAFT_READ_DENY),
+    KEY_LIST("credentials.envVars", read_credential, DRAFT_ENV_DENY),
+    KEY_LOST("network.allowRead", WHY_REQUESTS ", so these hosts are not opened"),
+    KEY_LOST("network.allowWrite", WHY_REQUESTS ", so these hosts are not opened"),
+    KEY_LOST("network.allowLocalBinding",
+             "listening on loopback is always allowed; allow outside ports as localhost:PORT"),
+    KEY_LOST("network.allowAllUnixSockets", WHY_ALL_SOCKETS),
+    KEY_LOST("network.allowMachLookup", WHY_MACH),
+    KEY_LOST("network.deniedDomainReasons", "a denial names its rule instead"),
+    KEY_LOST("network.parentProxy", WHY_OWN_PROXY),
+    KEY_LOST("network.mitmProxy.socketPath", WHY_REQUESTS),
+    KEY_LOST("network.tlsTerminate", WHY_REQUESTS),
+    KEY_LOST("network.allowPlaintextHeaderSet", WHY_REQUESTS),
+    KEY_LOST("network.refuseOpaqueTunnels", WHY_REQUESTS),
+    KEY_LOST("network.requireHostMatch", WHY_REQUESTS),
+    KEY_LOST("network.stripResponseHeaders", WHY_REQUESTS),
+    KEY_LOST("network.ambiguousRequestTarget", WHY_REQUESTS),
+    KEY_LOST("credentials.allowPlaintextInject", WHY_MASKING),
+    KEY_LOST("credentials.awsPairs", WHY_MASKING),
+    KEY_LOST("credentials.sigv4", WHY_MASKING),
+    KEY_LOST("ignoreViolations", "every denial is logged; --quiet hides the summary"),
+    KEY_LOST("allowAppleEvents", WHY_MACH),
+    KEY_LOST("enableWeakerNetworkIsolation", WHY_MACH),
+    KEY_LOST("allowPty", WHY_TERMINALS),
+    KEY_LOST("git.safeDirectories", "set safe.directory in git's own configuration"),
+    KEY_LOST("mandatoryDenySearchDepth", "protected names are protected at any depth"),
+    KEY_LOST("enableWeakerNestedSandbox", WHY_MECHANISM),
+    KEY_LOST("allowNestedUserNamespaces", WHY_MECHANISM),
+    KEY_LOST("ripgrep", WHY_MECHANISM),
+    KEY_LOST("seccomp", WHY_MECHANISM),
+    KEY_LOST("bwrapPath", WHY_MECHANISM),
+    KEY_LOST("socatPath", WHY_MECHANISM),
+    KEY_LOST("javaAgentJarPath", WHY_MECHANISM),
+    KEY_LOST("windows", "agentguard does not run on Windows"),
+    {0},
+};
+
+bool srt_is_valid(const cJSON *settings)
+{
+    static const char *const required[][2] = {
+        {"network", "allowedDomains"}, {"network", "deniedDomains"}, {"filesystem", "denyRead"},
+        {"filesystem", "allowWrite"},  {"filesystem", "denyWrite"},
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(required); i++) {
+        const cJSON *section = cJSON_GetObjectItemCaseSensitive(settings, required[i][0]);
+        if (!cJSON_IsArray(cJSON_GetObjectItemCaseSensitive(section, required[i][1])))
+            return false;
+    }
+    const cJSON *hosts =
+        cJSON_GetObjectItem(cJSON_GetObjectItem(settings, "network"), "allowedDomains");
+    for (const cJSON *host = hosts ? hosts->child : NULL; host; host = host->next) {
+        if (cJSON_IsString(host) && strcmp(host->valuestring, "*") == 0)
+            return false;
+    }
+    return true;
+}
+
+int import_srt(struct draft *draft, const cJSON *settings)
+{
+    draft->format = "sandbox-runtime";
+    const int status = keys_read(draft, srt_keys, settings, false);
+    if (status < 0)
+        return status;
+    if (!draft_has(draft, DRAFT_READ_REOPENABLE, "/"))
+        draft_add(draft, DRAFT_READ_ALLOW, "/");
+    add_common_defaults(draft);
+    draft_add_all(draft, DRAFT_WRITE_ALLOW, "/tmp/claude,~/.claude/debug");
+    draft_add_all(draft, DRAFT_WRITE_DENY, "**/.claude/commands,**/.claude/agents");
+    return 0;
+}
