@@ -19,3 +19,5 @@ file(GLOB load_sources CONFIGURE_DEPENDS load/*.c git/*.c support/*.c)
 add_library(policy STATIC ${match_sources} ${load_sources} ${embedded_presets})
 target_include_directories(policy SYSTEM PUBLIC ${CJSON_INCLUDE_DIR} ${UTHASH_INCLUDE_DIR})
 target_link_libraries(policy PUBLIC hardening ${CJSON_LIBRARY})
+
+install(FILES policy.schema.json DESTINATION share/agentguard)
