@@ -71,6 +71,8 @@ void shim_start(void)
 
 __attribute__((constructor)) static void construct(void)
 {
-    if (shim_mode() == SHIM_UNSTARTED)
+    if (shim.mode == SHIM_UNSTARTED)
+        shim_start();
+    if (shim.mode == SHIM_UNSTARTED)
         launch_fail("a library cleared the environment before the start of", SHIM_NAME, 0);
 }

@@ -5,6 +5,7 @@
 
 #include "policy/match/image.h"
 #include "policy/match/shim_only.h"
+#include "shim/system.h"
 
 enum shim_mode {
     SHIM_UNSTARTED,
@@ -30,7 +31,7 @@ void shim_start(void);
 /* Other libraries' constructors may reach a hook before ours has run, so every hook asks. */
 static inline enum shim_mode shim_mode(void)
 {
-    if (shim.mode == SHIM_UNSTARTED)
+    if (STARTS_FROM_HOOKS && shim.mode == SHIM_UNSTARTED)
         shim_start();
     return shim.mode;
 }

@@ -14,6 +14,7 @@
 #define PLAIN_LINK_FLAGS AT_SYMLINK_FOLLOW /* what link() means in terms of linkat() */
 #define UNNAMED_FILE_FLAGS 0
 #define PATH_ONLY_FLAG 0
+#define STARTS_FROM_HOOKS false /* libSystem calls hooks while it is still setting itself up. */
 #else
 #define SHIM_NAME "libagentguard.so"
 #define PRELOAD_VARIABLE "LD_PRELOAD"
@@ -21,6 +22,7 @@
 #define PLAIN_LINK_FLAGS 0
 #define UNNAMED_FILE_FLAGS O_TMPFILE
 #define PATH_ONLY_FLAG O_PATH
+#define STARTS_FROM_HOOKS true
 #endif
 
 /* The helper's enum link_state, or -1 if there is no helper. */

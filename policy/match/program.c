@@ -1,6 +1,7 @@
 #include "policy/match/program.h"
 
 #include <string.h>
+#include <unistd.h>
 
 /* Offsets in a 64-bit little-endian ELF file. macOS has no <elf.h>. */
 enum {
@@ -64,12 +65,34 @@ const char *script_interpreter(char *head, size_t length)
     return NULL;
 }
 
-void describe_unchecked_program(struct text *text, const char *path, enum program_kind kind)
+static size_t read_head(int fd, char head[PROGRAM_HEAD_SIZE])
 {
+    if (fd < 0)
+        return 0;
+    const ssize_t length = read(fd, head, PROGRAM_HEAD_SIZE);
+    close(fd);
+    return length < 0 ? 0 : (size_t)length;
+}
+
+bool describe_unchecked_program(struct text *text, const char *path, struct program_heads *heads,
+                                int (*open_file)(const char *path))
+{
+    char *head = heads->program;
+    size_t length = read_head(open_file(path), head);
+    const char *interpreter = script_interpreter(head, length);
+    if (interpreter) {
+        path = interpreter;
+        head = heads->interpreter;
+        length = read_head(open_file(path), head);
+    }
+    const enum program_kind kind = classify_program(head, length);
+    if (kind == PROGRAM_ORDINARY)
+        return false;
     text_add(text, "warning: ");
     text_add_printable(text, path);
     text_add(text, kind == PROGRAM_STATIC ? " is statically linked"
                    : kind == PROGRAM_GO   ? " is written in Go"
                                           : " is a 32-bit program");
     text_add(text, ", so the shim cannot check what it does: it is NOT contained");
+    return true;
 }

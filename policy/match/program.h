@@ -20,5 +20,13 @@ enum program_kind classify_program(const char *head, size_t length);
 /* If `head` starts a script, ends the interpreter's path with NUL and returns it; or else NULL. */
 const char *script_interpreter(char *head, size_t length);
 
-/* "/bin/x is statically linked, so ...": the warning for any kind but PROGRAM_ORDINARY. */
-void describe_unchecked_program(struct text *text, const char *path, enum program_kind kind);
+/* Working space, too large for a hook's stack. */
+struct program_heads {
+    char program[PROGRAM_HEAD_SIZE];
+    char interpreter[PROGRAM_HEAD_SIZE];
+};
+
+/* If the shim cannot check the program at `path`, or its interpreter, writes the warning and
+ * returns true. `open_file` gives a descriptor or a negative number. */
+bool describe_unchecked_program(struct text *text, const char *path, struct program_heads *heads,
+                                int (*open_file)(const char *path));

@@ -12,35 +12,20 @@
 
 struct inspection {
     struct resolution program;
-    char head[PROGRAM_HEAD_SIZE];
-    char name[PATH_MAX];
+    struct program_heads heads;
     char warning[EXPLANATION_SIZE];
 };
 
-static size_t read_head(const char *path, char head[PROGRAM_HEAD_SIZE])
+static int open_program(const char *path)
 {
-    AUTO_CLOSE const int fd = system_open_plain(path, O_RDONLY | O_NONBLOCK, 0);
-    const ssize_t length = fd < 0 ? -1 : read(fd, head, PROGRAM_HEAD_SIZE);
-    return length < 0 ? 0 : (size_t)length;
+    return system_open_plain(path, O_RDONLY | O_NONBLOCK, 0);
 }
 
 static void warn_if_unchecked(struct inspection *work)
 {
-    const char *path = work->program.path;
-    size_t length = read_head(path, work->head);
-    const char *interpreter = script_interpreter(work->head, length);
-    if (interpreter) {
-        struct text name = TEXT_IN(work->name);
-        text_add(&name, interpreter);
-        path = name.data;
-        length = read_head(path, work->head);
-    }
-    const enum program_kind kind = classify_program(work->head, length);
-    if (kind == PROGRAM_ORDINARY)
-        return;
     struct text warning = TEXT_IN(work->warning);
-    describe_unchecked_program(&warning, path, kind);
-    report_unchecked(path, warning.data);
+    if (describe_unchecked_program(&warning, work->program.path, &work->heads, open_program))
+        report_unchecked(work->program.path, warning.data);
 }
 
 int check_command_name(const char *call, const char *program, char *const argv[])

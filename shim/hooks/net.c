@@ -31,6 +31,7 @@ HOOK(int, connect, int fd, const struct sockaddr *address, socklen_t length)
                                  REAL(connect)(fd, address, length), connect_was_stray(fd));
 }
 HOOK_ALIAS(__connect, connect);
+HOOK_VARIANT(connect, NOCANCEL);
 
 HOOK(int, bind, int fd, const struct sockaddr *address, socklen_t length)
 {
@@ -55,6 +56,7 @@ HOOK(ssize_t, sendto, int fd, const void *data, size_t size, int flags,
                             REAL(sendto)(fd, data, size, flags, address, length),
                             send_was_stray(fd, flags));
 }
+HOOK_VARIANT(sendto, NOCANCEL);
 
 HOOK(ssize_t, sendmsg, int fd, const struct msghdr *message, int flags)
 {
@@ -62,3 +64,4 @@ HOOK(ssize_t, sendmsg, int fd, const struct msghdr *message, int flags)
         message ? check_address("sendmsg", fd, message->msg_name, message->msg_namelen) : 0,
         REAL(sendmsg)(fd, message, flags), send_was_stray(fd, flags));
 }
+HOOK_VARIANT(sendmsg, NOCANCEL);

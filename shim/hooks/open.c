@@ -41,12 +41,14 @@ HOOK(int, open, const char *path, int flags, ...)
 HOOK_ALIAS(open64, open);
 HOOK_ALIAS(__open, open);
 HOOK_ALIAS(__open64, open);
+HOOK_VARIANT(open, NOCANCEL);
 
 HOOK(int, openat, int directory, const char *path, int flags, ...)
 {
     return guarded_open("openat", directory, path, flags, MODE_AFTER(flags));
 }
 HOOK_ALIAS(openat64, openat);
+HOOK_VARIANT(openat, NOCANCEL);
 
 HOOK(int, creat, const char *path, mode_t mode)
 {

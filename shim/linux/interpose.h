@@ -22,3 +22,6 @@ void *find_real(void *_Atomic *cache, const char *name);
         static void *_Atomic cache;                         \
         (__typeof__(&hook_##name))find_real(&cache, #name); \
     })
+
+/* macOS's `$` variants do not exist here. */
+#define HOOK_VARIANT(name, suffix) _Static_assert(1, "")

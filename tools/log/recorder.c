@@ -230,6 +230,11 @@ void recorder_add(struct recorder *recorder, const struct event *event)
     pthread_mutex_unlock(&recorder->lock);
 }
 
+bool recorder_wants_everything(const struct recorder *recorder)
+{
+    return recorder->everything;
+}
+
 void recorder_flush(struct recorder *recorder)
 {
     pthread_mutex_lock(&recorder->lock);

@@ -46,6 +46,9 @@ struct recorder;
 int recorder_open(const struct recorder_setup *setup, struct recorder **out);
 void recorder_add(struct recorder *recorder, const struct event *event);
 
+/* Whether allowed events are wanted too. */
+bool recorder_wants_everything(const struct recorder *recorder);
+
 /* Writes out buffered events. The helper calls this a few times a second while it records. */
 void recorder_flush(struct recorder *recorder);
 

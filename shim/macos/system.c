@@ -1,0 +1,122 @@
+/* On macOS no helper serves calls: Seatbelt enforces, and the shim checks first in order to explain
+ * a denial and to apply command rules. */
+#include "shim/system.h"
+
+#include <crt_externs.h>
+#include <fcntl.h>
+#include <libproc.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "policy/support/cleanup.h"
+
+int system_ping(void)
+{
+    return -1;
+}
+
+char **system_environment(void)
+{
+    return *_NSGetEnviron();
+}
+
+char **system_arguments(void)
+{
+    return *_NSGetArgv();
+}
+
+int system_program(char *buffer, size_t size)
+{
+    const int length = proc_pidpath(getpid(), buffer, (uint32_t)size);
+    return length > 0 ? length : -errno;
+}
+
+/* There are no static programs, and a protected one removes the variable for its children too. */
+bool system_parent_escaped(char *program, size_t size)
+{
+    if (size > 0)
+        *program = '\0';
+    return false;
+}
+
+int system_fd_path(int fd, char *buffer, size_t size)
+{
+    if (size < PATH_MAX)
+        return -ENAMETOOLONG;
+    return fcntl(fd, F_GETPATH, buffer) < 0 ? -errno : (int)strlen(buffer);
+}
+
+/* /dev/fd holds no symlinks here. */
+int system_path_fd(const char *path)
+{
+    (void)path;
+    return -1;
+}
+
+int system_open_plain(const char *path, int flags, mode_t mode)
+{
+    return OR_ERRNO(open(path, flags | O_CLOEXEC, mode));
+}
+
+bool system_review(long result)
+{
+    (void)result;
+    return false;
+}
+
+int system_open(const struct open_request *request)
+{
+    return OR_ERRNO(openat(request->directory, request->path, request->flags, request->mode));
+}
+
+bool system_prefers_own_reads(void)
+{
+    return false;
+}
+
+int system_reopen(const struct open_request *request)
+{
+    (void)request;
+    return -EACCES;
+}
+
+bool system_open_blocks(const struct open_request *request)
+{
+    return !(request->flags & O_NONBLOCK);
+}
+
+int system_change_name(const struct name_change *change)
+{
+    const int directory = change->directory;
+    const char *path = change->path;
+    switch (change->kind) {
+    case NAME_MKDIR:
+        return OR_ERRNO(mkdirat(directory, path, change->mode));
+    case NAME_MKNOD: /* mknodat() came with macOS 13, and only the plain forms are hooked. */
+        return OR_ERRNO(S_ISFIFO(change->mode) ? mkfifo(path, change->mode & ALLPERMS)
+                                               : mknod(path, change->mode, change->device));
+    case NAME_SYMLINK:
+        return OR_ERRNO(symlinkat(change->source, directory, path));
+    case NAME_LINK:
+        return OR_ERRNO(
+            linkat(change->source_directory, change->source, directory, path, change->flags));
+    case NAME_RENAME:
+        return OR_ERRNO(renameatx_np(change->source_directory, change->source, directory, path,
+                                     (unsigned)change->flags));
+    default:
+        return OR_ERRNO(unlinkat(directory, path, change->flags));
+    }
+}
+
+int system_exec(int directory, const char *path, char *const argv[], char *const envp[], int flags)
+{
+    return directory == AT_FDCWD && !flags ? OR_ERRNO(execve(path, argv, envp)) : -ENOSYS;
+}
+
+bool system_connect_unstarted(int fd)
+{
+    (void)fd;
+    return false;
+}
