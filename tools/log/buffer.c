@@ -58,10 +58,9 @@ void buffer_add_format(struct buffer *buffer, const char *format, ...)
     buffer->length += (size_t)length;
 }
 
-static bool is_plain(char byte, bool inside_html)
+static bool is_plain(char byte)
 {
-    return byte >= ' ' && byte < 0x7f && byte != '"' && byte != '\\' &&
-           !(inside_html && byte == '<');
+    return byte >= ' ' && byte < 0x7f && byte != '"' && byte != '\\';
 }
 
 /* The code point of a UTF-8 character of 1 to 3 bytes, or the stand-in for an invalid byte. */
@@ -98,7 +97,7 @@ void buffer_add_json(struct buffer *buffer, const char *string)
     buffer_add_bytes(buffer, "\"", 1);
     while (*string) {
         size_t length = 0;
-        while (is_plain(string[length], buffer->inside_html))
+        while (is_plain(string[length]))
             length++;
         buffer_add_bytes(buffer, string, length);
         string += length;

@@ -10,7 +10,6 @@ struct buffer {
     char *data;
     size_t length;
     size_t capacity;
-    bool inside_html; /* JSON strings also escape `<`, so that they cannot end a script element. */
 };
 
 void buffer_done(struct buffer *buffer);

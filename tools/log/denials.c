@@ -28,6 +28,8 @@ struct denial_target {
     UT_hash_handle hh;
     char *key;
     struct denial_group *group;
+    struct buffer first_event;
+    size_t events;
 };
 
 static enum denial_rank rank_of(const struct denials *denials, const struct event *event)
@@ -102,6 +104,7 @@ bool denials_add(struct denials *denials, const struct event *event)
     denials->total++;
     HASH_FIND_STR(denials->targets, subject, target);
     if (target) {
+        target->events++;
         target->group->events++;
         return false;
     }
@@ -114,6 +117,9 @@ bool denials_add(struct denials *denials, const struct event *event)
     target->group = group_for(denials, event, rank, subject);
     target->group->targets++;
     target->group->events++;
+    target->events = 1;
+    if (denials->keeps_events)
+        format_event(&target->first_event, event, denials->home);
     target->key = TAKE_POINTER(subject);
     HASH_ADD_KEYPTR(hh, denials->targets, target->key, strlen(target->key), target);
     return true;
@@ -177,6 +183,26 @@ size_t denials_describe(const struct denials *denials, size_t limit, struct stri
     return left_out;
 }
 
+void denials_format_json(const struct denials *denials, struct buffer *out)
+{
+    size_t unlisted = 0;
+    const char *separator = "\n";
+    buffer_add(out, ",\n\"denials\": [");
+    for (size_t rank = 0; rank < RANK_COUNT; rank++) {
+        unlisted += denials->unlisted[rank];
+        for (const struct denial_target *each = denials->targets; each; each = each->hh.next) {
+            if (each->group->rank != rank)
+                continue;
+            buffer_add(out, TAKE(separator, ",\n"));
+            buffer_add_bytes(out, each->first_event.data, each->first_event.length - strlen("}\n"));
+            buffer_add_count(out, "count", each->events);
+            buffer_add(out, "}");
+        }
+    }
+    buffer_add(out, "]");
+    buffer_add_count(out, "denials_unlisted", unlisted);
+}
+
 void denials_done(struct denials *denials)
 {
     struct denial_target *target = denials->targets;
@@ -187,6 +213,7 @@ void denials_done(struct denials *denials)
         AUTO_FREE struct denial_target *done = target;
         target = done->hh.next;
         free(done->key);
+        buffer_done(&done->first_event);
     }
     while (group) {
         AUTO_FREE struct denial_group *done = group;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "policy/support/memory.h"
+#include "tools/log/buffer.h"
 #include "tools/log/recorder.h"
 
 /* What comes first. */
@@ -19,6 +20,7 @@ enum denial_rank {
 struct denials {
     const char *home;
     const char *project;
+    bool keeps_events; /* for denials_format_json() */
     struct denial_group *groups;
     struct denial_target *targets;
     size_t targets_kept[RANK_COUNT];
@@ -32,5 +34,8 @@ bool denials_add(struct denials *denials, const struct event *event);
 /* Adds printable lines that describe at most `limit` groups besides the protected writes. Returns
  * the number of denials that they leave out. */
 size_t denials_describe(const struct denials *denials, size_t limit, struct strings *lines);
+
+/* `, "denials": [...]`: each target's first event, with a count. Then how many found no room. */
+void denials_format_json(const struct denials *denials, struct buffer *out);
 
 void denials_done(struct denials *denials);

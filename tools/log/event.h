@@ -8,6 +8,9 @@
 
 #define LOG_VERSION 1
 
+/* Readers pass over an event with a longer path: twice what one system call can take. */
+#define LONGEST_TARGET 8192
+
 /* What a log's first line says. */
 struct log_header {
     const char *const *command;
