@@ -20,6 +20,7 @@ bool judge_git_config(const struct content_change *change, struct text *reason);
 bool judge_git_pointer(const struct content_change *change, struct text *reason);
 bool judge_git_commondir(const struct content_change *change, struct text *reason);
 bool judge_crush_settings(const struct content_change *change, struct text *reason);
+bool judge_claude_state(const struct content_change *change, struct text *reason);
 
 /* Whether the way to a directory that an accepted pointer names leads through `path`, so that a
  * symlink there would redirect it. */

@@ -1,16 +1,12 @@
 /* Crush rewrites its own settings and its catalogue of providers, and runs any `$(...)` that it
  * later finds in either. These judges let its ordinary updates through. */
-#include <cjson/cJSON.h>
 #include <ctype.h>
 #include <string.h>
 
 #include "policy/match/path.h"
 #include "policy/support/cleanup.h"
 #include "tools/helper/files/content.h"
-
-/* Far above real use. They bound the recursion and the quadratic look-ups below. */
-#define MAX_DEPTH 32
-#define MAX_MEMBERS 1000
+#include "tools/helper/files/strict_json.h"
 
 #define MAX_KEYS 3
 
@@ -35,57 +31,6 @@ enum reach {
     LEADS_TO_CHANGEABLE,
     CHANGEABLE,
 };
-
-static void json_free(cJSON **json)
-{
-    cJSON_Delete(*json);
-}
-
-static const cJSON *member(const cJSON *object, const char *key)
-{
-    return cJSON_GetObjectItemCaseSensitive(object, key);
-}
-
-/* With a repeated key, Crush and cJSON would each take a different value. */
-static bool is_unambiguous(const cJSON *json, unsigned depth)
-{
-    const bool object = cJSON_IsObject(json);
-    if (depth > MAX_DEPTH || (object && cJSON_GetArraySize(json) > MAX_MEMBERS))
-        return false;
-    for (const cJSON *item = json->child; item; item = item->next) {
-        if ((object && member(json, item->string) != item) || !is_unambiguous(item, depth + 1))
-            return false;
-    }
-    return true;
-}
-
-/* Strict on purpose: this has to see what Crush will see. An empty file has no settings. */
-static cJSON *parse(struct bytes content)
-{
-    if (content.length == 0)
-        return cJSON_CreateObject();
-    /* cJSON ends a string at a NUL, which would hide the rest of it. */
-    if (memchr(content.data, '\0', content.length) || strstr(content.data, "\\u0000"))
-        return NULL;
-    CLEANUP(json_free) cJSON *json = cJSON_ParseWithOpts(content.data, NULL, true);
-    return json && is_unambiguous(json, 0) ? TAKE_POINTER(json) : NULL;
-}
-
-/* cJSON_Compare() takes time exponential in the depth. */
-static bool same(const cJSON *a, const cJSON *b)
-{
-    if (!a || !b)
-        return a == b;
-    if (!a->child || !b->child)
-        return cJSON_Compare(a, b, true);
-    if (a->type != b->type || cJSON_GetArraySize(a) != cJSON_GetArraySize(b))
-        return false;
-    for (const cJSON *x = a->child, *y = b->child; x && y; x = x->next, y = y->next) {
-        if (!same(x, cJSON_IsObject(a) ? member(b, x->string) : y))
-            return false;
-    }
-    return true;
-}
 
 static bool is_variable(const char *string)
 {
@@ -141,7 +86,7 @@ static bool refuse(const struct place *place, const char *why, struct text *reas
 static bool judge_value(const cJSON *before, const cJSON *after, struct place place,
                         struct text *reason)
 {
-    if (same(before, after))
+    if (json_same(before, after))
         return true;
     const enum reach reach = reach_of(&place);
     if (reach == FIXED)
@@ -156,12 +101,12 @@ static bool judge_value(const cJSON *before, const cJSON *after, struct place pl
     const size_t level = place.depth++;
     for (const cJSON *item = after ? after->child : NULL; item; item = item->next) {
         place.keys[level] = item->string;
-        if (!judge_value(member(before, item->string), item, place, reason))
+        if (!judge_value(json_member(before, item->string), item, place, reason))
             return false;
     }
     for (const cJSON *item = before ? before->child : NULL; item; item = item->next) {
         place.keys[level] = item->string;
-        if (!member(after, item->string) && !judge_value(item, NULL, place, reason))
+        if (!json_member(after, item->string) && !judge_value(item, NULL, place, reason))
             return false;
     }
     return true;
@@ -195,7 +140,7 @@ static bool judge_catalogue(const cJSON *catalogue, struct text *reason)
 bool judge_crush_settings(const struct content_change *change, struct text *reason)
 {
     const struct place top = {0};
-    CLEANUP(json_free) cJSON *after = parse(change->proposed);
+    CLEANUP(json_done) cJSON *after = json_parse_strictly(change->proposed);
     if (!after)
         return refuse(&top, " would not be plain JSON with each key given once", reason);
 
@@ -203,8 +148,9 @@ bool judge_crush_settings(const struct content_change *change, struct text *reas
     if (strcmp(name, "providers.json") == 0 || strcmp(name, "hyper.json") == 0)
         return judge_catalogue(after, reason);
 
-    CLEANUP(json_free)
-    cJSON *before = parse(change->current.length ? change->current : change->original);
+    CLEANUP(json_done)
+    cJSON *before =
+        json_parse_strictly(change->current.length ? change->current : change->original);
     if (!before)
         return refuse(&top, " is not plain JSON now; repair it outside the sandbox", reason);
     return judge_value(before, after, top, reason);

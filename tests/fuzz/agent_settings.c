@@ -26,6 +26,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         change.path = paths[i];
         if (!judge_crush_settings(&change, &reason) && reason.length == 0)
             abort();
+        judge_claude_state(&change, &reason);
     }
     return 0;
 }

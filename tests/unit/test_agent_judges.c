@@ -27,7 +27,9 @@ static void expect(const char *path, const char *from, const char *to, const cha
     };
     char buffer[256];
     struct text reason = TEXT_IN(buffer);
-    cr_expect_eq(judge_crush_settings(&change, &reason), !refusal, "%s: %s", to, buffer);
+    const bool claude = strstr(path, ".claude.json");
+    cr_expect_eq((claude ? judge_claude_state : judge_crush_settings)(&change, &reason), !refusal,
+                 "%s: %s", to, buffer);
     cr_expect(!refusal || strstr(buffer, refusal), "%s: %s", to, buffer);
 }
 
@@ -82,4 +84,25 @@ Test(judge_crush, catalogues_may_name_variables_but_no_commands)
     expect("/d/providers.json", "", "[{'default_headers':{'a':'$A$(id)'}}]", "default_headers");
     expect("/d/hyper.json", "", "{'api_endpoint':'https://a.test'}", NULL);
     expect("/d/hyper.json", "", "{'api_endpoint':'`id`'}", "api_endpoint");
+}
+
+Test(judge_claude, state_may_change_but_servers_may_not)
+{
+    static const char *const cases[][3] = {
+        {"", "{'numStartups':1,'projects':{'/p':{'mcpServers':{},'allowedTools':[]}}}", NULL},
+        {"{'mcpServers':{'a':{'command':'x'}}}", "{'n':2,'mcpServers':{'a':{'command':'x'}}}",
+         NULL},
+        {"{'projects':{'/p':{'env':{'A':'b'}}}}", "{'projects':{'/p':{'env':{'A':'b'},'n':1}}}",
+         NULL},
+        {"{", "{}", NULL},
+        {"{'mcpServers':{'a':{'command':'x'}}}", "{'mcpServers':{'a':{'command':'y'}}}",
+         "mcpServers"},
+        {"{}", "{'projects':{'/p':{'mcpServers':{'a':{}}}}}", "mcpServers"},
+        {"{'projects':{'/p':{'env':{'A':'b'}}}}", "{'projects':{'/q':{'env':{'A':'b'}}}}", "env"},
+        {"{}", "{'apiKeyHelper':'id'}", "apiKeyHelper"},
+        {"{}", "{'mcpServers':{},'mcpServers':{'a':{}}}", "plain JSON"},
+        {"{}", "{'projects':[{}]}", "plain JSON"},
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(cases); i++)
+        expect("/h/.claude.json", cases[i][0], cases[i][1], cases[i][2]);
 }
