@@ -1,21 +1,71 @@
 #include "policy/load/resolve.h"
 
+#include <dirent.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <uthash.h>
 
+#include "policy/match/hash.h"
 #include "policy/match/path.h"
 #include "policy/support/cleanup.h"
 
 #define MAX_LINKS 40
 
+/* Presets name a few hundred things in home, and most are missing. Listing a small directory once
+ * is cheaper than asking for each. */
+#define MISSES_BEFORE_LISTING 8
+#define LARGEST_LISTED_DIRECTORY 16384 /* bytes */
+#define LISTING_BITS 4096
+
 struct known_name {
     UT_hash_handle hh;
-    char *target; /* NULL unless it is a symlink */
+    char *target;           /* NULL unless it is a symlink */
+    unsigned char *listing; /* a Bloom filter of a directory's names, or NULL */
+    unsigned misses;
     bool exists;
     char path[];
 };
 
-static const struct known_name *look_up(struct resolver *resolver, const char *path, size_t length)
+static uint32_t listing_bit(const char *name)
+{
+    return hash_more(HASH_START, (struct span){name, strlen(name)}) % LISTING_BITS;
+}
+
+static unsigned char *list_directory(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) < 0 || status.st_size > LARGEST_LISTED_DIRECTORY)
+        return NULL;
+    DIR *directory = opendir(path);
+    if (!directory)
+        return NULL;
+    AUTO_FREE unsigned char *listing = must_allocate(LISTING_BITS / 8);
+    errno = 0;
+    for (const struct dirent *entry; (entry = readdir(directory));) {
+        const uint32_t bit = listing_bit(entry->d_name);
+        listing[bit / 8] |= (unsigned char)(1u << bit % 8);
+    }
+    const bool complete = errno == 0;
+    closedir(directory);
+    return complete ? TAKE_POINTER(listing) : NULL;
+}
+
+static bool is_surely_missing(const struct known_name *directory, const char *name)
+{
+    if (!directory || !directory->listing)
+        return false;
+    /* The hash ignores ASCII case, but a file system may equate other spellings too. */
+    for (const char *at = name; *at; at++) {
+        if ((unsigned char)*at >= 0x80)
+            return false;
+    }
+    const uint32_t bit = listing_bit(name);
+    return !(directory->listing[bit / 8] >> bit % 8 & 1);
+}
+
+/* `directory` is the entry for the parent of `path`, if that is at hand. */
+static struct known_name *look_up(struct resolver *resolver, struct known_name *directory,
+                                  const char *path, size_t length)
 {
     struct known_name *name = NULL;
     HASH_FIND(hh, resolver->names, path, length, name);
@@ -30,6 +80,8 @@ static const struct known_name *look_up(struct resolver *resolver, const char *p
         target[size] = '\0';
         name->target = must_copy(target);
     }
+    if (!name->exists && directory && ++directory->misses == MISSES_BEFORE_LISTING)
+        directory->listing = list_directory(directory->path);
     HASH_ADD_KEYPTR(hh, resolver->names, name->path, length, name);
     return name;
 }
@@ -39,12 +91,14 @@ static int walk(struct resolver *resolver, const char *rest, struct resolution *
 {
     if (*rest == '/')
         memcpy(out->path, "/", 2);
+    struct known_name *last = NULL;
     for (size_t length = 0; *(rest += strspn(rest, "/")); rest += length) {
         length = strcspn(rest, "/");
         if (length <= 2 && strncmp(rest, "..", length) == 0) {
             if (length == 2)
                 path_to_parent(out->path);
             out->exists |= length == 2; /* The next name is looked up afresh. */
+            last = NULL;
             continue;
         }
         const size_t start = out->path[1] ? strlen(out->path) + 1 : 1;
@@ -53,9 +107,11 @@ static int walk(struct resolver *resolver, const char *rest, struct resolution *
         out->path[start - 1] = '/';
         memcpy(out->path + start, rest, length);
         out->path[start + length] = '\0';
+        out->exists = out->exists && !is_surely_missing(last, out->path + start);
         if (!out->exists)
             continue;
-        const struct known_name *name = look_up(resolver, out->path, start + length);
+        struct known_name *name = look_up(resolver, last, out->path, start + length);
+        last = name->target ? NULL : name;
         out->exists = name->exists;
         if (!name->target)
             continue;
@@ -85,6 +141,7 @@ void resolver_done(struct resolver *resolver)
     while (name) {
         struct known_name *next = name->hh.next;
         free(name->target);
+        free(name->listing);
         free(name);
         name = next;
     }
