@@ -1,0 +1,247 @@
+/* agentguard config: shows, checks, starts, trusts and imports policies. */
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "policy/load/presets.h"
+#include "policy/load/suggest.h"
+#include "policy/load/trust.h"
+#include "policy/match/decide.h"
+#include "policy/match/text.h"
+#include "policy/support/cleanup.h"
+#include "policy/support/file.h"
+#include "tools/cli/cli.h"
+#include "tools/cli/import.h"
+#include "tools/log/message.h"
+
+extern char **environ;
+
+static const char starter_rules[] =
+    "  \"read\": {\n"
+    "    \"allow\": [],  // \"~/notes\"\n"
+    "    \"deny\": []    // \"**/.env\"\n"
+    "  },\n"
+    "  \"write\": {\n"
+    "    \"allow\": [],  // \"../shared-lib\"\n"
+    "    \"deny\": []    // \"migrations\"\n"
+    "  },\n"
+    "  \"net\": {\n"
+    "    \"allow\": [],  // \"api.example.com\", \"localhost:5432\"\n"
+    "    \"deny\": [],   // \"*\" for no network at all\n"
+    "    \"listen\": []  // \"0.0.0.0:3000\"; loopback needs no rule\n"
+    "  },\n"
+    "  \"run\": {\n"
+    "    \"allow\": [],  // \"git push --dry-run\"\n"
+    "    \"deny\": []    // \"git push\"\n"
+    "  },\n"
+    "  \"env\": {\n"
+    "    \"allow\": [],  // \"NPM_TOKEN\"\n"
+    "    \"deny\": []    // \"CORP_*\"\n"
+    "  }\n";
+
+static void print_safely(const char *before, const char *string)
+{
+    const size_t size = 4 * strlen(string) + 1;
+    AUTO_FREE char *buffer = must_allocate(size);
+    struct text text = text_in(buffer, size);
+    text_add_printable(&text, string);
+    printf("%s%s", before, buffer);
+}
+
+static const char *list_name(const struct rule *rule)
+{
+    if (rule->op == POLICY_LISTEN)
+        return "listen";
+    if (rule->flags & (RULE_EXCEPT | RULE_FENCE))
+        return rule->flags & RULE_FENCE ? "fence" : "except";
+    return rule->flags & RULE_DENY ? "deny" : "allow";
+}
+
+/* Whether the text alone tells where a path rule lies. */
+static bool is_self_evident(const struct places *places, const struct rule *rule)
+{
+    AUTO_FREE char *path =
+        must_format("%s%s%s", rule->base, *rule->pattern ? "/" : "", rule->pattern);
+    const char *text = rule->text;
+    AUTO_FREE char *guess = *text == '/'   ? must_copy(text)
+                            : *text == '~' ? must_format("%s%s", places->home, text + 1)
+                                           : must_format("%s/%s", places->project ?: "", text);
+    return strcmp(path, guess) == 0;
+}
+
+static void print_rule(const struct places *places, const struct rule *rule)
+{
+    print_safely("", rule->origin);
+    printf(": %s.%s", policy_op_name(rule->op == POLICY_LISTEN ? POLICY_NET : rule->op),
+           list_name(rule));
+    print_safely(" ", rule->text);
+    if (rule->op <= POLICY_WRITE && !is_self_evident(places, rule)) {
+        print_safely("  -> ", rule->base);
+        print_safely(*rule->pattern ? "/" : "", rule->pattern);
+    }
+    puts(rule->judge ? "  (harmless uses pass)" : "");
+}
+
+static void print_removed_variables(const struct policy_image *image)
+{
+    const char *before = "variables removed from this environment: ";
+    bool any = false;
+    for (char **entry = environ; *entry; entry++) {
+        if (decide_variable(image, *entry).allowed)
+            continue;
+        AUTO_FREE char *name = must_format("%.*s", (int)strcspn(*entry, "="), *entry);
+        print_safely(any ? ", " : before, name);
+        any = true;
+    }
+    printf("%s%s\n", any ? "" : before, any ? "" : "none");
+}
+
+static int show(struct options *options)
+{
+    CLEANUP(policy_done) struct policy policy = {0};
+    char *const *command = options->operands[0] ? options->operands : NULL;
+    if (options_load_policy(options, command, false, &policy) < 0)
+        return EXIT_GUARD_FAILED;
+    print_safely("project: ", policy.places.project ?: "none");
+    puts("\n");
+    for (size_t i = 0; i < policy.rules.count; i++)
+        print_rule(&policy.places, &policy.rules.items[i]);
+    puts("");
+    print_removed_variables(policy.image);
+    return 0;
+}
+
+static int check(struct options *options)
+{
+    for (char **file = options->operands; *file; file++)
+        strings_add(&options->policy.policy_files, *file);
+    CLEANUP(policy_done) struct policy policy = {0};
+    if (options_load_policy(options, NULL, false, &policy) < 0)
+        return EXIT_GUARD_FAILED;
+    printf("the policy is valid: %zu rules", policy.rules.count);
+    for (size_t i = 0; i < policy.rules.count; i++) {
+        const struct rule *rule = &policy.rules.items[i];
+        if (i == 0 || rule->layer != rule[-1].layer)
+            print_safely(i ? ", " : " from ", rule->origin);
+    }
+    puts("");
+    return 0;
+}
+
+static int write_starter(const char *path, const char *preset)
+{
+    AUTO_FREE char *text = must_format(
+        "// This project's sandbox. Relative paths start at the project. Denies apply at once;\n"
+        "// anything that widens the sandbox applies after `agentguard config trust`.\n"
+        "{\n  \"version\": 1,\n  %s\"preset\": \"%s\",  // code, strict or none\n%s}\n",
+        preset ? "" : "// ", preset ?: "strict", starter_rules);
+    AUTO_CLOSE const int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd < 0)
+        return -errno;
+    const int result = write_all(fd, text, strlen(text));
+    if (result < 0)
+        unlink(path);
+    return result;
+}
+
+static int init(struct options *options)
+{
+    const struct policy_request *request = &options->policy;
+    if (options->operands[0] || request->flag_rule_count || request->policy_files.count ||
+        (request->preset && !preset_is_base(request->preset))) {
+        say("usage: agentguard config init [--preset code|strict|none]");
+        return EXIT_GUARD_FAILED;
+    }
+    CLEANUP(places_done) struct places places = {0};
+    AUTO_FREE char *error = NULL;
+    if (places_find(&places, &error) < 0 || !places.project) {
+        say("%s", error ?: "this is no project's directory; run `config init` in one");
+        return EXIT_GUARD_FAILED;
+    }
+    const int result = write_starter(places.project_policy, request->preset);
+    if (result < 0) {
+        say("cannot create %s: %s", places.project_policy, strerror(-result));
+        return EXIT_GUARD_FAILED;
+    }
+    print_safely("wrote ", places.project_policy);
+    puts("");
+    return 0;
+}
+
+static int trust(struct options *options)
+{
+    if (options->operands[0] || options->policy.policy_files.count) {
+        say("config trust takes no file: it trusts this project's " PROJECT_POLICY_NAME);
+        return EXIT_GUARD_FAILED;
+    }
+    if (inside_sandbox()) {
+        say("config trust does nothing from inside a sandbox");
+        return EXIT_GUARD_FAILED;
+    }
+    CLEANUP(policy_done) struct policy policy = {0};
+    options->policy.assume_trust = true; /* so that the allows are checked too */
+    if (options_load_policy(options, NULL, false, &policy) < 0)
+        return EXIT_GUARD_FAILED;
+    if (!*policy.trust.digest) {
+        say("there is no " PROJECT_POLICY_NAME " here; `agentguard config init` writes one");
+        return EXIT_GUARD_FAILED;
+    }
+    const int result = trust_record(&policy.places, policy.trust.digest);
+    if (result < 0) {
+        say("cannot write %s: %s", policy.places.trust_record, strerror(-result));
+        return EXIT_GUARD_FAILED;
+    }
+    print_safely("trusted ", policy.places.project_policy);
+    puts(policy.trust.widenings.count ? ", which widens the sandbox by:"
+                                      : ", which widens nothing");
+    for (size_t i = 0; i < policy.trust.widenings.count; i++) {
+        print_safely("  ", policy.trust.widenings.items[i]);
+        puts("");
+    }
+    return 0;
+}
+
+static int import(struct options *options)
+{
+    if (options->operands[0] && !options->operands[1])
+        return config_import(options->operands[0]);
+    say("usage: agentguard config import FILE");
+    return EXIT_GUARD_FAILED;
+}
+
+static const struct action {
+    const char *name;
+    int (*run)(struct options *options);
+    unsigned option_groups;
+} actions[] = {
+    {"show", show, OPTIONS_POLICY}, {"check", check, OPTIONS_POLICY | OPTIONS_ANYWHERE},
+    {"init", init, OPTIONS_POLICY}, {"trust", trust, OPTIONS_POLICY},
+    {"import", import, 0},
+};
+
+int command_config(int argc, char **argv)
+{
+    CLEANUP(options_done) struct options options = {0};
+    const char *names[ARRAY_LENGTH(actions) + 1] = {0};
+    for (size_t i = 0; i < ARRAY_LENGTH(actions); i++) {
+        names[i] = actions[i].name;
+        if (argc < 2 || strcmp(argv[1], names[i]) != 0)
+            continue;
+        argv[1] = argv[0]; /* Messages and --help are those of `config`. */
+        if (options_parse(argc - 1, argv + 1, actions[i].option_groups, &options) < 0)
+            return EXIT_GUARD_FAILED;
+        const int status = actions[i].run(&options);
+        if (fflush(stdout) == 0 && !ferror(stdout))
+            return status;
+        say("cannot write the output: %s", strerror(errno));
+        return EXIT_GUARD_FAILED;
+    }
+    if (options_parse(argc, argv, OPTIONS_POLICY, &options) < 0)
+        return EXIT_GUARD_FAILED;
+    AUTO_FREE char *advice = argc < 2 || *argv[1] == '-' ? NULL : suggest_word(argv[1], names);
+    if (advice)
+        say("unknown action \"%s\"; %s", argv[1], advice);
+    else
+        say("usage: agentguard config show|check|init|trust|import [OPTIONS]");
+    return EXIT_GUARD_FAILED;
+}
