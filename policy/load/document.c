@@ -159,6 +159,18 @@ static int add_list(struct loader *loader, enum policy_op op, const struct list 
     return result;
 }
 
+/* "create_for": {PROGRAM: [PATH...]} spares those without the toolchain its empty directories. */
+static int add_caches(struct loader *loader, const cJSON *programs)
+{
+    int result = 0;
+    for (const cJSON *list = programs->child; list && result == 0; list = list->next) {
+        const struct list kind = {.flags =
+                                      is_installed(list->string) ? RULE_CREATE : RULE_IF_PRESENT};
+        result = add_list(loader, POLICY_WRITE, &kind, list);
+    }
+    return result;
+}
+
 int loader_add_document(struct loader *loader, const cJSON *root, enum rule_choice choice)
 {
     int result = 0;
@@ -168,7 +180,9 @@ int loader_add_document(struct loader *loader, const cJSON *root, enum rule_choi
              list = list->next) {
             const struct list *kind = find_list(list);
             const enum policy_op op = key_is(list, "listen") ? POLICY_LISTEN : section->op;
-            if (!kind)
+            if (key_is(list, "create_for"))
+                result = add_caches(loader, list);
+            else if (!kind)
                 result = loader_fail(loader, "unknown key \"%s\"", list->string);
             else if (choice == ALL_RULES || kind->flags & RULE_DENY)
                 result = add_list(loader, op, kind, list);

@@ -64,6 +64,9 @@ int loader_add_preset(struct loader *loader, const char *name);
 /* Makes the executable at the absolute path `program`, and what was installed with it, readable. */
 int loader_add_installation(struct loader *loader, const char *program);
 
+/* Whether a program of this name is on PATH. */
+bool is_installed(const char *name);
+
 /* Sets policy->error, after the current origin and line if there is a line. Returns -EINVAL. */
 int loader_fail(struct loader *loader, const char *format, ...)
     __attribute__((format(printf, 2, 3)));

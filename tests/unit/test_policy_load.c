@@ -99,6 +99,17 @@ Test(load, a_temporary_directory_never_opens_home)
     cr_expect(may_write("~/tmp/x"));
 }
 
+Test(load, a_missing_cache_is_granted_only_for_an_installed_toolchain)
+{
+    fixture_link("~/tools/go", "/bin/sh");
+    cr_assert_eq(setenv("PATH", fixture_path("~/tools"), 1), 0);
+    fixture_load(NULL);
+    cr_expect(may_write("~/go/pkg/mod") && !may_write("~/.cargo/registry/x"));
+    fixture_write("~/.cargo/registry/x", "");
+    fixture_load(NULL);
+    cr_expect(may_write("~/.cargo/registry/x"));
+}
+
 Test(load, home_is_no_project)
 {
     cr_assert_eq(chdir(fixture_path("~")), 0);

@@ -13,9 +13,9 @@
 #include "tools/log/message.h"
 
 #ifdef __linux__
-#define AT_ONCE "running sandboxes have it from now on"
-#define READS_AT_ONCE                                                                         \
-    AT_ONCE ", but need a restart to run programs from there, or for static and Go programs " \
+#define AT_ONCE "running sandboxes have it now, unless their flags or --policy deny it"
+#define READS_AT_ONCE                                                                          \
+    AT_ONCE "; they need a restart to run programs from there, or for static and Go programs " \
             "(such as Crush) to read there"
 #else
 #define AT_ONCE "restart running sandboxes for it to take effect"
