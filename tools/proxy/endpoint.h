@@ -1,0 +1,47 @@
+/* An address and port, and their translation to and from the sockets API. */
+#pragma once
+
+#include <netinet/in.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "policy/match/address.h"
+
+struct endpoint {
+    struct address address;
+    uint16_t port;
+    uint32_t scope; /* the interface of a link-local IPv6 address */
+};
+
+struct socket_name {
+    union {
+        struct sockaddr any;
+        struct sockaddr_in ipv4;
+        struct sockaddr_in6 ipv6;
+        struct sockaddr_un local;
+        struct sockaddr_storage storage;
+    };
+    socklen_t length;
+};
+
+/* Returns 0, -EAFNOSUPPORT, or -EINVAL if the name is too short. */
+int endpoint_from_name(const struct socket_name *name, struct endpoint *out);
+
+/* With AF_INET6 an IPv4 address comes out mapped. */
+struct socket_name endpoint_to_name(const struct endpoint *endpoint, int family);
+
+int endpoint_family(const struct endpoint *endpoint);
+bool endpoint_equal(const struct endpoint *a, const struct endpoint *b);
+
+/* Where `fd` is bound. Returns 0 or a negative errno. */
+int endpoint_of_socket(int fd, struct endpoint *out);
+
+/* A new close-on-exec socket of the endpoint's family, or a negative errno. */
+int endpoint_socket(const struct endpoint *endpoint, int type);
+
+/* A socket bound to `endpoint`, and listening if it is a stream; port 0 is replaced by the one
+ * chosen. Or a negative errno. */
+int endpoint_listen(struct endpoint *endpoint, int type);
+
+/* Returns 0 or a negative errno. */
+int endpoint_connect(int fd, const struct endpoint *endpoint);

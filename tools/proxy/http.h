@@ -1,0 +1,39 @@
+/* The little of HTTP/1 that a filtering proxy needs. Whatever two parsers might read differently is
+ * refused. Nothing here does input or output. */
+#pragma once
+
+#include "policy/match/host_pattern.h"
+
+struct authority {
+    char host[HOST_NAME_SIZE]; /* a name in lower case, or an address without brackets */
+    bool is_address;
+    struct address address;
+    uint16_t port;
+};
+
+struct http_request {
+    bool is_connect;
+    struct authority target;
+    struct span method, authority, path, version; /* as written */
+    struct span fields;                           /* whole lines */
+    bool chunked;
+    uint64_t content_length;
+};
+
+/* The length of the head with its empty line, or 0 if that has not arrived. */
+size_t http_head_length(struct span data);
+
+/* host[:port]. With a `default_port` of 0 the port is required. */
+bool http_parse_authority(struct span text, uint16_t default_port, struct authority *out);
+
+/* `head` is as long as http_head_length() said. Returns NULL, or what is wrong. */
+const char *http_parse_request(struct span head, struct http_request *out);
+
+/* The head to send on, to a proxy or to the origin. It names only the host that was checked, and
+ * asks for the connection to be closed after this one exchange. */
+void http_write_request(struct text *text, const struct http_request *request, bool to_proxy);
+
+bool http_is_success(struct span response_head);
+
+/* Parses a chunk's first line, given without its CRLF. */
+bool http_parse_chunk_size(struct span line, uint64_t *out);
