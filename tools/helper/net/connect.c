@@ -1,0 +1,67 @@
+/* connect(), performed on the caller's own socket, so that its data never passes the helper. */
+#include "tools/helper/net/handlers.h"
+#include "tools/helper/net/held.h"
+#include "tools/helper/net/relay.h"
+#include "tools/helper/net/route.h"
+#include "tools/helper/net/unix.h"
+
+static long connect_to(struct call *call, const struct caller_socket *socket,
+                       const struct socket_name *name)
+{
+    const bool may_block =
+        (socket->type == SOCK_STREAM || socket->type == SOCK_SEQPACKET) && socket_blocks(socket);
+    if (may_block)
+        call_block_begin(call);
+    const long result = OR_ERRNO(connect(socket->fd, &name->any, name->length));
+    return may_block ? call_block_end(call, result) : result;
+}
+
+static long connect_port(struct call *call, const struct caller_socket *socket,
+                         const struct socket_name *name)
+{
+    struct route route;
+    const int chosen = route_choose(call, socket, name, true, &route);
+    if (chosen < 0)
+        return chosen;
+    if (route.kind == ROUTE_RELAY)
+        return relay_connect(call, socket, &route);
+    /* On an unconnected UDP socket this reports ENOTCONN, but it takes effect, and for good. */
+    if (route.kind == ROUTE_NOWHERE && shutdown(socket->fd, SHUT_WR) < 0 && errno != ENOTCONN)
+        return -EACCES;
+    const long result = connect_to(call, socket, &route.name);
+    if (result == 0 || result == -EINPROGRESS)
+        route_note_sender(call, socket, &route);
+    return result;
+}
+
+static long connect_socket(struct call *call, const struct caller_socket *socket,
+                           struct socket_name *name)
+{
+    const bool disconnects =
+        name->length >= sizeof(name->any.sa_family) && name->any.sa_family == AF_UNSPEC;
+    if (socket->kind == SOCKET_OTHER)
+        return -EACCES;
+    if (disconnects || socket->kind == SOCKET_ROUTE)
+        return OR_ERRNO(connect(socket->fd, &name->any, name->length));
+    if (socket->kind != SOCKET_UNIX)
+        return connect_port(call, socket, name);
+    AUTO_CLOSE int pin = -1;
+    const int result = unix_route(call, socket, name, &pin);
+    return result < 0 ? result : connect_to(call, socket, name);
+}
+
+long handle_connect(struct call *call)
+{
+    AUTO_SOCKET socket;
+    long result = socket_take(call, &socket);
+    if (!is_enforcing(call->session) && (result < 0 || socket.kind == SOCKET_OTHER))
+        return CALL_CONTINUE;
+    if (result < 0)
+        return result == SOCKET_NOT_HELD ? -EISCONN : result;
+    struct socket_name name;
+    result = read_socket_name(call, call->args[1], call->args[2], &name);
+    if (result == 0)
+        result = connect_socket(call, &socket, &name);
+    held_release(&socket);
+    return result;
+}
