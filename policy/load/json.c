@@ -227,8 +227,8 @@ int json_parse(const char *data, size_t length, cJSON **out, struct json_error *
     struct scanner scanner = {.at = text.data, .line = 1, .error = error};
     int result = scan_text(&scanner);
     AUTO_FREE unsigned *lines = scanner.lines;
-    if (result < 0)
-        return result;
+    if (result < 0 || !lines)
+        return result < 0 ? result : -EINVAL;
 
     const char *end = NULL;
     CLEANUP(json_done) cJSON *root = cJSON_ParseWithOpts(text.data, &end, true);

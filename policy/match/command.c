@@ -155,7 +155,9 @@ static bool take_operand(const struct command *command, struct operand_search *s
         const char *argument = *search->next++;
         if (is_value == ALWAYS) {
             is_value = NEVER;
-        } else if (!search->options_ended && is_option(argument)) {
+            continue;
+        }
+        if (!search->options_ended && is_option(argument)) {
             search->options_ended = strcmp(argument, "--") == 0;
             is_value =
                 search->options_ended ? NEVER : takes_value(command, argument, !search->past_first);
