@@ -1,6 +1,8 @@
 /* What the commands share. Each takes its own name as argv[0] and returns the exit status. */
 #pragma once
 
+#include <stdio.h>
+
 #include "policy/load/load.h"
 
 enum {
@@ -15,6 +17,7 @@ struct options {
     const char *output;   /* -o */
     const char *worktree; /* --worktree: NULL if absent, "" if unnamed */
     struct strings from;  /* --from */
+    const char *argv0; /* --argv0, with which the shim keeps the name that a program was run by */
     bool quiet;
     bool best_effort;
     bool json;
@@ -38,6 +41,8 @@ enum option_group {
 /* Returns 0, or a negative errno after saying what is wrong. Prints help and exits for --help. */
 int options_parse(int argc, char **argv, unsigned groups, struct options *options);
 void options_done(struct options *options);
+
+void print_usage(FILE *stream);
 
 /* Loads the policy for `command` (which may be NULL), and prints its notices or its error. */
 int options_load_policy(const struct options *options, char *const command[], bool will_run,

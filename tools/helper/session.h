@@ -22,6 +22,7 @@ enum session_fact {
 struct session {
     struct policy *policy;
     const struct policy_image *_Atomic image; /* replaced when `agentguard allow` adds a rule */
+    const struct policy_image *first_image;   /* the one that the floor was built from */
     struct recorder *recorder;
     unsigned facts;   /* enum session_fact */
     int landlock_abi; /* 0 when there is no Landlock floor */
@@ -37,3 +38,5 @@ bool session_refresh(struct session *session);
 /* A line for the user: now if the terminal can take it, or else at exit. Any thread may call it. */
 void session_notice(struct session *session, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+
+void session_say_held_notices(void);

@@ -29,3 +29,12 @@ extern const struct trap_table net_traps;
 extern const struct trap_table process_traps;
 extern const struct trap_table link_traps;
 extern const struct trap_table refused_traps;
+extern const struct trap_table attribute_traps;
+extern const struct trap_table staged_traps;
+
+/* Builds the filter for this run. An execve whose fifth argument is `cookie` is let through, so
+ * that the command can be started before anything serves the listener. */
+int traps_compile(const struct session *session, uint64_t cookie, struct filter *filter);
+
+/* Runs the call's handler. */
+long traps_dispatch(struct call *call);

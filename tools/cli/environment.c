@@ -1,0 +1,77 @@
+#include "tools/cli/environment.h"
+
+#include <string.h>
+
+#include "policy/match/decide.h"
+#include "policy/match/glob.h"
+#include "policy/match/path.h"
+#include "policy/support/cleanup.h"
+#include "tools/confine/self.h"
+
+extern char **environ;
+
+static void set_variable(struct strings *environment, const char *name, const char *value)
+{
+    AUTO_FREE char *entry = must_format("%s=%s", name, value);
+    bool replaced = false;
+    for (size_t i = 0; i < environment->count; i++) {
+        if (strncmp(environment->items[i], entry, strlen(name) + 1) == 0) {
+            free(environment->items[i]);
+            environment->items[i] = must_copy(entry);
+            replaced = true;
+        }
+    }
+    if (!replaced)
+        strings_add(environment, entry);
+}
+
+/* The shim goes last, so that other preloads' hooks call into it. */
+static void add_preload(struct strings *environment, const char *shim)
+{
+    AUTO_FREE char *list = must_copy("");
+    AUTO_FREE char *given = must_copy(getenv(self_preload_variable) ?: "");
+    char *state = NULL;
+    for (char *name = strtok_r(given, ": ", &state); name; name = strtok_r(NULL, ": ", &state)) {
+        AUTO_FREE char *before = list;
+        list = strcmp(path_name(name), self_shim_name) ? must_format("%s%s:", before, name)
+                                                       : TAKE_POINTER(before);
+    }
+    AUTO_FREE char *preloads = must_format("%s%s", list, shim);
+    set_variable(environment, self_preload_variable, preloads);
+
+    /* AddressSanitizer aborts unless it is the first library, or is told not to mind. */
+    const char *asan = getenv("ASAN_OPTIONS");
+    AUTO_FREE char *options =
+        must_format("%s%sverify_asan_link_order=0", asan ?: "", asan ? ":" : "");
+    set_variable(environment, "ASAN_OPTIONS", options);
+}
+
+static void choose_temporary_directory(const struct policy *policy, struct strings *environment)
+{
+    if (policy->private_directory) {
+        set_variable(environment, "TMPDIR", policy->private_directory);
+        return;
+    }
+    const char *given = getenv("TMPDIR");
+    AUTO_FREE char *resolved = given ? realpath(given, NULL) : NULL;
+    if (given && (!resolved || access(resolved, W_OK | X_OK) < 0 ||
+                  !decide_path(policy->image, POLICY_WRITE, resolved).allowed))
+        set_variable(environment, "TMPDIR", "/tmp");
+}
+
+void environment_build(const struct policy *policy, const char *shim, bool enforce,
+                       struct strings *environment, struct strings *removed)
+{
+    for (char **entry = environ; *entry; entry++) {
+        if (!enforce || decide_variable(policy->image, *entry).allowed) {
+            strings_add(environment, *entry);
+            continue;
+        }
+        AUTO_FREE char *name = must_format("%.*s", (int)strcspn(*entry, "="), *entry);
+        strings_add(removed, name);
+    }
+    if (shim)
+        add_preload(environment, shim);
+    if (enforce)
+        choose_temporary_directory(policy, environment);
+}

@@ -1,0 +1,66 @@
+#include "tools/cli/locate.h"
+
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "policy/match/path.h"
+#include "policy/support/cleanup.h"
+#include "policy/support/memory.h"
+#include "tools/confine/self.h"
+
+char *locate_self(void)
+{
+    char path[PATH_MAX];
+    return self_executable(path, sizeof(path)) < 0 ? NULL : must_copy(path);
+}
+
+char *locate_shim(const char *self)
+{
+    if (!self)
+        return NULL;
+    AUTO_FREE char *prefix = must_copy(self);
+    path_to_parent(prefix);
+    path_to_parent(prefix);
+    AUTO_FREE char *shim = must_format("%s/lib/%s", prefix[1] ? prefix : "", self_shim_name);
+    return access(shim, R_OK) == 0 ? TAKE_POINTER(shim) : NULL;
+}
+
+char *locate_program(const char *name)
+{
+    struct stat status;
+    if (strchr(name, '/'))
+        return stat(name, &status) == 0 || errno == EACCES ? must_copy(name) : NULL;
+    AUTO_FREE char *first = NULL;
+    const char *entry = getenv("PATH") ? getenv("PATH") : "/usr/local/bin:/usr/bin:/bin";
+    for (int length = 0; *name; entry += length + 1) {
+        length = (int)strcspn(entry, ":");
+        AUTO_FREE char *path = must_format("%.*s%s/%s", length, entry, length ? "" : ".", name);
+        if (stat(path, &status) == 0 && S_ISREG(status.st_mode)) {
+            if (access(path, X_OK) == 0)
+                return TAKE_POINTER(path);
+            first = first ? first : TAKE_POINTER(path);
+        }
+        if (!entry[length])
+            break;
+    }
+    return TAKE_POINTER(first);
+}
+
+char *locate_output(const char *path)
+{
+    const char *name = path_name(path);
+    AUTO_FREE char *directory = must_format("%.*s.", (int)(name - path), path);
+    AUTO_FREE char *resolved = realpath(directory, NULL);
+    return resolved ? must_format("%s/%s", resolved[1] ? resolved : "", name) : NULL;
+}
+
+char *locate_terminal(void)
+{
+    char path[PATH_MAX];
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (ttyname_r(fd, path, sizeof(path)) == 0)
+            return must_copy(path);
+    }
+    return NULL;
+}

@@ -1,0 +1,14 @@
+/* Where the programs and files of a run are. Each result is to be freed, and may be NULL. */
+#pragma once
+
+char *locate_self(void);
+char *locate_shim(const char *self);
+
+/* As execvp would find it. If nothing on PATH can be executed, the first file of that name. */
+char *locate_program(const char *name);
+
+/* `path` made absolute, with the symlinks in its directory resolved. */
+char *locate_output(const char *path);
+
+/* The terminal that this process reads or writes. */
+char *locate_terminal(void);

@@ -1,0 +1,38 @@
+/* Completes a command line's policy request with the facts of this process, and loads it. */
+#include "policy/match/shim_only.h"
+#include "policy/support/cleanup.h"
+#include "tools/cli/cli.h"
+#include "tools/cli/locate.h"
+#include "tools/confine/self.h"
+#include "tools/log/message.h"
+
+bool inside_sandbox(void)
+{
+    return self_is_confined() || getenv(SHIM_ONLY_VARIABLE);
+}
+
+int options_load_policy(const struct options *options, char *const command[], bool will_run,
+                        struct policy *policy)
+{
+    AUTO_FREE char *self = locate_self();
+    AUTO_FREE char *shim = locate_shim(self);
+    AUTO_FREE char *terminal = locate_terminal();
+    AUTO_FREE char *log = options->log ? locate_output(options->log) : NULL;
+    AUTO_FREE char *program =
+        command && command[0] && !options->policy.program ? locate_program(command[0]) : NULL;
+
+    struct policy_request request = options->policy;
+    request.command = command && command[0] ? (const char *const *)command : NULL;
+    request.program = program ? program : request.program;
+    request.executable = self;
+    request.shim = shim;
+    request.log = log;
+    request.terminal = terminal;
+    request.will_run = will_run;
+    const int result = policy_load(&request, policy);
+    for (size_t i = 0; i < policy->notices.count && !options->quiet; i++)
+        say("%s", policy->notices.items[i]);
+    if (result < 0)
+        say("%s", policy->error ? policy->error : "the policy cannot be loaded");
+    return result;
+}

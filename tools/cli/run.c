@@ -1,0 +1,189 @@
+/* `agentguard run`, and the part of it that `trace` and `learn` share. */
+#include <signal.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include "policy/match/command.h"
+#include "policy/match/explain.h"
+#include "policy/support/cleanup.h"
+#include "tools/cli/cli.h"
+#include "tools/cli/environment.h"
+#include "tools/cli/locate.h"
+#include "tools/confine/sandbox.h"
+#include "tools/log/event.h"
+#include "tools/log/message.h"
+
+static const char *const mode_names[] = {"enforce", "trace", "learn"};
+
+static void say_denied(const struct policy_image *image, struct denial denial,
+                       const struct policy_rule *rule)
+{
+    char rule_line[EXPLANATION_SIZE / 2];
+    struct text rule_text = TEXT_IN(rule_line);
+    describe_rule(&rule_text, image, rule);
+    denial.rule = rule_line;
+    char line[EXPLANATION_SIZE];
+    struct text text = TEXT_IN(line);
+    describe_denial(&text, image_string(image, image->home), &denial);
+    (void)fputs(line, stderr);
+}
+
+static bool may_start(const struct sandbox_job *job)
+{
+    const struct policy_image *image = job->policy->image;
+    const char *const *argv = (const char *const *)job->argv;
+    struct verdict verdict = decide_command(image, job->program, argv);
+    if (!verdict.allowed) {
+        AUTO_FREE char *line = command_line(argv, EXPLANATION_SIZE / 4);
+        const char *obstacle = command_obstacle(job->program);
+        const char *remedy = obstacle ? "" : image_string(image, verdict.rule->text);
+        say_denied(image, (struct denial){POLICY_RUN, line, NULL, obstacle, remedy}, verdict.rule);
+        return false;
+    }
+    AUTO_FREE char *path = realpath(job->program, NULL);
+    if (path && !(verdict = decide_path(image, POLICY_READ, path)).allowed)
+        say_denied(image, (struct denial){.op = POLICY_READ, .target = path}, verdict.rule);
+    return verdict.allowed;
+}
+
+/* The loader splits its list at these, and would run the command without a word from us. */
+static char *usable_shim(const struct options *options)
+{
+    AUTO_FREE char *self = locate_self();
+    AUTO_FREE char *shim = locate_shim(self);
+    if (shim && !strpbrk(shim, " :"))
+        return TAKE_POINTER(shim);
+    if (!options->quiet)
+        say("the shim %s; the kernel still enforces, but denied reads go unexplained",
+            shim ? "cannot be preloaded from a path with a space or a colon"
+                 : "is missing from ../lib");
+    return NULL;
+}
+
+static void summarise(const struct sandbox_job *job, const struct sandbox_result *result,
+                      const struct strings *removed)
+{
+    if (job->enforce)
+        recorder_print_summary(job->recorder);
+    if (result->left_running > 0)
+        say("ended %u process%s that the command left running", result->left_running,
+            result->left_running == 1 ? "" : "es");
+    if (result->wait_status == 0 || removed->count == 0)
+        return;
+    char names[EXPLANATION_SIZE];
+    struct text text = TEXT_IN(names);
+    for (size_t i = 0; i < removed->count; i++) {
+        text_add(&text, i ? ", " : "");
+        text_add(&text, removed->items[i]);
+    }
+    say("removed from the command's environment: %s; keep one with --allow-env NAME", names);
+}
+
+static int run_job(const struct options *options, struct sandbox_job job, int *wait_status)
+{
+    AUTO_FREE char *shim = usable_shim(options);
+    CLEANUP(strings_done) struct strings environment = {0};
+    CLEANUP(strings_done) struct strings removed = {0};
+    environment_build(job.policy, shim, job.enforce, &environment, &removed);
+    job.environment = &environment;
+
+    struct sandbox_result result = {0};
+    const int error = sandbox_run(&job, &result);
+    if (error == -EOPNOTSUPP)
+        say("refusing to run unconfined: %s. See `agentguard doctor`", result.unavailable);
+    if (error < 0)
+        return EXIT_GUARD_FAILED;
+    if (result.exec_error) {
+        say("cannot run %s: %s", job.program, strerror(result.exec_error));
+        return result.exec_error == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE;
+    }
+    if (!options->quiet)
+        summarise(&job, &result, &removed);
+    *wait_status = result.wait_status;
+    return 0;
+}
+
+static int record_job(const struct options *options, enum run_mode mode, struct sandbox_job job,
+                      struct run_outcome *outcome)
+{
+    AUTO_FREE char *log = options->log ? locate_output(options->log) : NULL;
+    if (options->log && !log) {
+        say("cannot write the log %s: %s", options->log, strerror(errno));
+        return EXIT_GUARD_FAILED;
+    }
+    const struct policy_image *image = job.policy->image;
+    const struct recorder_setup setup = {.path = log,
+                                         .mode = mode_names[mode],
+                                         .command = (const char *const *)job.argv,
+                                         .home = image_string(image, image->home),
+                                         .project = image_string(image, image->project),
+                                         .everything = job.record_everything};
+    if (recorder_open(&setup, &job.recorder) < 0)
+        return EXIT_GUARD_FAILED;
+    const int status = run_job(options, job, &outcome->wait_status);
+    outcome->log = recorder_close(job.recorder);
+    return status;
+}
+
+int run_guarded(const struct options *options, enum run_mode mode, struct run_outcome *outcome)
+{
+    *outcome = (struct run_outcome){0};
+    char **argv = options->operands;
+    if (!argv[0] || inside_sandbox()) {
+        say("%s", argv[0] ? "already inside an agentguard sandbox, whose rules apply and cannot be "
+                            "changed from here; run the command directly"
+                          : "no command to run; see agentguard --help");
+        return EXIT_GUARD_FAILED;
+    }
+    AUTO_FREE char *program = locate_program(argv[0]);
+    if (options->argv0)
+        argv[0] = (char *)options->argv0;
+    struct options located = *options;
+    located.policy.program = program;
+    CLEANUP(policy_done) struct policy policy = {0};
+    if (options_load_policy(&located, argv, true, &policy) < 0)
+        return EXIT_GUARD_FAILED;
+    if (!program) {
+        say("%s: command not found", argv[0]);
+        return EXIT_NOT_FOUND;
+    }
+    const struct sandbox_job job = {.policy = &policy,
+                                    .program = program,
+                                    .argv = argv,
+                                    .enforce = mode == MODE_ENFORCE,
+                                    .record_everything = mode != MODE_ENFORCE || options->log,
+                                    .quiet = options->quiet};
+    if (job.enforce && !may_start(&job))
+        return EXIT_NOT_EXECUTABLE;
+    return record_job(options, mode, job, outcome);
+}
+
+_Noreturn void exit_like(int wait_status)
+{
+    if (!WIFSIGNALED(wait_status))
+        exit(WEXITSTATUS(wait_status));
+    const int number = WTERMSIG(wait_status);
+    (void)fflush(NULL);
+    (void)setrlimit(RLIMIT_CORE, &(struct rlimit){0}); /* Ours would replace the command's. */
+    (void)signal(number, SIG_DFL);
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    sigprocmask(SIG_UNBLOCK, &only, NULL);
+    (void)raise(number);
+    _exit(128 + number); /* The first process of a container cannot die of its own signal. */
+}
+
+int command_run(int argc, char **argv)
+{
+    CLEANUP(options_done) struct options options = {0};
+    if (options_parse(argc, argv, OPTIONS_POLICY | OPTIONS_RUN, &options) < 0)
+        return EXIT_GUARD_FAILED;
+    struct run_outcome outcome;
+    const int status = run_guarded(&options, MODE_ENFORCE, &outcome);
+    free(outcome.log);
+    if (status != 0)
+        return status;
+    exit_like(outcome.wait_status);
+}

@@ -1,0 +1,227 @@
+#include "tools/confine/landlock.h"
+
+#include <dirent.h>
+#include <limits.h>
+#include <linux/landlock.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "policy/match/decide.h"
+#include "policy/match/glob.h"
+#include "policy/match/path.h"
+#include "policy/support/file.h"
+#include "policy/support/memory.h"
+#include "tools/confine/kernel.h"
+
+#define ACCESS_REFER (1ull << 13)
+#define ACCESS_TRUNCATE (1ull << 14)
+#define ACCESS_ALL ((1ull << 15) - 1)
+#define ACCESS_READ \
+    (LANDLOCK_ACCESS_FS_EXECUTE | LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_READ_DIR)
+#define ACCESS_FOR_FILES                                                                         \
+    (LANDLOCK_ACCESS_FS_EXECUTE | LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_WRITE_FILE | \
+     ACCESS_TRUNCATE)
+#define SCOPE_SIGNAL (1ull << 1)
+
+struct builder {
+    struct policy_image *image;
+    struct floor *floor;
+    uint64_t handled;
+    struct strings readable; /* trees that the floor grants already */
+    int error;
+};
+
+int landlock_abi(void)
+{
+    const long abi = syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
+    const char *test_cap = getenv("AGENTGUARD_TEST_ABI");
+    const long cap = test_cap && *test_cap ? strtol(test_cap, NULL, 10) : abi;
+    return abi < 0 || cap < 0 ? 0 : (int)(cap < abi ? cap : abi);
+}
+
+static int create_ruleset(uint64_t handled, bool scope_signals)
+{
+    /* An older kernel accepts the longer structure as long as the new fields are zero. */
+    const uint64_t attributes[] = {handled, 0, scope_signals ? SCOPE_SIGNAL : 0};
+    return (int)OR_ERRNO(syscall(SYS_landlock_create_ruleset, attributes, sizeof(attributes), 0));
+}
+
+static int add_rule(int ruleset, int fd, uint64_t access)
+{
+    const struct landlock_path_beneath_attr rule = {.allowed_access = access, .parent_fd = fd};
+    return (int)OR_ERRNO(
+        syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0));
+}
+
+int landlock_enter(int ruleset)
+{
+    return (int)OR_ERRNO(syscall(SYS_landlock_restrict_self, ruleset, 0));
+}
+
+static int enter_with_one_rule(uint64_t handled, bool scope_signals, int fd, uint64_t access)
+{
+    AUTO_CLOSE const int ruleset = create_ruleset(handled, scope_signals);
+    const int result = ruleset < 0 ? ruleset : add_rule(ruleset, fd, access);
+    return result < 0 ? result : landlock_enter(ruleset);
+}
+
+int landlock_enter_helper_domain(int abi)
+{
+    AUTO_CLOSE const int root = open("/", O_PATH | O_CLOEXEC);
+    return enter_with_one_rule(LANDLOCK_ACCESS_FS_MAKE_BLOCK | ACCESS_REFER,
+                               abi >= LANDLOCK_ABI_SCOPES, root, ACCESS_REFER);
+}
+
+int landlock_confine_sockets_to(int directory)
+{
+    return enter_with_one_rule(LANDLOCK_ACCESS_FS_MAKE_SOCK, false, directory,
+                               LANDLOCK_ACCESS_FS_MAKE_SOCK);
+}
+
+static bool is_readable_already(const struct builder *builder, const char *path)
+{
+    for (size_t i = 0; i < builder->readable.count; i++) {
+        if (path_is_within(path, builder->readable.items[i]))
+            return true;
+    }
+    return false;
+}
+
+static void grant(struct builder *builder, int fd, const struct stat *status, uint64_t access)
+{
+    access &= builder->handled & (S_ISDIR(status->st_mode) ? ACCESS_ALL : ACCESS_FOR_FILES);
+    const int result = add_rule(builder->floor->ruleset, fd, access);
+    if (result < 0 && result != -EBADFD) /* EBADFD: not on a file system that Landlock covers */
+        builder->error = result;
+}
+
+static int open_object(const char *path, struct stat *status)
+{
+    AUTO_CLOSE int fd = open_plainly(AT_FDCWD, path, O_PATH, 0);
+    return fd < 0 ? fd : fstat(fd, status) < 0 ? -errno : TAKE_FD(fd);
+}
+
+static void grant_reading(struct builder *builder, const char *path);
+
+/* Grants the entries of `directory` that match `pattern`, a name at a time. */
+static void grant_matches(struct builder *builder, const char *directory, struct span pattern)
+{
+    const struct span wanted = span_take_name(&pattern);
+    DIR *listing = span_equals(wanted, "**") ? NULL : opendir(directory);
+    if (!listing)
+        return;
+    for (const struct dirent *entry; (entry = readdir(listing));) {
+        const struct span name = {entry->d_name, strlen(entry->d_name)};
+        if (span_equals(name, ".") || span_equals(name, "..") ||
+            !glob_match_name(wanted, name, false))
+            continue;
+        AUTO_FREE char *path = must_format("%s/%s", directory[1] ? directory : "", entry->d_name);
+        if (pattern.length > 0)
+            grant_matches(builder, path, pattern);
+        else
+            grant_reading(builder, path);
+    }
+    closedir(listing);
+}
+
+static void grant_reading(struct builder *builder, const char *path)
+{
+    if (is_readable_already(builder, path))
+        return;
+    struct stat status = {0};
+    AUTO_CLOSE const int fd = open_object(path, &status);
+    const struct policy_image *image = builder->image;
+    if (fd < 0 || !decide_path(image, POLICY_READ, path).allowed)
+        return;
+    if (S_ISDIR(status.st_mode) && find_hole_beneath(image, POLICY_READ, path, false)) {
+        if (!find_hole_beneath(image, POLICY_READ, path, true) &&
+            !decide_path(image, POLICY_WRITE, path).allowed) {
+            builder->floor->narrow = true;
+            grant_matches(builder, path, (struct span){"*", 1});
+            return;
+        }
+        /* Splitting cannot cover files to come, and execve needs the read right in the floor. */
+        builder->floor->read_holes = true;
+    }
+    grant(builder, fd, &status, ACCESS_READ);
+    if (S_ISDIR(status.st_mode))
+        strings_add(&builder->readable, path);
+}
+
+/* Returns false if the helper has to do this rule's writing. */
+static bool grant_writing(struct builder *builder, struct policy_rule *rule, const char *path)
+{
+    if (floor_grants_write(builder->image, path))
+        return true;
+    struct stat status = {0};
+    AUTO_CLOSE int fd = open_object(path, &status);
+    if ((fd < 0 && !(rule->flags & RULE_CREATE)) ||
+        !decide_path(builder->image, POLICY_WRITE, path).allowed)
+        return false;
+    if (fd == -ENOENT && make_directories(path) == 0)
+        fd = open_object(path, &status);
+    /* A rule on a regular file would stay with the inode when the file is saved by rename. */
+    if (fd < 0 || S_ISREG(status.st_mode) ||
+        (S_ISDIR(status.st_mode) && find_hole_beneath(builder->image, POLICY_WRITE, path, false)))
+        return false;
+    grant(builder, fd, &status, ACCESS_ALL);
+    rule->flags |= RULE_IN_FLOOR;
+    if (S_ISDIR(status.st_mode))
+        strings_add(&builder->readable, path);
+    return true;
+}
+
+static void grant_rule(struct builder *builder, struct policy_rule *rule)
+{
+    const char *base = image_string(builder->image, rule->base);
+    const char *pattern = image_string(builder->image, rule->pattern);
+    /* Each pseudo-terminal that is made has to be noted, so the helper opens this one. */
+    const bool makes_terminals = strcmp(base, "/dev/ptmx") == 0;
+    if (makes_terminals ||
+        (!*pattern && rule->op == POLICY_WRITE && grant_writing(builder, rule, base)))
+        return;
+    if (!*pattern)
+        grant_reading(builder, base);
+    else if (!is_readable_already(builder, base))
+        grant_matches(builder, base, (struct span){pattern, strlen(pattern)});
+
+    /* Files that appear or are replaced later are beyond the floor. Presets name many places that
+     * most machines lack, and trapping every read for the sake of those would not pay. */
+    const bool preset = rule->flags & RULE_PRESET;
+    if (builder->floor->narrow || (preset && rule->op == POLICY_READ) ||
+        path_is_within(base, "/dev") || is_readable_already(builder, base))
+        return;
+    builder->floor->narrow = *pattern || (decide_path(builder->image, rule->op, base).allowed &&
+                                          (!preset || access(base, F_OK) == 0));
+}
+
+static int compare_depth(const void *one, const void *other)
+{
+    const struct policy_rule *const *first = one;
+    const struct policy_rule *const *second = other;
+    return (*first)->base_length - (*second)->base_length;
+}
+
+int floor_build(struct policy_image *image, int abi, struct floor *floor)
+{
+    const uint64_t handled = ACCESS_ALL & (abi >= LANDLOCK_ABI_TRUNCATE ? ~0ull : ~ACCESS_TRUNCATE);
+    *floor = (struct floor){.ruleset = create_ruleset(handled, abi >= LANDLOCK_ABI_SCOPES)};
+    if (floor->ruleset < 0)
+        return floor->ruleset;
+
+    const size_t path_rules = image->first_rule[POLICY_NET];
+    AUTO_FREE struct policy_rule **allows = must_resize(NULL, path_rules, sizeof(void *));
+    size_t count = 0;
+    for (size_t i = 0; i < path_rules; i++) {
+        if (!(image->rules[i].flags & (RULE_DENY | RULE_EXCEPT | RULE_FENCE)))
+            allows[count++] = &image->rules[i];
+    }
+    /* Outer trees first. An inner one then gets no rule, which it could carry off in a rename. */
+    qsort(allows, count, sizeof(void *), compare_depth);
+
+    struct builder builder = {.image = image, .floor = floor, .handled = handled};
+    for (size_t i = 0; i < count; i++)
+        grant_rule(&builder, allows[i]);
+    strings_done(&builder.readable);
+    return builder.error;
+}

@@ -1,0 +1,14 @@
+/* What the running program needs to know about itself, which each platform finds its own way. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+extern const char self_shim_name[];
+extern const char self_preload_variable[];
+
+/* The resolved path of this executable. Returns 0 or a negative errno. */
+int self_executable(char *path, size_t size);
+
+/* Whether the kernel confines this process as part of a sandbox. */
+bool self_is_confined(void);

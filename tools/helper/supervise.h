@@ -1,0 +1,11 @@
+/* The helper's main thread, which stands in for the command towards whoever started it. */
+#pragma once
+
+#include "tools/helper/session.h"
+
+/* Passes signals on and stops in step with `command` until that ends. Returns its wait status. All
+ * signals must be blocked. */
+int supervise(struct session *session, pid_t command);
+
+/* Ends what the command left running, with TERM and then KILL. Returns how many there were. */
+unsigned end_leftovers(struct session *session);
