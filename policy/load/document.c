@@ -34,6 +34,7 @@ static const struct list {
     {"judge_git_commondir", RULE_DENY, JUDGE_GIT_COMMONDIR},
     {"judge_git_hooks", RULE_DENY, JUDGE_GIT_HOOKS},
     {"judge_crush_settings", RULE_DENY, JUDGE_CRUSH_SETTINGS},
+    {"judge_claude_state", RULE_DENY, JUDGE_CLAUDE_STATE},
     {"judge_terminal", RULE_DENY, JUDGE_TERMINAL},
 };
 

@@ -37,6 +37,7 @@ enum rule_judge {
     JUDGE_GIT_COMMONDIR,  /* by content */
     JUDGE_GIT_HOOKS,      /* the directory and its inert samples */
     JUDGE_CRUSH_SETTINGS, /* by content */
+    JUDGE_CLAUDE_STATE,   /* by content */
     JUDGE_TERMINAL,       /* pseudo-terminals that the sandbox made */
     JUDGE_COUNT,
 };

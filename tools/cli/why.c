@@ -15,6 +15,7 @@ static const char *const judge_notes[JUDGE_COUNT] = {
     [JUDGE_GIT_COMMONDIR] = "what git itself writes here is let through",
     [JUDGE_GIT_HOOKS] = "the directory and git's inert samples may be made",
     [JUDGE_CRUSH_SETTINGS] = "changes that cannot make Crush run a program are let through",
+    [JUDGE_CLAUDE_STATE] = "changes that cannot make Claude Code run a program are let through",
     [JUDGE_TERMINAL] = "terminals that the sandbox makes, and the one it starts on, are open",
 };
 

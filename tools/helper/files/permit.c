@@ -35,6 +35,7 @@ bool judge_allows(const char *path, mode_t type, struct verdict verdict, enum ac
     case JUDGE_GIT_COMMONDIR:
         return tidies;
     case JUDGE_CRUSH_SETTINGS:
+    case JUDGE_CLAUDE_STATE:
         return action == ACT_SET_ATTRIBUTES;
     case JUDGE_TERMINAL:
         return *beneath ? terminal_is_ours(path) : action == ACT_READ;

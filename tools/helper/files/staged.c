@@ -21,10 +21,9 @@
 #define MAX_PIECES 64
 
 static bool (*const judges[JUDGE_COUNT])(const struct content_change *, struct text *) = {
-    [JUDGE_GIT_CONFIG] = judge_git_config,
-    [JUDGE_GIT_POINTER] = judge_git_pointer,
-    [JUDGE_GIT_COMMONDIR] = judge_git_commondir,
-    [JUDGE_CRUSH_SETTINGS] = judge_crush_settings,
+    [JUDGE_GIT_CONFIG] = judge_git_config,       [JUDGE_GIT_POINTER] = judge_git_pointer,
+    [JUDGE_GIT_COMMONDIR] = judge_git_commondir, [JUDGE_CRUSH_SETTINGS] = judge_crush_settings,
+    [JUDGE_CLAUDE_STATE] = judge_claude_state,
 };
 
 struct original {
