@@ -64,7 +64,44 @@ static bool is_redundant(const struct rule_list *rules, const bool *dropped,
     return false;
 }
 
-void loader_check_links(struct loader *loader)
+/* No preset means to open home or a protected place. A sandbox under a wider policy could have made
+ * such a link, unless a deny leads through it too, as one does through a linked ~/.claude. */
+static bool leads_astray(const struct loader *loader, const struct rule *allow, const char *link)
+{
+    if (!(allow->flags & RULE_PRESET) || allow->op > POLICY_WRITE)
+        return false;
+    bool astray = false;
+    const struct rule_list *rules = &loader->policy->rules;
+    for (const struct rule *rule = rules->items; rule < rules->items + rules->count; rule++) {
+        if (rule->op > POLICY_WRITE || !(rule->flags & RULE_DENY) || rule->flags & RULE_FENCE ||
+            *rule->pattern)
+            continue;
+        if (strcmp(rule->base, link) == 0)
+            return path_is_within(loader->places->home, allow->base);
+        astray |= rule->flags & RULE_PRESET && rule->op <= allow->op &&
+                  path_is_within(allow->base, rule->base);
+    }
+    return astray || path_is_within(loader->places->home, allow->base);
+}
+
+static void report_dropped(struct loader *loader, const bool *dropped,
+                           const struct followed_link *link)
+{
+    const struct rule_list *rules = &loader->policy->rules;
+    const struct rule *rule = &rules->items[link->rule];
+    if (rule->flags & RULE_PRESET) {
+        strings_add(&loader->unused, link->link);
+        if (is_redundant(rules, dropped, rule))
+            return;
+    }
+    loader_notice(loader,
+                  "ignoring %s: %s.allow %s: a sandbox could have made the symlink %s. If it is "
+                  "yours, allow %s instead",
+                  rule->origin, policy_op_name(rule->op), rule->text, link->link,
+                  *rule->base ? rule->base : rule->pattern);
+}
+
+static void drop_doubtful_allows(struct loader *loader)
 {
     struct rule_list *rules = &loader->policy->rules;
     AUTO_FREE bool *dropped = must_allocate(rules->count);
@@ -76,16 +113,11 @@ void loader_check_links(struct loader *loader)
         if (!last || strcmp(last->link, link->link) != 0)
             replaceable = may_replace(loader, link->link);
         last = link;
-        if (!replaceable || dropped[link->rule])
+        if (dropped[link->rule] ||
+            !(replaceable || leads_astray(loader, &rules->items[link->rule], link->link)))
             continue;
         dropped[link->rule] = any = true;
-        const struct rule *rule = &rules->items[link->rule];
-        if (!(rule->flags & RULE_PRESET) || !is_redundant(rules, dropped, rule))
-            loader_notice(loader,
-                          "ignoring %s: %s.allow %s: a sandbox could have made the symlink %s. If "
-                          "it is yours, allow %s instead",
-                          rule->origin, policy_op_name(rule->op), rule->text, link->link,
-                          *rule->base ? rule->base : rule->pattern);
+        report_dropped(loader, dropped, link);
     }
     if (!any)
         return;
@@ -96,4 +128,32 @@ void loader_check_links(struct loader *loader)
     }
     rule_list_done(rules);
     *rules = kept;
+}
+
+/* A narrower sandbox would follow a link that this one left where a preset looks for a cache. The
+ * helper refuses a link wherever an allow lies, so each such place within reach gets one. */
+static void reserve_unused(struct loader *loader)
+{
+    struct rule_list *rules = &loader->policy->rules;
+    bool widened = false;
+    for (size_t i = 0; i < rules->count; i++)
+        widened |=
+            is_allow(&rules->items[i], POLICY_WRITE) && !(rules->items[i].flags & RULE_PRESET);
+    for (size_t i = 0; widened && i < loader->unused.count; i++) {
+        const char *path = loader->unused.items[i];
+        if (!may_replace(loader, path))
+            continue;
+        AUTO_FREE char *text = loader_shorten(loader, path);
+        rule_list_add(rules, &(struct rule){.op = POLICY_READ,
+                                            .flags = RULE_PRESET,
+                                            .base = path,
+                                            .text = text,
+                                            .origin = loader->base});
+    }
+}
+
+void loader_check_links(struct loader *loader)
+{
+    drop_doubtful_allows(loader);
+    reserve_unused(loader);
 }

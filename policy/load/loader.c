@@ -15,6 +15,7 @@ void loader_done(struct loader *loader)
     for (size_t i = 0; i < loader->link_count; i++)
         free(loader->links[i].link);
     free(loader->links);
+    strings_done(&loader->unused);
     strings_done(&loader->files);
 }
 

@@ -39,7 +39,8 @@ struct loader {
     struct resolver resolver;
     struct followed_link *links;
     size_t link_count;
-    struct strings files; /* the absolute paths of the policy files that were read */
+    struct strings unused; /* where presets would have allowed something, had it been there */
+    struct strings files;  /* the absolute paths of the policy files that were read */
 };
 
 void loader_done(struct loader *loader);

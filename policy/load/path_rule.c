@@ -57,9 +57,13 @@ static int add_resolved(struct loader *loader, struct rule rule, enum condition 
     if (result == -ENAMETOOLONG)
         return loader_fail(loader, "the path \"%.200s\" is too long", rule.text);
     if ((condition == IF_LINKED && links.count == 0) ||
-        (condition == UNLESS_HOME && path_is_within(loader->places->home, resolved.path)) ||
-        (rule.flags & RULE_IF_PRESENT && !resolved.exists))
+        (condition == UNLESS_HOME && path_is_within(loader->places->home, resolved.path)))
         return 0;
+    if (rule.flags & RULE_IF_PRESENT && !resolved.exists) {
+        if (loader->kind == LAYER_PRESET && grants(&rule))
+            strings_add(&loader->unused, links.count ? links.items[0] : resolved.path);
+        return 0;
+    }
     const size_t index = loader->policy->rules.count;
     rule.base = resolved.path;
     /* A loop of links leads nowhere, so there is nothing to allow or deny at its end. */

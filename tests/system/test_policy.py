@@ -94,6 +94,13 @@ def test_policy_files_cannot_be_written_from_inside(box):
     assert box.guard_sh(script, options=["-p", "named.json"]).stdout == "control\n"
 
 
+def test_a_wide_sandbox_cannot_plant_a_link_for_a_later_one(box):
+    (box.home / ".cache").mkdir()
+    script = "for name in control zig; do ln -s ~/homework ~/.cache/$name && echo $name; done"
+    assert box.guard_sh(script, options=["--allow-write", "~/.cache"]).stdout == "control\n"
+    assert box.guard("cat", box.home / "homework").stdout == ""
+
+
 def test_init_writes_a_valid_starter_and_never_overwrites(box):
     box.cli("config", "init", check=True)
     checked = box.cli("config", "check", check=True)
