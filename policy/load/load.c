@@ -1,5 +1,6 @@
 #include "policy/load/load.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -10,6 +11,7 @@
 #include "policy/match/path.h"
 #include "policy/match/text.h"
 #include "policy/support/cleanup.h"
+#include "policy/support/tree.h"
 
 /* What policy_refresh() needs. */
 struct policy_history {
@@ -205,11 +207,8 @@ int policy_load(const struct policy_request *request, struct policy *policy)
         return result;
     check_trust(&loader, &files);
     if ((result = choose_presets(&loader, &files)) < 0 ||
-        (result = add_layers(&loader, &files)) < 0) {
-        if (policy->private_directory)
-            rmdir(policy->private_directory);
+        (result = add_layers(&loader, &files)) < 0)
         return result;
-    }
     loader_check_links(&loader);
     const char *project = policy->places.project;
     compile(policy, project && ignores_case(project) ? IMAGE_FOLD_CASE : 0);
@@ -262,6 +261,8 @@ bool policy_refresh(struct policy *policy)
 
 void policy_done(struct policy *policy)
 {
+    if (policy->private_directory)
+        remove_tree_at(AT_FDCWD, policy->private_directory);
     if (policy->history) {
         for (size_t i = 0; i < policy->history->old_image_count; i++)
             free(policy->history->old_images[i]);

@@ -38,10 +38,11 @@ struct project_trust {
 
 struct policy {
     struct policy_image *image;
-    struct rule_list rules;  /* what the image was compiled from */
-    struct strings notices;  /* one line each, for the user, without the "agentguard: " */
-    char *private_directory; /* strict: made for this run, to be its TMPDIR and removed after it */
-    char *error;             /* after a failure: file, line, cause and the likely fix */
+    struct rule_list rules; /* what the image was compiled from */
+    struct strings notices; /* one line each, for the user, without the "agentguard: " */
+    char
+        *private_directory; /* strict: made for this run, as its TMPDIR; policy_done() removes it */
+    char *error;            /* after a failure: file, line, cause and the likely fix */
     struct places places;
     struct project_trust trust;
     unsigned allowance_layer; /* `agentguard allow` cannot lift the denies of layers above it */

@@ -144,7 +144,9 @@ def test_command_rules_reach_children(box):
 def test_caches_and_temporary_files_work_on_a_fresh_machine(box):
     script = 'mkdir -p ~/.cache/uv && touch ~/.cache/uv/.lock && rm "$(mktemp)"'
     assert box.guard_sh(script).returncode == 0
-    strict = box.guard_sh('echo "$TMPDIR"; mktemp >/dev/null', options=["-t", "strict"], check=True)
+    script = 'cd "$TMPDIR" && pwd && mkdir d && ln -s ~ d/home && chmod 0 d'
+    strict = box.guard_sh(script, options=["-t", "strict"], check=True)
+    assert (box.home / "homework").exists()
     assert "/agentguard-" in strict.stdout and not (box.root / strict.stdout.strip()).exists()
 
 

@@ -178,11 +178,12 @@ Test(load, a_presets_allow_follows_no_link_to_home_or_a_protected_place)
     fixture_write("~/.ssh/id", "");
     fixture_write("../big/x", "");
     fixture_link("~/.cache/zig", "~/.ssh/id");
-    fixture_link("~/.cache/deno", "~");
     fixture_link("~/.cache/uv", "../big");
     fixture_load(NULL);
-    cr_expect_not(may_read("~/.ssh/id") || may_read("~/notes"));
-    cr_expect(may_write("../big/x") && has_notice("~/.cache/zig"));
+    cr_expect(may_write("../big/x") && !may_read("~/.ssh/id") && has_notice("~/.cache/zig"));
+    fixture_link("~/.cache/deno", "~");
+    fixture_load(NULL);
+    cr_expect_not(may_read("~/notes"));
 }
 
 Test(load, the_installation_is_readable_but_never_home)
