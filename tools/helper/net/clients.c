@@ -2,6 +2,9 @@
 
 #include <sys/socket.h>
 
+#include "tools/helper/notes.h"
+#include "tools/helper/server.h"
+
 /* Only the pages that are used take memory. */
 static _Atomic pid_t processes[2][UINT16_MAX + 1];
 
@@ -27,8 +30,13 @@ struct verdict decide_afresh(struct session *session, struct destination destina
 bool client_permits(struct session *session, pid_t pid, struct event event, struct verdict verdict,
                     struct text *why)
 {
-    struct call call = {.session = session, .tid = pid, .name = event.call};
+    struct worker worker = {.thread = pthread_self()};
+    struct call call = {.session = session, .tid = pid, .name = event.call, .worker = &worker};
     const bool permitted = call_permits(&call, event, verdict);
+    if (call.has_note)
+        notes_deliver(&call);
+    for (size_t i = 0; i < ARRAY_LENGTH(worker.callers); i++)
+        caller_forget(&worker.callers[i]);
     if (!permitted && why) {
         char rule[EXPLANATION_SIZE / 2];
         struct text text = TEXT_IN(rule);
