@@ -34,6 +34,8 @@ enum link_state {
     LINK_TRACING = 1 << 2,
     /* See LINK_TAKE_NOTE. */
     LINK_NOTES = 1 << 3,
+    /* The helper sees untagged opens for reading, so LINK_OPEN would only record them twice. */
+    LINK_READS_TRAP = 1 << 4,
 };
 
 /* Goes in the sixth argument of openat, mkdirat, mknodat, unlinkat, symlinkat, linkat or renameat2.

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include <stdint.h>
+#include "policy/match/image.h"
 
 #define SHIM_ONLY_VARIABLE "AGENTGUARD_SHIM_ONLY"
 #define SHIM_ONLY_DIRECTORY_SIZE 256
@@ -32,3 +32,12 @@ struct shim_report {
     uint32_t flags; /* enum shim_report_flag */
     double time;    /* CLOCK_MONOTONIC seconds */
 };
+
+/* As in struct denial. A report has a reason only when no rule would help. */
+static inline const char *remedy_for(const struct policy_image *image, enum policy_op op,
+                                     const struct policy_rule *rule, bool has_reason)
+{
+    if (has_reason)
+        return "";
+    return op == POLICY_RUN && rule ? image_string(image, rule->text) : NULL;
+}

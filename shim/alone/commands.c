@@ -1,6 +1,7 @@
 /* Checks on the programs that are started. */
 #include <string.h>
 
+#include "policy/match/command.h"
 #include "policy/match/explain.h"
 #include "policy/match/path.h"
 #include "policy/match/program.h"
@@ -33,8 +34,13 @@ int check_command_name(const char *call, const char *program, char *const argv[]
     static const char *const no_words[] = {NULL};
     const struct verdict verdict =
         decide_command(shim.image, program, argv ? (const char *const *)argv : no_words);
-    return report_decision(&(struct decision){
-        .call = call, .op = POLICY_RUN, .target = program, .argv = argv, .verdict = verdict});
+    return report_decision(
+        &(struct decision){.call = call,
+                           .op = POLICY_RUN,
+                           .target = program,
+                           .argv = argv,
+                           .reason = verdict.allowed ? NULL : command_obstacle(program),
+                           .verdict = verdict});
 }
 
 int check_command(const char *call, int directory, const char *path, char *const argv[])
@@ -52,7 +58,9 @@ int check_command(const char *call, int directory, const char *path, char *const
                    : resolve_descriptor(&work->program, directory);
     if (result < 0)
         return result == UNRESOLVABLE ? -EACCES : result;
-    result = check_command_name(call, work->program.path, argv);
+    if (!*path && work->program.exists)
+        result = check_path(call, AT_FDCWD, work->program.path, USE_READ);
+    result = result ?: check_command_name(call, work->program.path, argv);
     if (result == 0)
         warn_if_unchecked(work);
     return result;

@@ -97,7 +97,7 @@ static void explain(const struct decision *decision)
         .target = decision->op == POLICY_RUN ? command.data : decision->target,
         .rule = rule.data,
         .reason = decision->reason,
-        .remedy = decision->reason ? "" : NULL,
+        .remedy = remedy_for(shim.image, decision->op, decision->verdict.rule, decision->reason),
     };
     struct text line = TEXT_IN(words->line);
     describe_denial(&line, image_string(shim.image, shim.image->home), &denial);

@@ -19,12 +19,8 @@ static int start_program(const void *context, char *const envp[])
 
 static int try_exec(const struct exec_request *request, char *const envp[])
 {
-    const int result =
-        check_command(request->call, request->directory, request->path, request->argv)
-            ?: environment_guard(envp, start_program, request);
-    if (result == -EACCES && *request->path)
-        explain_refused_read(request->call, request->directory, request->path);
-    return result;
+    return check_command(request->call, request->directory, request->path, request->argv)
+               ?: environment_guard(envp, start_program, request);
 }
 
 int guarded_exec(struct exec_request request, char *const envp[])

@@ -59,7 +59,7 @@ int guarded_spawn(struct spawn_request request, char *const envp[]);
 /* After EINTR from a send: whether the socket would not have made it wait. */
 bool send_was_stray(int fd, int flags);
 
-/* Has a read explained that the kernel refused inside libc or an exec. Keeps errno. */
+/* Has a read explained that the kernel refused inside libc. Keeps errno. */
 void explain_refused_read(const char *call, int directory, const char *path);
 
 #define CHANGE(name, how, at, target, ...) \

@@ -47,8 +47,7 @@ int guarded_spawn(struct spawn_request request, char *const envp[])
         return ENOSYS;
     const int saved = errno;
     const int result = check_spawn(&request) ?: environment_guard(envp, start_child, &request);
-    if (result == -EACCES && strchr(request.path, '/'))
-        explain_refused_read(request.call, AT_FDCWD, request.path);
+    system_review(result);
     errno = saved;
     return -result;
 }

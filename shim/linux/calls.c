@@ -56,7 +56,7 @@ bool system_prefers_own_reads(void)
 
 int system_reopen(const struct open_request *request)
 {
-    if (shim.mode != SHIM_HELPED || shim.link & LINK_TRACING)
+    if (shim.mode != SHIM_HELPED || shim.link & LINK_READS_TRAP)
         return -EACCES;
     const long result =
         helper_request(LINK_OPEN, request->directory, RAW_POINTER(request->path), request->flags);
@@ -69,7 +69,9 @@ static long open_for_reading(const struct open_request *request)
     long result;
     if (shim.link & LINK_TRACING)
         return trace_open(request, &result) ? result : raw_open(request, 0);
-    result = raw_open(request, shim.link & LINK_TAG_READS ? LINK_TAG : 0);
+    if (shim.link & LINK_TAG_READS && (result = raw_open(request, LINK_TAG)) != -EACCES)
+        return result;
+    result = raw_open(request, 0);
     return result == -EACCES ? system_reopen(request) : result;
 }
 

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <time.h>
 
+#include "policy/match/path.h"
 #include "policy/match/ring.h"
 #include "policy/match/text.h"
 #include "shim/linux/helper.h"
@@ -14,10 +15,24 @@
 /* Mapping the ring costs about as much as this many visits to the helper. */
 #define OPENS_BEFORE_RING 4
 
+/* How long a directory's path is trusted. Only the renaming of an ancestor goes unnoticed. */
+#define DIRECTORY_LIFETIME_NS 2000000
+
+/* Asking /proc for a path costs as much as the open, so the last directory's is kept. */
+struct known_directory {
+    atomic_flag busy; /* Nobody waits for this: they ask /proc instead. */
+    uint64_t expiry;
+    struct stat status;
+    char path[RING_SLOT_SIZE];
+};
+
 struct producer {
     struct ring *ring;
     size_t program_size;
     char program[RING_SLOT_SIZE / 2];
+    _Atomic pid_t pid; /* whose parent `parent` is */
+    _Atomic pid_t parent;
+    struct known_directory directory;
 };
 
 static struct producer *_Atomic producer;
@@ -28,7 +43,10 @@ static void start_producer(void)
 {
     CLEANUP(scratch_done) struct scratch memory = scratch_take(sizeof(struct producer));
     struct producer *made = memory.data;
-    const int length = made ? system_program(made->program, sizeof(made->program)) : -ENOMEM;
+    if (!made)
+        return;
+    memset(made, 0, sizeof(*made));
+    const int length = system_program(made->program, sizeof(made->program));
     if (length < 0)
         return;
     made->program_size = (size_t)length + 1;
@@ -38,12 +56,46 @@ static void start_producer(void)
         producer = TAKE_POINTER(memory.data);
 }
 
+static bool learn_directory(struct known_directory *known, int fd, uint64_t now)
+{
+    struct stat status;
+    if (fstat(fd, &status) < 0)
+        return false;
+    if (now < known->expiry && status.st_ino == known->status.st_ino &&
+        status.st_dev == known->status.st_dev &&
+        status.st_ctim.tv_nsec == known->status.st_ctim.tv_nsec)
+        return true;
+    const bool found =
+        system_fd_path(fd, known->path, sizeof(known->path)) > 0 && *known->path == '/';
+    known->status = status;
+    known->expiry = found ? now + DIRECTORY_LIFETIME_NS : 0;
+    return found;
+}
+
+/* Tools that walk a tree open one name in a directory, and say that it is no symlink. */
+static bool name_in_directory(struct known_directory *known, const struct open_request *request,
+                              uint64_t now, char *path, size_t size)
+{
+    if (request->directory == AT_FDCWD || !(request->flags & O_NOFOLLOW) ||
+        strchr(request->path, '/') || atomic_flag_test_and_set(&known->busy))
+        return false;
+    const bool named = learn_directory(known, request->directory, now) &&
+                       path_join(path, size, known->path, request->path) == 0;
+    atomic_flag_clear(&known->busy);
+    return named;
+}
+
 /* Returns false if the path does not fit, or `fd` has none. */
-static bool fill_slot(struct ring_slot *slot, const struct producer *self,
+static bool fill_slot(struct ring_slot *slot, struct producer *self,
                       const struct open_request *request, int fd)
 {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    const uint64_t now = (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
     char *path = slot->strings + self->program_size;
-    if (system_fd_path(fd, path, sizeof(slot->strings) - self->program_size) < 0 || *path != '/')
+    const size_t size = sizeof(slot->strings) - self->program_size;
+    if (!name_in_directory(&self->directory, request, now, path, size) &&
+        (system_fd_path(fd, path, size) < 0 || *path != '/'))
         return false;
     memcpy(slot->strings, self->program, self->program_size);
     struct text call = TEXT_IN(slot->call);
@@ -52,11 +104,14 @@ static bool fill_slot(struct ring_slot *slot, const struct producer *self,
     struct stat status;
     slot->directory =
         request->flags & O_DIRECTORY || (fstat(fd, &status) == 0 && S_ISDIR(status.st_mode));
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    slot->nanoseconds = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-    slot->pid = getpid();
-    slot->parent = getppid();
+    const pid_t pid = getpid();
+    if (self->pid != pid) {
+        self->parent = getppid();
+        self->pid = pid;
+    }
+    slot->nanoseconds = now;
+    slot->pid = pid;
+    slot->parent = self->parent;
     return true;
 }
 
@@ -64,7 +119,7 @@ bool trace_open(const struct open_request *request, long *result)
 {
     if (!producer && ++opens_seen == OPENS_BEFORE_RING)
         start_producer();
-    const struct producer *self = producer;
+    struct producer *self = producer;
     if (!self)
         return false;
     const uint32_t index = self->ring->next_ticket++ % RING_SLOTS;

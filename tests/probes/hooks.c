@@ -15,6 +15,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -31,6 +32,7 @@ enum style {
     SHELL_STATUS,
     SHELL_STREAM,
     NONZERO,
+    HOST_POINTER,
     FINDS_HOST,
 };
 
@@ -81,13 +83,13 @@ static const struct probe {
     {"popen _IO_popen", "pr", SHELL_STREAM},
     {"kill killpg", "00", MINUS_ONE},
     {"connect __connect", "SAL", MINUS_ONE},
-    {"bind", "SWL", MINUS_ONE},
+    {"bind", "XNY", MINUS_ONE},
     {"listen", "B1", MINUS_ONE},
     {"sendto", "Ur10AL", MINUS_ONE},
     {"sendmsg", "UM0", MINUS_ONE},
     {"sendmmsg", "UM10", MINUS_ONE},
     {"getaddrinfo", "h00o", NONZERO},
-    {"gethostbyname gethostbyname2", "h4", NULL_POINTER},
+    {"gethostbyname gethostbyname2", "h4", HOST_POINTER},
     {"gethostbyname_r", "hHbzoE", FINDS_HOST},
     {"gethostbyname2_r", "h4HbzoE", FINDS_HOST},
     {"__asan_default_options", "", NULL_POINTER},
@@ -113,14 +115,16 @@ static void *pointer(long word)
 
 static long network_argument(char letter)
 {
-    static struct sockaddr_in wildcard = {.sin_family = AF_INET};
+    static struct sockaddr_un local = {.sun_family = AF_UNIX};
     static struct iovec data = {"x", 1};
     static struct mmsghdr message = {
         {.msg_name = &server, .msg_namelen = sizeof(server), .msg_iov = &data, .msg_iovlen = 1}, 0};
     static struct hostent entry;
     static char buffer[2048];
     static int error;
-    wildcard.sin_port = htons((uint16_t)(ntohs(server.sin_port) + 1));
+    (void)snprintf(local.sun_path, sizeof(local.sun_path), "%s/new", directory);
+    if (letter == 'X')
+        return socket(AF_UNIX, SOCK_STREAM, 0);
     const int fd =
         strchr("SBU", letter) ? socket(AF_INET, letter == 'U' ? SOCK_DGRAM : SOCK_STREAM, 0) : 0;
     const long values[] = {
@@ -128,7 +132,8 @@ static long network_argument(char letter)
         ['B'] = fd,
         ['U'] = fd,
         ['A'] = (long)&server,
-        ['W'] = (long)&wildcard,
+        ['N'] = (long)&local,
+        ['Y'] = sizeof(local),
         ['L'] = sizeof(server),
         ['M'] = (long)&message,
         ['h'] = (long)host,
@@ -144,7 +149,7 @@ static long network_argument(char letter)
 static long argument(char letter)
 {
     static const char *argv[] = {"program", NULL};
-    if (strchr("SBUAWLMh4HbzE", letter))
+    if (strchr("SBUXANYLMh4HbzE", letter))
         return network_argument(letter);
     const long values[] = {
         ['0'] = 0,
@@ -175,12 +180,14 @@ static int run_action(void)
     return posix_spawnp(&child, "true", (const void *)output, NULL, argv, environ);
 }
 
-/* 0 or an errno. A shell that could not run the program counts as EACCES. */
+/* 0 or an errno. An unknown host, or a shell that could not run the program, counts as EACCES. */
 static int outcome(enum style style, long result)
 {
     switch (style) {
     case NULL_POINTER:
-        return result ? 0 : errno ?: EACCES;
+        return result ? 0 : errno;
+    case HOST_POINTER:
+        return result ? 0 : EACCES;
     case SPAWNS:
         return (int)result;
     case ADDS_ACTION:

@@ -11,6 +11,7 @@
 #include "tools/cli/environment.h"
 #include "tools/cli/locate.h"
 #include "tools/confine/sandbox.h"
+#include "tools/confine/shim_only.h"
 #include "tools/log/event.h"
 #include "tools/log/message.h"
 
@@ -80,6 +81,18 @@ static void summarise(const struct sandbox_job *job, const struct sandbox_result
     say("removed from the command's environment: %s; keep one with --allow-env NAME", names);
 }
 
+static int run_best_effort(const struct sandbox_job *job, const char *unavailable, int *wait_status)
+{
+    say("best effort: only the shim enforces, and static programs, Go programs and direct system "
+        "calls get past it. The kernel cannot: %s",
+        unavailable);
+    const int status = shim_only_run(job->policy, job->recorder, job->program, job->argv,
+                                     job->environment, wait_status);
+    if (status == 0 && !job->quiet)
+        recorder_print_summary(job->recorder);
+    return status;
+}
+
 static int run_job(const struct options *options, struct sandbox_job job, int *wait_status)
 {
     AUTO_FREE char *shim = usable_shim(options);
@@ -90,6 +103,8 @@ static int run_job(const struct options *options, struct sandbox_job job, int *w
 
     struct sandbox_result result = {0};
     const int error = sandbox_run(&job, &result);
+    if (error == -EOPNOTSUPP && options->best_effort && job.enforce && shim)
+        return run_best_effort(&job, result.unavailable, wait_status);
     if (error == -EOPNOTSUPP)
         say("refusing to run unconfined: %s. See `agentguard doctor`", result.unavailable);
     if (error < 0)

@@ -119,7 +119,8 @@ static void record(const struct shim_channel *channel, const struct parsed_repor
         .protected_target = !allowed && rule && rule->flags & RULE_PRESET,
         .rule = rule || !allowed ? description : NULL,
         .reason = *report->reason ? report->reason : NULL,
-        .remedy = *report->reason ? "" : NULL,
+        .remedy =
+            allowed ? NULL : remedy_for(image, (enum policy_op)header->op, rule, *report->reason),
     };
     recorder_add(channel->recorder, &event);
 }

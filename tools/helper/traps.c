@@ -35,6 +35,7 @@ static uint32_t ping_answer(unsigned facts)
 {
     return SECCOMP_RET_ERRNO | LINK_PING_ERRNO | (facts & WHEN_TAG_WRITES ? LINK_TAG_WRITES : 0) |
            (facts & WHEN_TAG_READS ? LINK_TAG_READS : 0) |
+           (facts & WHEN_READS_TRAP ? LINK_READS_TRAP : 0) |
            (facts & WHEN_TRACING ? LINK_TRACING : 0) | (facts & WHEN_NO_GETFD ? LINK_NOTES : 0);
 }
 

@@ -1,0 +1,61 @@
+"""The ring through which the shim reports reads in a trace: nothing dropped, nothing doubled."""
+
+import json
+from collections import Counter
+
+from shim_support import HABITS
+
+
+def trace(box, *command):
+    log = box.root / "log"
+    box.cli("trace", "-o", log, "--", *command, check=True)
+    events = [json.loads(line) for line in log.read_text().splitlines()[1:]]
+    return [e for e in events if e.get("op") == "read" and e["target"].startswith(str(box.root))]
+
+
+def test_each_open_is_recorded_once_by_its_real_path(box):
+    long = box.write("/".join(["d" * 200] * 4), "")
+    (box.project / "link").symlink_to(box.home / "homework")
+    events = trace(box, HABITS, "reads", 50, "link", long, ".git/../.git", "missing")
+    expected = [box.home / "homework", long, box.project / ".git"]
+    assert Counter(e["target"] for e in events) == {str(path): 50 for path in expected}
+    assert {e["program"] for e in events} == {str(HABITS)} and len({e["pid"] for e in events}) == 1
+    assert {e["verdict"] for e in events if e["target"].endswith("homework")} == {"deny"}
+    assert "open" in {e["call"] for e in events}  # The helper would have said "openat".
+
+
+def test_nothing_is_lost_when_the_ring_is_full(box):
+    """The helper is stopped until a reader has filled the ring and is waiting for it."""
+    box.write("file", "")
+    code = """
+import os, signal, time
+for _ in range(10):
+    os.close(os.open("file", os.O_RDONLY))
+helper = os.getppid()
+if os.fork() == 0:
+    time.sleep(0.5)
+    os.kill(helper, signal.SIGCONT)
+    os._exit(0)
+os.kill(helper, signal.SIGSTOP)
+for _ in range(20000):
+    os.close(os.open("file", os.O_RDONLY))
+os.wait()"""
+    events = trace(box, "python3", "-I", "-c", code)
+    calls = Counter(e["call"] for e in events if e["target"].endswith("/file"))
+    assert calls.total() == 20010 and calls["openat"] > 0
+
+
+def test_busy_and_killed_readers_do_not_disturb_each_other(box):
+    box.write("file", "")
+    box.write("other", "")
+    script = f"""mkfifo fifo
+        timeout -s KILL 0.2 {HABITS} reads 1 other other other other other fifo
+        for i in 1 2 3; do {HABITS} reads 10000 file & done; wait"""
+    events = [e for e in trace(box, "sh", "-c", script) if e["target"].endswith("/file")]
+    assert list(Counter(e["pid"] for e in events).values()) == [10000] * 3
+
+
+def test_a_walk_is_recorded_file_by_file(box):
+    files = [box.write(f"tree/{a}/{b}/{c}", "text") for a in "abc" for b in "de" for c in range(40)]
+    events = trace(box, "grep", "-r", "text", "tree")
+    assert sorted(e["target"] for e in events if not e.get("directory")) == sorted(map(str, files))
