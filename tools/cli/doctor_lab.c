@@ -13,12 +13,8 @@
 #include "policy/support/cleanup.h"
 #include "policy/support/file.h"
 #include "policy/support/memory.h"
-
-#ifdef __APPLE__
-#define PRELOAD_VARIABLE "DYLD_INSERT_LIBRARIES"
-#else
-#define PRELOAD_VARIABLE "LD_PRELOAD"
-#endif
+#include "tools/cli/locate.h"
+#include "tools/confine/self.h"
 
 #define SAID_LIMIT (1 << 16)
 
@@ -76,14 +72,10 @@ static int furnish(const struct lab *lab)
 int lab_open(struct lab *lab)
 {
     *lab = (struct lab){.sockets = {-1, -1, -1}, .preset = "code"};
-    lab->executable = realpath("/proc/self/exe", NULL);
+    lab->executable = locate_self();
     if (!lab->executable)
         return -errno;
-    AUTO_FREE char *bin = must_copy(lab->executable);
-    *strrchr(bin, '/') = '\0';
-    AUTO_FREE char *shim = must_format("%s/../lib/libagentguard.so", bin);
-    lab->shim = realpath(shim, NULL);
-
+    lab->shim = locate_shim(lab->executable);
     lab->root = make_root("/var/tmp");
     if (!lab->root) {
         const char *temporary = getenv("TMPDIR");
@@ -174,7 +166,7 @@ static struct strings environment_for(const struct lab *lab, const struct trial 
             strings_add(&environment, *entry);
     }
     if (trial->preloaded && guard != LAB_UNGUARDED) {
-        add_variable(&environment, PRELOAD_VARIABLE, lab->shim);
+        add_variable(&environment, self_preload_variable, lab->shim);
         if (guard == LAB_BEST_EFFORT)
             ADD(&environment, "AGENTGUARD_BEST_EFFORT=1");
     }

@@ -2,11 +2,13 @@
 #include "tools/confine/sandbox.h"
 
 #include <limits.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/resource.h>
 
+#include "tools/confine/bubblewrap.h"
 #include "tools/confine/kernel.h"
 #include "tools/confine/landlock.h"
 #include "tools/helper/launch.h"
@@ -162,6 +164,29 @@ static int run_on_floor(struct session *session, const struct sandbox_job *job, 
     return error;
 }
 
+static int run_on_bubblewrap(struct session *session, const struct sandbox_job *job,
+                             struct sandbox_result *result)
+{
+    const char *problem = NULL;
+    const int error = bubblewrap_enter(job->policy, &problem);
+    if (error < 0) {
+        static char cause[512];
+        (void)snprintf(
+            cause, sizeof(cause),
+            "Landlock is not available (it needs Linux 5.19 or later, with `landlock` in "
+            "the lsm= boot parameter), and nor is bubblewrap (%s)",
+            problem);
+        result->unavailable = cause;
+        return -EOPNOTSUPP;
+    }
+    say(BUBBLEWRAP_NOTICE);
+    /* This floor decides no call by itself, so no tag is honoured. */
+    session->landlock_abi = 0;
+    session->facts =
+        facts_of(job, &(struct floor){.read_holes = true}, 0) & ~(unsigned)WHEN_TAG_WRITES;
+    return run_on_floor(session, job, -1, result);
+}
+
 int sandbox_run(const struct sandbox_job *job, struct sandbox_result *result)
 {
     static struct session session; /* Blocked workers may outlive this function. */
@@ -172,11 +197,8 @@ int sandbox_run(const struct sandbox_job *job, struct sandbox_result *result)
                                .landlock_abi = job->enforce ? landlock_abi() : 0,
                                .quiet = job->quiet,
                                .helper_pid = getpid()};
-    if (job->enforce && session.landlock_abi < LANDLOCK_OLDEST_ABI) {
-        result->unavailable = "Landlock is not available; it needs Linux 5.19 or later, with "
-                              "`landlock` in the lsm= boot parameter";
-        return -EOPNOTSUPP;
-    }
+    if (job->enforce && session.landlock_abi < LANDLOCK_OLDEST_ABI)
+        return run_on_bubblewrap(&session, job, result);
     struct floor floor = {.ruleset = -1};
     const int error =
         job->enforce ? floor_build(job->policy->image, session.landlock_abi, &floor) : 0;

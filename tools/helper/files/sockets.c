@@ -10,7 +10,7 @@
 
 struct binding {
     int socket;
-    int directory;
+    int directory; /* -1 without Landlock, where the name could be redirected after the check */
     const struct sockaddr_un *address;
     socklen_t length;
     int result;
@@ -31,7 +31,7 @@ int files_find(struct call *call, const char *name, char path[PATH_MAX])
 static void *bind_confined(void *argument)
 {
     struct binding *binding = argument;
-    binding->result = landlock_confine_sockets_to(binding->directory);
+    binding->result = binding->directory < 0 ? 0 : landlock_confine_sockets_to(binding->directory);
     if (binding->result == 0)
         binding->result = OR_ERRNO(
             bind(binding->socket, (const struct sockaddr *)binding->address, binding->length));
@@ -67,7 +67,8 @@ int files_bind(struct call *call, int socket, const struct sockaddr_un *address,
         return result < 0 ? result : -EADDRINUSE;
     if (permit(call, &place, ACT_MAKE_OTHER) == -EACCES)
         return -EACCES;
-    struct binding binding = {socket, place.directory, address, length, 0};
+    struct binding binding = {socket, call->session->landlock_abi ? place.directory : -1, address,
+                              length, 0};
     if ((result = caller_adopt_umask(call)) < 0 ||
         (result = bind_from_callers_directory(call, &binding)) < 0 ||
         (result = place_open_object(&place)) < 0)
