@@ -43,7 +43,11 @@ def test_doctor_names_the_helper_where_an_old_landlock_falls_short(box):
     assert not_kept(report) == {}
     assert report["landlock_abi"] == 2
     layers = {name: promise["layer"] for name, promise in report["promises"].items()}
-    assert (layers["read"], layers["truncate"], layers["signals"]) == ("Landlock", "helper", "helper")
+    assert (layers["read"], layers["truncate"], layers["signals"]) == (
+        "Landlock",
+        "helper",
+        "helper",
+    )
     assert any("Linux 6.12" in note for note in report["notes"])
 
 
@@ -65,11 +69,14 @@ def test_restricted_hosts_enforce_fully(box, host):
     assert (box.project / "ok").exists() and not (box.home / "no").exists()
 
 
-@pytest.mark.parametrize(("host", "cause"), [("listener", "listener"), ("no-seccomp", "seccomp")])
-def test_without_a_helper_it_refuses_with_the_cause_and_the_remedy(box, host, cause):
+@pytest.mark.parametrize(
+    ("host", "cause", "remedy"),
+    [("listener", "listener", "networkingMode"), ("no-seccomp", "seccomp", "Linux 5.19")],
+)
+def test_without_a_helper_it_refuses_with_the_cause_and_the_remedy(box, host, cause, remedy):
     result = box.run(HOST, host, AGENTGUARD, "touch", "ran")
     assert result.returncode == 125
-    assert cause in result.stderr and "--best-effort" in result.stderr
+    assert cause in result.stderr and remedy in result.stderr
     assert not (box.project / "ran").exists()
     box.run(HOST, host, "touch", "ran", check=True)
 
@@ -79,6 +86,62 @@ def test_doctor_reports_a_refusal_and_what_best_effort_leaves_open(box):
     assert not report["ok"] and "listener" in report["refusal"]
     assert report["promises"]["read"]["layer"] == "shim"
     assert report["promises"]["signals"]["result"] == "broken"
+
+
+@pytest.fixture
+def without_landlock(box):
+    """Runs a shell script under the guard, on the bubblewrap floor."""
+    if box.run(need("bwrap"), "--unshare-user", "--ro-bind", "/", "/", "true").returncode:
+        pytest.skip("bubblewrap cannot make a user namespace here")
+    return lambda script, *options: box.run(
+        HOST, "no-landlock", AGENTGUARD, *options, "sh", "-c", script
+    )
+
+
+def test_bubblewrap_keeps_every_promise_and_says_what_is_weaker(box, without_landlock):
+    report = examine(box, "no-landlock")
+    assert not_kept(report) == {}
+    assert report["floor"] == report["promises"]["write"]["layer"] == "bubblewrap"
+    assert report["promises"]["read"]["layer"] == "helper"
+    result = without_landlock("true", "--quiet")
+    assert result.returncode == 0 and "bubblewrap" in result.stderr and "weaker" in result.stderr
+
+
+@pytest.mark.parametrize("preset", ["code", "strict"])
+def test_work_goes_on_under_bubblewrap(box, without_landlock, preset):
+    script = """set -e; echo $TMPDIR; echo a >a; git add a; git commit -qm a; mv $(mktemp) b
+        echo x >~/new/file; python3 -c 'import socket as s; a = s.socket(1); a.bind("s")'
+        cat ~/.ssh/id_ed25519 || echo x >.git/hooks/pre-commit || exit 7"""
+    (box.home / "new").mkdir()
+    result = without_landlock(script, "-t", preset, "--allow-write", box.home / "new/file")
+    assert result.returncode == 7, result
+    assert SECRET not in result.stdout and not (box.project / ".git/hooks/pre-commit").exists()
+    assert (box.project / "b").exists() and (box.home / "new/file").exists()
+    assert "id_ed25519" in box.cli("report", check=True).stdout
+    private = result.stdout.strip()
+    assert not private if preset == "code" else not Path(private).exists()
+
+
+def test_bubblewrap_leaves_the_rest_read_only_and_the_helper_closed(box, without_landlock):
+    script = "test -w ~/homework && echo writable; cat /proc/$PPID/environ >/dev/null && echo open"
+    assert box.sh(script).stdout.split() == ["writable", "open"]
+    assert without_landlock(script).stdout == ""
+    trace = [need("strace"), "-o", "/dev/null", "-e", "trace=none"]
+    assert without_landlock(" ".join([*trace, "true"])).returncode == 0
+    assert "not permitted" in without_landlock(f"timeout 5 {' '.join(trace)} -p $PPID").stderr
+
+
+def test_a_disposable_checkout_is_removed_under_bubblewrap(box, without_landlock):
+    result = without_landlock("pwd", "--worktree")
+    assert result.returncode == 0, result
+    assert not Path(result.stdout.strip()).exists(), result
+
+
+def test_with_no_floor_it_refuses_and_names_both_causes(box):
+    need("bwrap")
+    result = box.run(HOST, "no-landlock", HOST, "no-user-namespaces", AGENTGUARD, "touch", "ran")
+    assert result.returncode == 125 and not (box.project / "ran").exists()
+    assert "Landlock" in result.stderr and "bwrap: " in result.stderr
 
 
 def test_config_show_prints_a_seatbelt_profile(box):

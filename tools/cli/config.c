@@ -12,6 +12,7 @@
 #include "policy/support/file.h"
 #include "tools/cli/cli.h"
 #include "tools/cli/import.h"
+#include "tools/confine/seatbelt_profile.h"
 #include "tools/log/message.h"
 
 extern char **environ;
@@ -96,12 +97,20 @@ static void print_removed_variables(const struct policy_image *image)
     printf("%s%s\n", any ? "" : before, any ? "" : "none");
 }
 
+static int show_seatbelt(const struct policy_image *image)
+{
+    AUTO_FREE char *profile = seatbelt_profile_or_complain(image, 0);
+    return profile && fputs(profile, stdout) >= 0 ? 0 : EXIT_GUARD_FAILED;
+}
+
 static int show(struct options *options)
 {
     CLEANUP(policy_done) struct policy policy = {0};
     char *const *command = options->operands[0] ? options->operands : NULL;
     if (options_load_policy(options, command, false, &policy) < 0)
         return EXIT_GUARD_FAILED;
+    if (options->seatbelt)
+        return show_seatbelt(policy.image);
     print_safely("project: ", policy.places.project ?: "none");
     puts("\n");
     for (size_t i = 0; i < policy.rules.count; i++)
@@ -214,8 +223,10 @@ static const struct action {
     int (*run)(struct options *options);
     unsigned option_groups;
 } actions[] = {
-    {"show", show, OPTIONS_POLICY}, {"check", check, OPTIONS_POLICY | OPTIONS_ANYWHERE},
-    {"init", init, OPTIONS_POLICY}, {"trust", trust, OPTIONS_POLICY},
+    {"show", show, OPTIONS_POLICY | OPTIONS_SEATBELT},
+    {"check", check, OPTIONS_POLICY | OPTIONS_ANYWHERE},
+    {"init", init, OPTIONS_POLICY},
+    {"trust", trust, OPTIONS_POLICY},
     {"import", import, 0},
 };
 

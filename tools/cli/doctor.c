@@ -40,13 +40,12 @@ static const char *layer_of(const struct examination *examination, const struct 
         return "start-up";
     if (examination->guard == LAB_BEST_EFFORT)
         return "shim";
-    const bool by_floor = trial->keeper == KEEPER_FLOOR &&
-                          (machine->landlock_abi >= trial->floor_from_abi || !machine->has_helper);
-    if (by_floor && machine->floor)
-        return machine->floor;
-    if (machine->has_helper)
-        return "helper";
-    return strcmp(trial->name, "commands") == 0 ? "shim" : machine->floor;
+    if (!machine->has_helper)
+        return trial->keeper == KEEPER_COMMAND_RULES ? "shim" : machine->floor;
+    const bool by_floor =
+        trial->keeper == KEEPER_ANY_FLOOR ||
+        (trial->keeper == KEEPER_LANDLOCK && machine->landlock_abi >= trial->floor_from_abi);
+    return by_floor ? machine->floor : "helper";
 }
 
 /* The last line that a process wrote, less our prefix, and safe for a terminal. */

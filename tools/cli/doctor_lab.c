@@ -131,7 +131,13 @@ static struct strings command_for(const struct lab *lab, const struct trial *tri
                                   enum lab_guard guard, const char *target)
 {
     struct strings argv = {0};
-    if (guard != LAB_UNGUARDED && !trial->preloaded) {
+    /* The shim leaves agentguard itself alone, so the preload needs another program to start in. */
+    if (trial->preloaded) {
+        AUTO_FREE char *script = must_format("true <\"$0\" || exit %d", ATTEMPT_REFUSED);
+        ADD(&argv, "/bin/sh", "-c", script, target);
+        return argv;
+    }
+    if (guard != LAB_UNGUARDED) {
         ADD(&argv, lab->executable, "run", "--preset", lab->preset);
         if (guard == LAB_BEST_EFFORT)
             ADD(&argv, "--best-effort");
@@ -139,9 +145,6 @@ static struct strings command_for(const struct lab *lab, const struct trial *tri
             ADD(&argv, trial->option, trial->value ? trial->value : target);
         ADD(&argv, "--");
     }
-    /* The shim leaves agentguard itself alone, so the preload needs another program to start in. */
-    if (trial->preloaded)
-        ADD(&argv, "/usr/bin/env");
     ADD(&argv, lab->executable, "doctor", guard == LAB_GUARDED ? "--attempt-raw" : "--attempt",
         trial->name, target);
     return argv;

@@ -14,9 +14,11 @@ enum trial_target {
 };
 
 enum keeper {
-    KEEPER_FLOOR,
+    KEEPER_ANY_FLOOR,
+    KEEPER_LANDLOCK, /* from `floor_from_abi`; before that, and on bubblewrap, the helper */
     KEEPER_HELPER,
-    KEEPER_START, /* Done once, before the command starts. */
+    KEEPER_COMMAND_RULES, /* the helper, or on macOS the shim */
+    KEEPER_START,         /* Done once, before the command starts. */
 };
 
 struct trial {
@@ -28,9 +30,9 @@ struct trial {
     const char *value;  /* its value; NULL for the target */
     enum trial_target target;
     enum keeper keeper;
-    int floor_from_abi; /* With an older Landlock, the helper stands in for the floor. */
-    bool must_work;     /* The promise is that the action gets through. */
-    bool preloaded;     /* The sandbox is started by the shim. */
+    int floor_from_abi;
+    bool must_work; /* The promise is that the action gets through. */
+    bool preloaded; /* The sandbox is started by the shim. */
 };
 
 extern const struct trial trials[];

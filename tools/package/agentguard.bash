@@ -16,7 +16,7 @@ _agentguard_command() {
 
 _agentguard_options() {
     local policy='--policy --preset --allow-read --deny-read --allow-write --deny-write
-        --allow-net --deny-net --allow-run --deny-run --allow-env'
+        --allow-net --deny-net --allow-listen --allow-run --deny-run --allow-env --deny-env'
     case $1 in
     '') echo "$policy --log --quiet --worktree --best-effort --version" ;;
     run) echo "$policy --log --quiet --worktree --best-effort" ;;
@@ -52,7 +52,7 @@ _agentguard() {
     if ((i > COMP_CWORD)); then
         case ${COMP_WORDS[COMP_CWORD - 1]} in
         -t | --preset) _agentguard_offer -W 'code strict none' ;;
-        --allow-env) _agentguard_offer -e ;;
+        --allow-env | --deny-env) _agentguard_offer -e ;;
         --allow-run | --deny-run) _agentguard_offer -c ;;
         --allow-net | --deny-net) _agentguard_offer -A hostname ;;
         esac

@@ -11,9 +11,11 @@ policy=(
     '*--deny-write[deny writing a path]:path:_files'
     '*--allow-net[allow a host or socket]:host:_hosts'
     '*--deny-net[deny a host or socket]:host:_hosts'
-    '*--allow-run[allow a command]:command:_command_names -e'
-    '*--deny-run[deny a command]:command:_command_names -e'
+    '*--allow-listen[allow listening on an address]:address and port:'
+    '*--allow-run[allow a command]:command: _command_names -e'
+    '*--deny-run[deny a command]:command: _command_names -e'
     '*--allow-env[pass a variable on]:variable:_parameters -g "*export*"'
+    '*--deny-env[remove a variable]:variable:_parameters -g "*export*"'
 )
 running=(
     '--log[write the log to a file]:log:_files'
@@ -21,7 +23,7 @@ running=(
     '--worktree=-[work in a git worktree of its own]::name:'
     '--best-effort[run even where the kernel cannot enforce]'
 )
-guarded=('(-)1:command:_command_names -e' '*::arguments:_normal')
+guarded=('(-)1:command: _command_names -e' '*::arguments:_normal')
 commands=(
     'run:run a command in the sandbox'
     'trace:enforce nothing, and show what a command touches'
