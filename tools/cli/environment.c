@@ -57,6 +57,10 @@ static void choose_temporary_directory(const struct policy *policy, struct strin
     if (given && (!resolved || access(resolved, W_OK | X_OK) < 0 ||
                   !decide_path(policy->image, POLICY_WRITE, resolved).allowed))
         set_variable(environment, "TMPDIR", "/tmp");
+    /* SQLite would choose /var/tmp, on the word of access(), and then fail to sort large tables. */
+    if (!given && !getenv("SQLITE_TMPDIR") &&
+        !decide_path(policy->image, POLICY_WRITE, "/var/tmp").allowed)
+        set_variable(environment, "SQLITE_TMPDIR", "/tmp");
 }
 
 void environment_build(const struct policy *policy, const char *shim, bool enforce,
