@@ -72,7 +72,7 @@ def test_init_gives_what_it_gives_outside(box):
     assert outside(box, "git -C guarded config core.filemode") == "true"
 
 
-@pytest.mark.parametrize("how", ["--no-hardlinks ", "--depth 1 file://", "--sparse file://"])
+@pytest.mark.parametrize("how", ["", "--shared ", "--depth 1 file://", "--sparse file://"])
 def test_clone(box, library, how):
     path, options = library
     works(box, f"git clone -q {how}{path} copy; git -C copy pull -q", options=options)
@@ -121,6 +121,7 @@ def test_submodule_add_and_update(box, library):
     update = f"{LOCAL} submodule -q update --init --recursive"
     works(box, f"{update}; {update}; git submodule -q sync", options=options, cwd=copy)
     assert (copy / "lib/one/a").read_text() == "a\n"
+    assert "symlinks" not in outside(box, "git config --list", cwd=copy / "lib/one")
     for script in [
         "echo x > .git/modules/lib/one/hooks/post-checkout",
         "git -C lib/one config core.fsmonitor x",
@@ -128,6 +129,13 @@ def test_submodule_add_and_update(box, library):
         "git config submodule.lib/one.update '!x'",
     ]:
         refused(box, script, cwd=copy)
+
+
+def test_a_moved_submodule_cannot_take_a_work_tree_outside(box, library):
+    add = f"git init -q outer; (cd outer; {LOCAL} submodule -q add {library[0]} lib)"
+    works(box, f"{add}; mv outer moved; git -C moved/lib status", options=library[1])
+    script = f"{add}; mkdir up; mv outer/.git/modules/lib up/.git"
+    assert "core.worktree" in refused(box, script, options=library[1])
 
 
 def test_commit_with_a_submodule_as_the_project(box, library):
@@ -217,6 +225,7 @@ def test_what_was_judged_cannot_be_changed_through_an_open_descriptor(box):
         "git worktree add -q sub; point ../made",
         "point ../.git/modules/m; mkdir .git/modules; mv made .git/modules/m",
         "point ../.git/modules/m; mkdir d; ln -s $PWD/made d/m; mv d .git/modules",
+        "mkdir .git/modules; cd .git; ln -s testing modules/t123456; mv modules/t123456 worktrees",
         "point ../.git/modules/made; ln -s .. .git/modules",
         "mkdir -p d/.git/modules; point ../d/.git/modules/m; rm -r d; ln -s e d",
     ],

@@ -168,6 +168,15 @@ static enum action action_of(const struct shape *shape, const struct place *plac
     return opens_up && place->status.st_nlink > 0 ? ACT_WRITE : ACT_SET_ATTRIBUTES;
 }
 
+/* Git touches an object that it borrows from another repository, and copies it if it cannot. That
+ * is no news to anyone. */
+static bool is_borrowed_git_object(struct call *call, const struct place *place)
+{
+    return (call->session->facts & WHEN_ENFORCING) && strstr(place->path, ".git/") &&
+           strstr(place->path, "/objects/") &&
+           !decide_action(call, place, ACT_SET_ATTRIBUTES).allowed;
+}
+
 static long handle_attributes(struct call *call)
 {
     const struct shape *shape = shapes;
@@ -176,6 +185,8 @@ static long handle_attributes(struct call *call)
     const uint64_t *args = call->args + (shape->naming == BY_AT ? 2 : 1);
     AUTO_PLACE struct place place = PLACE_NONE;
     long result = find_file(call, shape, &place);
+    if (result == 0 && shape->change == change_times && is_borrowed_git_object(call, &place))
+        return -EACCES;
     if (result == 0)
         result = permit(call, &place, action_of(shape, &place, args));
     return result != 0 ? result : shape->change(call, &place, args);

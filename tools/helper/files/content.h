@@ -17,6 +17,7 @@ struct content_change {
 
 /* Each returns true if the change is harmless, or else says why not in `reason`. */
 bool judge_git_config(const struct content_change *change, struct text *reason);
+bool judge_git_moved_config(const struct content_change *change, struct text *reason);
 bool judge_git_pointer(const struct content_change *change, struct text *reason);
 bool judge_git_commondir(const struct content_change *change, struct text *reason);
 bool judge_crush_settings(const struct content_change *change, struct text *reason);

@@ -55,7 +55,7 @@ static bool is_in_repository_store(const char *path)
 
 bool git_pointer_passes_through(const char *path)
 {
-    /* Pointers from before this run lead here too, and git itself makes no symlinks here. */
+    /* Pointers from before this run lead here too, and git itself keeps no symlinks here. */
     bool found = is_in_repository_store(path);
     pthread_mutex_lock(&targets_lock);
     for (size_t i = 0; i < targets.count && !found; i++)
@@ -180,4 +180,11 @@ bool git_accept_work_tree(const char *directory, const char *value)
     return value && locate(checkout, directory, value) &&
            git_repository_find(checkout, &repository) &&
            strcmp(repository.directory, directory) == 0 && remember(checkout);
+}
+
+bool git_is_symlink_probe(const char *path, const char *target)
+{
+    const char *name = path_name(path);
+    return strcmp(target, "testing") == 0 && name[0] == 't' && strlen(name) == strlen("tXXXXXX") &&
+           is_in_repository_store(path);
 }

@@ -1,4 +1,4 @@
-/* What the judge of git's configuration needs from the judges of its pointers. */
+/* What the judges of git's pointers know about the places where repositories are kept. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,3 +9,8 @@ bool git_is_submodule_directory(const char *directory);
 /* Whether `value`, as core.worktree of the repository `directory`, leads without symlinks to a
  * checkout that points back at it. If so, git_pointer_passes_through() covers it from now on. */
 bool git_accept_work_tree(const char *directory, const char *value);
+
+/* Whether a symlink is the one with which `git init` tests a submodule's directory. Refused it, git
+ * silently sets core.symlinks=false. It leads to a sibling, which is as protected as its own name.
+ */
+bool git_is_symlink_probe(const char *path, const char *target);

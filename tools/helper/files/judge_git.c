@@ -1,4 +1,5 @@
 /* Judges a repository's configuration: harmless settings may change, and all else must stay. */
+#include <limits.h>
 #include <string.h>
 
 #include "policy/match/path.h"
@@ -222,4 +223,20 @@ bool judge_git_config(const struct content_change *change, struct text *reason)
     return parse(&change->current, "the present file", &review.current, reason) &&
            parse(&change->proposed, "the new content", &review.proposed, reason) &&
            check_fixed_entries(&review) && check_remotes(&review) && check_work_tree(&review);
+}
+
+bool judge_git_moved_config(const struct content_change *change, struct text *reason)
+{
+    CLEANUP(git_config_done) struct git_config config = {0};
+    if (!parse(&change->proposed, "it", &config, reason))
+        return false;
+    const char *work_tree = git_config_value(&config, "core", "worktree");
+    AUTO_FREE char *directory = must_copy(change->path);
+    path_to_parent(directory);
+    char place[PATH_MAX];
+    if (!work_tree || (path_join(place, sizeof(place), directory, work_tree) == 0 &&
+                       decide_path(change->image, POLICY_WRITE, place).allowed))
+        return true;
+    text_add(reason, "from there, core.worktree would send git to files that are not writable");
+    return false;
 }

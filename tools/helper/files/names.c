@@ -4,6 +4,7 @@
 
 #include "policy/match/path.h"
 #include "tools/helper/caller.h"
+#include "tools/helper/files/git_pointer.h"
 #include "tools/helper/files/permit.h"
 #include "tools/helper/files/repositories.h"
 
@@ -48,7 +49,11 @@ long files_make_symlink(struct call *call, uint64_t target, struct name_at at)
     AUTO_PLACE struct place place = PLACE_NONE;
     long result = call_read_string(call, target, text, sizeof(text));
     if (result == 0)
-        result = *text ? prepare_to_make(call, at, ACT_MAKE_SYMLINK, &place) : -ENOENT;
+        result = *text ? find_free_name(call, at, false, &place) : -ENOENT;
+    if (result == 0) {
+        const bool harmless = git_is_symlink_probe(place.path, text);
+        result = permit(call, &place, harmless ? ACT_MAKE_OTHER : ACT_MAKE_SYMLINK);
+    }
     return result != 0 ? result : OR_ERRNO(symlinkat(text, place.directory, place.name));
 }
 
@@ -67,8 +72,12 @@ long files_link(struct call *call, struct name_at from, struct name_at to, int f
 
     /* The new name would be a way to write to the file. */
     const struct verdict verdict = decide_action(call, &source, ACT_MAKE_OTHER);
-    if (!verdict.allowed && (call->session->facts & WHEN_ENFORCING))
+    if (!verdict.allowed && (call->session->facts & WHEN_ENFORCING)) {
+        /* Told that a read-only tree is another file system, git, uv and pnpm copy instead. */
+        if (!verdict.rule && decide_action(call, &source, ACT_READ).allowed)
+            return -EXDEV;
         return conclude(call, &source, ACT_WRITE, verdict, "a hard link would make it writable");
+    }
     result =
         permit(call, &name, S_ISLNK(source.status.st_mode) ? ACT_MAKE_SYMLINK : ACT_MAKE_OTHER);
     if (result != 0)

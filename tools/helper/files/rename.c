@@ -37,8 +37,8 @@ static int refuse(struct move *move, struct verdict verdict, bool enters, const 
     return -EACCES;
 }
 
-/* A relative pointer means something else in its new place. */
-static int check_moved_pointer(struct move *move, struct verdict verdict, int directory,
+/* A relative path in one of git's files means something else in its new place. */
+static int check_moved_content(struct move *move, struct verdict verdict, int directory,
                                const char *name)
 {
     CLEANUP(bytes_done) struct bytes content = {0};
@@ -48,7 +48,10 @@ static int check_moved_pointer(struct move *move, struct verdict verdict, int di
                                           content};
     char reason[sizeof(move->reason)];
     struct text reason_text = TEXT_IN(reason);
-    return judge_git_pointer(&change, &reason_text) ? 0 : refuse(move, verdict, true, reason);
+    const bool harmless = verdict.judge == JUDGE_GIT_POINTER
+                              ? judge_git_pointer(&change, &reason_text)
+                              : judge_git_moved_config(&change, &reason_text);
+    return harmless ? 0 : refuse(move, verdict, true, reason);
 }
 
 static bool same_read_protection(const struct move *move)
@@ -82,14 +85,17 @@ static int check_entry(struct move *move, mode_t type, int directory, const char
 
     const struct verdict as_link = S_ISLNK(type) ? decide_symlink(image, move->to) : to;
     if (S_ISLNK(type) && !as_link.allowed &&
-        (!as_link.rule || as_link.rule != find_rule_through(image, move->from)))
+        (git_pointer_passes_through(move->to) ||
+         as_link.rule != find_rule_through(image, move->from)))
         return refuse(move, as_link, true, "a symlink there would redirect a protected path");
     if (to.allowed ||
         judge_allows(move->to, type, to, S_ISDIR(type) ? ACT_MAKE_DIRECTORY : ACT_MAKE_OTHER))
         return 0;
     if (!to.judge || to.judge != from.judge)
         return refuse(move, to, true, "the move would put it there");
-    return to.judge == JUDGE_GIT_POINTER ? check_moved_pointer(move, to, directory, name) : 0;
+    if (to.judge == JUDGE_GIT_POINTER || to.judge == JUDGE_GIT_CONFIG)
+        return check_moved_content(move, to, directory, name);
+    return 0;
 }
 
 static int check_tree(struct move *move, int parent, const char *name, int depth);
