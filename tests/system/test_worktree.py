@@ -1,5 +1,6 @@
 """--worktree: the worst that can happen is that a disposable checkout is trashed."""
 
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -186,6 +187,15 @@ def test_one_run_at_a_time(box):
     second = in_worktree(box, "true")
     assert second.returncode == 125
     assert "in use" in second.stderr
+
+
+def test_a_signal_reaches_the_command_and_the_branch_still_comes_back(box):
+    script = f"{COMMIT}; echo started; exec sleep 60"
+    process = box.start(AGENTGUARD, "--worktree=job", "sh", "-c", script)
+    assert process.stdout.readline() == "started\n"
+    process.terminate()
+    assert process.wait(20) == -signal.SIGTERM
+    assert subjects(box)[0] == "work"
 
 
 @pytest.mark.parametrize("name", ["../x", "a/b", "-x", "a b", "a.lock", "a..b", "x" * 101])

@@ -29,13 +29,14 @@ struct options {
 /* Which options a command takes. */
 enum option_group {
     OPTIONS_POLICY = 1 << 0, /* -p, -t, --allow-*, --deny-* */
-    OPTIONS_RUN = 1 << 1,    /* --log, -q, --worktree, --best-effort */
+    OPTIONS_RUN = 1 << 1,    /* --log, -q, --best-effort */
     OPTIONS_OUTPUT = 1 << 2,
     OPTIONS_FROM = 1 << 3,
     OPTIONS_JSON = 1 << 4,
     OPTIONS_HTML = 1 << 5,
     OPTIONS_SEATBELT = 1 << 6,
     OPTIONS_ANYWHERE = 1 << 7, /* Options may also follow operands. */
+    OPTIONS_WORKTREE = 1 << 8,
 };
 
 /* Returns 0, or a negative errno after saying what is wrong. Prints help and exits for --help. */

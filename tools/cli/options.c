@@ -43,7 +43,7 @@ static const struct option known[] = {
     {"--log", "", OPTIONS_RUN | OPTIONS_OUTPUT, VALUE, FIELD(log)},
     {"--quiet", "-q", OPTIONS_RUN | OPTIONS_OUTPUT, SWITCH, FIELD(quiet)},
     {"--argv0", "", OPTIONS_RUN | OPTIONS_OUTPUT, VALUE, FIELD(argv0)},
-    {"--worktree", "", OPTIONS_RUN, OPTIONAL_VALUE, FIELD(worktree)},
+    {"--worktree", "", OPTIONS_WORKTREE, OPTIONAL_VALUE, FIELD(worktree)},
     {"--best-effort", "", OPTIONS_RUN, SWITCH, FIELD(best_effort)},
     {"--output", "-o", OPTIONS_OUTPUT, VALUE, FIELD(output)},
     {"--from", "", OPTIONS_FROM, LIST, FIELD(from)},

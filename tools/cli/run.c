@@ -10,6 +10,8 @@
 #include "tools/cli/cli.h"
 #include "tools/cli/environment.h"
 #include "tools/cli/locate.h"
+#include "tools/cli/unconfined.h"
+#include "tools/cli/worktree.h"
 #include "tools/confine/sandbox.h"
 #include "tools/confine/shim_only.h"
 #include "tools/log/event.h"
@@ -190,15 +192,38 @@ _Noreturn void exit_like(int wait_status)
     _exit(128 + number); /* The first process of a container cannot die of its own signal. */
 }
 
-int command_run(int argc, char **argv)
+/* Returns only if the command did not run. */
+static int run_to_the_end(const struct options *options)
 {
-    CLEANUP(options_done) struct options options = {0};
-    if (options_parse(argc, argv, OPTIONS_POLICY | OPTIONS_RUN, &options) < 0)
-        return EXIT_GUARD_FAILED;
     struct run_outcome outcome;
-    const int status = run_guarded(&options, MODE_ENFORCE, &outcome);
+    const int status = run_guarded(options, MODE_ENFORCE, &outcome);
     free(outcome.log);
     if (status != 0)
         return status;
     exit_like(outcome.wait_status);
+}
+
+static int run_in_worktree(struct options *options)
+{
+    CLEANUP(worktree_done) struct worktree worktree = {.lock = -1};
+    if (!worktree_enter(options, &worktree))
+        return EXIT_GUARD_FAILED;
+    const int wait_status = stay_unconfined(run_to_the_end, options);
+    if (wait_status < 0) {
+        say("cannot run the command: %s", strerror(-wait_status));
+        return EXIT_GUARD_FAILED;
+    }
+    worktree_leave(&worktree);
+    worktree_done(&worktree);
+    exit_like(wait_status);
+}
+
+int command_run(int argc, char **argv)
+{
+    CLEANUP(options_done) struct options options = {0};
+    if (options_parse(argc, argv, OPTIONS_POLICY | OPTIONS_RUN | OPTIONS_WORKTREE, &options) < 0)
+        return EXIT_GUARD_FAILED;
+    if (options.worktree && options.operands[0] && !inside_sandbox())
+        return run_in_worktree(&options);
+    return run_to_the_end(&options);
 }
