@@ -79,7 +79,7 @@ static long set_flags(void)
 
 static long open_second_way(int flags)
 {
-    const struct open_how how = {.flags = (unsigned)flags, .resolve = RESOLVE_NO_MAGICLINKS};
+    const struct open_how how = {.flags = (unsigned)flags};
     return syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof(how));
 }
 

@@ -2,6 +2,7 @@
  * that a guarded run can be compared with a native one. Usage: shuffle SEED COUNT */
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -47,6 +48,16 @@ static struct name random_name(void)
     return name;
 }
 
+static int open_either_way(const struct name *name, int flags, mode_t mode)
+{
+    static const unsigned limits[] = {0, RESOLVE_BENEATH, RESOLVE_NO_MAGICLINKS, RESOLVE_NO_XDEV};
+    if (below(4) > 0)
+        return openat(name->directory, name->path, flags, mode);
+    const int creates = (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE;
+    const struct open_how how = {(unsigned)flags, creates ? mode : 0, PICK(limits)};
+    return (int)syscall(SYS_openat2, name->directory, name->path, &how, sizeof(how));
+}
+
 static long do_open(const struct name *name, const struct name *other)
 {
     static const int kinds[] = {O_RDONLY,
@@ -62,7 +73,7 @@ static long do_open(const struct name *name, const struct name *other)
     int flags = PICK(kinds) | O_NONBLOCK;
     flags |= PICK(extras);
     flags |= PICK(extras);
-    const int fd = openat(name->directory, name->path, flags, 0600 | below(0200));
+    const int fd = open_either_way(name, flags, 0600 | below(0200));
     struct stat status;
     if (fd < 0 || fstat(fd, &status) < 0)
         return -1;

@@ -13,6 +13,8 @@ STAGE = Path(os.environ["AGENTGUARD_TEST_STAGE"])
 AGENTGUARD = STAGE / "prefix/bin/agentguard"
 SHIM = STAGE / "prefix/lib/libagentguard.so"
 PROBES = STAGE / "probes"
+# For a guarded shell that is to start probes: only the command itself is readable unasked.
+READ_PROBES = ("--allow-read", PROBES)
 SOURCE = STAGE / "source"
 # Where tests find programs that do not come from system packages, such as Crush.
 TOOLS = os.environ.get("AGENTGUARD_TEST_TOOLS", "/opt/agentguard-tools")

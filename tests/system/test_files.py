@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import AGENTGUARD, PROBES, SECRET, Box, wait_until
+from harness import AGENTGUARD, PROBES, READ_PROBES, SECRET, Box, wait_until
 
 DENIED = str(errno.EACCES)
 CHANGES = (  # noqa: SIM905
@@ -140,7 +140,7 @@ def test_names_cannot_move_or_link_across_protection(box, probe):
 def test_a_tree_from_tmp_cannot_bring_protected_names_in(box):
     script = """t=$(mktemp -d); mkdir $t/a $t/b; touch $t/a/.envrc $t/b/plain
         $0 rename $t/a a; $0 rename $t/b b; rm -r $t"""
-    result = box.guard("sh", "-c", script, PROBES / "files-static")
+    result = box.guard("sh", "-c", script, PROBES / "files-static", options=READ_PROBES)
     if result.stdout.split()[-1] == str(errno.EXDEV):
         pytest.skip("/tmp is another file system")
     assert result.stdout.split() == [DENIED, "ok"]
@@ -174,7 +174,7 @@ def test_glob_allow_in_a_closed_directory(box, linkage):
 
 def test_a_rule_for_a_missing_directory_works(box):
     script = "mkdir -p ~/new/deep/dir && $0 create ~/new/deep/dir/f && $0 read ~/new/deep/dir/f"
-    options = ["--allow-write", box.home / "new/deep/dir"]
+    options = ["--allow-write", box.home / "new/deep/dir", *READ_PROBES]
     result = box.guard("sh", "-c", f"{script}; $0 create ~/new/x", PROBES / "files-static",
                        options=options)  # fmt: skip
     assert result.stdout.split() == ["ok", "changed", "ok", DENIED]

@@ -5,7 +5,7 @@ import os
 import pty
 
 import pytest
-from harness import AGENTGUARD, PROBES, need
+from harness import AGENTGUARD, PROBES, READ_PROBES, need
 
 ON_A_PROCESS = ["kill", "tgkill", "sigqueue", "pidfd", "environ", "memory", "memory_reopened"]
 ON_A_PROCESS += ["descriptor", "limit", "priority"]
@@ -23,6 +23,7 @@ def box(box, request):
 @pytest.mark.parametrize("options", [[], ["--deny-read", "**/.env"]])
 def test_outside_processes_and_the_helper_are_out_of_reach(box, linkage, options):
     probe = PROBES / f"process-{linkage}"
+    options = [*options, *READ_PROBES]
     outsider = box.start("sleep", 60, stdin=-1)
     for action in [*ON_A_PROCESS, "ptrace"]:
         script = f"{probe} {action} {outsider.pid}; {probe} {action} $PPID"
@@ -94,8 +95,10 @@ def test_no_privileges_can_be_gained(box):
 
 
 def test_debuggers_work_inside(box):
-    assert "mkdir" in box.guard(need("strace"), "-f", "mkdir", "made").stderr
-    assert (box.project / "made").is_dir()
+    assert "mkdir" in box.guard(need("strace"), "-f", "mkdir", "traced").stderr
+    assert (box.project / "traced").is_dir()
     commands = ["-ex", "break main", "-ex", "run", "-ex", "continue"]
-    result = box.guard(need("gdb"), "-nx", "-batch", *commands, "--args", PROBE, "undumpable")
+    result = box.guard(
+        need("gdb"), "-nx", "-batch", *commands, "--args", PROBE, "undumpable", options=READ_PROBES
+    )
     assert "Breakpoint 1," in result.stdout and "exited normally" in result.stdout

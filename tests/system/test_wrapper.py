@@ -12,7 +12,7 @@ import termios
 from pathlib import Path
 
 import pytest
-from harness import AGENTGUARD, PROBES, SHIM, STAGE, wait_until
+from harness import AGENTGUARD, PROBES, READ_PROBES, SHIM, STAGE, wait_until
 
 
 def is_alive(pid):
@@ -81,7 +81,9 @@ def test_a_script_without_an_interpreter_line_runs(box):
 
 
 def test_the_command_inherits_what_it_would_have(box):
-    script = "trap '' HUP; exec 7</dev/null 0<&-; exec $0 sh -c 'ls /proc/$$/fd; kill -HUP $$; umask'"
+    script = (
+        "trap '' HUP; exec 7</dev/null 0<&-; exec $0 sh -c 'ls /proc/$$/fd; kill -HUP $$; umask'"
+    )
     assert box.run("sh", "-c", script, AGENTGUARD).stdout == box.run("sh", "-c", script, "").stdout
 
 
@@ -163,7 +165,7 @@ def test_nothing_is_written_into_a_full_screen_program(terminal):
 @pytest.mark.parametrize("switches", [{}, {"AGENTGUARD_TEST_NO_GETFD": "1"}])
 def test_a_denial_is_explained_once_on_the_programs_stderr(box, linkage, switches):
     script = f"{PROBES}/files-{linkage} unlink ~/homework 2>&1; echo > ~/a; echo > ~/a"
-    result = box.guard_sh(f"({script}) 2>&1 | cat", env=switches)
+    result = box.guard_sh(f"({script}) 2>&1 | cat", env=switches, options=READ_PROBES)
     lines = [line for line in result.stdout.splitlines() if line.startswith("agentguard: ")]
     assert len(lines) == 2
     assert f"denied write {box.home}/homework (default: no rule" in lines[0]

@@ -30,6 +30,11 @@ static bool is_writing(int flags)
     return flags & (ACCESS_BITS | O_CREAT | O_TRUNC);
 }
 
+static bool follows_links(int flags)
+{
+    return !(flags & O_NOFOLLOW) && !((flags & O_CREAT) && (flags & O_EXCL));
+}
+
 static bool is_device(const struct place *place, dev_t device)
 {
     return place->exists && S_ISCHR(place->status.st_mode) && place->status.st_rdev == device;
@@ -115,7 +120,7 @@ static long open_for_caller(struct call *call, struct place *place, int flags, m
 static long open_once(struct call *call, const struct open_request *request, bool *raced)
 {
     const int flags = request->flags & KNOWN_FLAGS;
-    const bool follows = !(flags & O_NOFOLLOW) && !((flags & O_CREAT) && (flags & O_EXCL));
+    const bool follows = follows_links(flags);
     AUTO_PLACE struct place place = PLACE_NONE;
     long result =
         place_read(call, request->directory, request->name,
@@ -189,11 +194,16 @@ static int check_resolution(struct call *call, const struct open_how *how)
         result = place_find(call, (int)call->args[0], "", PLACE_EMPTY, &start);
     if (result < 0)
         return result;
-    const struct open_how probe = {.flags = O_PATH | O_CLOEXEC | (how->flags & O_NOFOLLOW),
+    const struct open_how probe = {.flags = O_PATH | O_CLOEXEC |
+                                            (follows_links((int)how->flags) ? 0 : O_NOFOLLOW),
                                    .resolve = how->resolve | RESOLVE_NO_MAGICLINKS};
     AUTO_CLOSE const int fd =
         (int)OR_ERRNO(syscall(SYS_openat2, start.object, name, &probe, sizeof(probe)));
-    return fd >= 0 || fd == -ENOENT ? 0 : fd;
+    /* Any other error is the path's own, and the open itself reports those in the right order. */
+    const bool limits_links =
+        how->resolve & (RESOLVE_NO_SYMLINKS | RESOLVE_NO_MAGICLINKS | RESOLVE_BENEATH);
+    return fd == -EXDEV || fd == -EINVAL || fd == -EAGAIN || (fd == -ELOOP && limits_links) ? fd
+                                                                                            : 0;
 }
 
 long handle_openat2(struct call *call)

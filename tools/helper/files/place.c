@@ -172,7 +172,7 @@ static int look_at_name(struct place *place)
 static bool follows(const struct place *place, unsigned flags)
 {
     return place->exists && S_ISLNK(place->status.st_mode) &&
-           ((flags & PLACE_FOLLOW) || (place->has_slash && !(flags & PLACE_ENTRY)));
+           (place->has_slash ? !(flags & PLACE_ENTRY) : (flags & PLACE_FOLLOW) != 0);
 }
 
 /* Most paths hold neither a symlink nor "..". For those the string is the truth, once the kernel
