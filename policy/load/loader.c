@@ -94,6 +94,19 @@ static const char *text_problem(const char *text)
     return NULL;
 }
 
+/* What pasting from a web page brings along. A file's name may really have one, but not at an end.
+ */
+static const char *lookalike_problem(const char *text, bool is_path)
+{
+    static const char *const lookalikes[] = {"\u00a0", "\u200b", "\ufeff", "\u2013", "\u2014"};
+    for (size_t i = 0; i < ARRAY_LENGTH(lookalikes); i++) {
+        const char *found = strstr(text, lookalikes[i]);
+        if (found && (!is_path || found == text || !found[strlen(lookalikes[i])]))
+            return "it holds a typographic space or dash; type it again";
+    }
+    return NULL;
+}
+
 static const char *variable_problem(const char *text)
 {
     return strpbrk(text, "=$ ,") ? "give one variable's name, such as NPM_TOKEN or CORP_*" : NULL;
@@ -109,9 +122,12 @@ int loader_add_rule(struct loader *loader, enum policy_op op, unsigned flags, en
 {
     struct rule rule = {.op = op, .flags = flags, .judge = judge, .pattern = text, .text = text};
     const char *problem = text_problem(text);
+    const bool is_path = op <= POLICY_WRITE || (op == POLICY_NET && names_socket_file(text));
+    if (!problem && loader->kind != LAYER_PRESET)
+        problem = lookalike_problem(text, is_path);
     if (problem)
         return loader_bad_rule(loader, &rule, problem);
-    if (op <= POLICY_WRITE || (op == POLICY_NET && names_socket_file(text)))
+    if (is_path)
         return loader_add_path_rule(loader, rule);
     char buffer[2 * POLICY_MAX_RULE_LENGTH + 1];
     if (op == POLICY_RUN) {

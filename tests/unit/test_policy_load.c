@@ -284,6 +284,7 @@ Test(load, errors_name_the_place_the_cause_and_the_fix)
         {"{\"read\": {\"deny\": [\"*/../x\"]}}", "cannot follow a wildcard"},
         {"{\"net\": {\"allow\": [\"https://a.example\"]}}", "bad net rule"},
         {"{\"run\": {\"deny\": [\"curl | sh\"]}}", "pipeline"},
+        {"{\"run\": {\"deny\": [\"git\\u00a0push\"]}}", "typographic space"},
         {"{\"env\": {\"allow\": [\"A=1\"]}}", "one variable's name"},
         {"{\"extends\": [\"p.json\"]}", "circle"},
         {"{\"extends\": [\n\"gone.json\"]}", "p.json:2: cannot read"},
