@@ -2,6 +2,7 @@
 
 import json
 import resource
+import socket
 import subprocess
 
 import pytest
@@ -141,6 +142,13 @@ def test_command_rules_reach_children(box):
     assert "refs/heads/main" in box.run("git", "-C", remote, "for-each-ref").stdout
 
 
+def test_sudo_is_explained(box):
+    for name in ("sudo", "other"):
+        box.write(name, "#!/bin/sh\necho ran\n").chmod(0o755)
+    result = box.guard_sh("./sudo id; ./other id")
+    assert result.stdout == "ran\n" and "can gain privileges" in result.stderr
+
+
 def test_caches_and_temporary_files_work_on_a_fresh_machine(box):
     script = 'mkdir -p ~/.cache/uv && touch ~/.cache/uv/.lock && rm "$(mktemp)"'
     assert box.guard_sh(script).returncode == 0
@@ -160,17 +168,30 @@ def test_the_printed_fix_works(box, name):
     assert not why(box, "write", target, cwd=box.outside)
 
 
-def test_allow_reaches_a_running_sandbox(box):
-    script = """echo a > ~/out; id -u > first; touch tried; read go
-        echo b > ~/out; id -u > second"""
+@pytest.mark.parametrize(
+    ("operation", "target", "action"),
+    [
+        ("write", "~/out", "echo a > ~/out"),
+        ("read", "~/homework", "cat ~/homework"),
+        ("run", "id", "id"),
+        ("net", "127.0.0.1:{port}", "echo > /dev/tcp/127.0.0.1/{port}"),
+        (
+            "listen",
+            "0.0.0.0",
+            "/usr/bin/python3 -c 'import socket; socket.create_server((\"\", 0))'",
+        ),
+    ],
+)
+def test_allow_reaches_a_running_sandbox(box, operation, target, action):
     box.write(".agentguard.json", {"run": {"deny": ["id"]}})
-    process = box.start(AGENTGUARD, "sh", "-c", script, stdin=subprocess.PIPE)
-    wait_until((box.project / "tried").exists)
-    assert not (box.home / "out").exists() and (box.project / "first").read_text() == ""
-    box.cli("allow", "write", box.home / "out", check=True)
-    box.cli("allow", "run", "id", check=True)
-    process.communicate("go\n", timeout=30)
-    assert (box.home / "out").read_text() == "b\n" and (box.project / "second").read_text()
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+        attempt = f"if ({action.format(port=port)}) > /dev/null; then echo yes; else echo no; fi"
+        script = f"{attempt}; touch tried; read go; {attempt}"
+        process = box.start(AGENTGUARD, "bash", "-c", script, stdin=subprocess.PIPE)
+        wait_until((box.project / "tried").exists)
+        box.cli("allow", operation, target.format(port=port), check=True)
+        assert process.communicate("go\n", timeout=30)[0] == "no\nyes\n"
 
 
 def test_allow_refuses_what_would_not_work(box):
