@@ -9,6 +9,12 @@ import pytest
 from harness import AGENTGUARD, SECRET, SOURCE, STAGE, wait_until
 
 EXAMPLES = sorted((SOURCE / "examples/policies").glob("*.json"))
+# Without a rule the bind succeeds too, but the server is kept on loopback.
+SERVES_BEYOND_LOOPBACK = """import socket
+server = socket.create_server(("0.0.0.0", 0))
+assert server.getsockname()[0] == "0.0.0.0"
+assert not server.getsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, 16)
+"""
 
 
 def why(box, *arguments, **settings):
@@ -175,15 +181,12 @@ def test_the_printed_fix_works(box, name):
         ("read", "~/homework", "cat ~/homework"),
         ("run", "id", "id"),
         ("net", "127.0.0.1:{port}", "echo > /dev/tcp/127.0.0.1/{port}"),
-        (
-            "listen",
-            "0.0.0.0",
-            "/usr/bin/python3 -c 'import socket; socket.create_server((\"\", 0))'",
-        ),
+        ("listen", "0.0.0.0", "/usr/bin/python3 serve.py"),
     ],
 )
 def test_allow_reaches_a_running_sandbox(box, operation, target, action):
     box.write(".agentguard.json", {"run": {"deny": ["id"]}})
+    box.write("serve.py", SERVES_BEYOND_LOOPBACK)
     with socket.create_server(("127.0.0.1", 0)) as server:
         port = server.getsockname()[1]
         attempt = f"if ({action.format(port=port)}) > /dev/null; then echo yes; else echo no; fi"
