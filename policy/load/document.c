@@ -87,12 +87,15 @@ static int check_section(struct loader *loader, const cJSON *section)
         return loader_fail(loader, "\"%s\" must be an object, such as {\"allow\": [...]}",
                            section->string);
     const bool net = key_is(section, "net");
-    const char *const known[] = {"allow", "deny", net ? "listen" : NULL, NULL};
+    const char *const known[] = {"allow", "deny", net ? "listen" : NULL, "verifyTls", NULL};
     int result = 0;
     for (const cJSON *list = section->child; list && result == 0; list = list->next) {
         loader->line = json_line(list);
         if (key_is(list, "allow") || key_is(list, "deny") || (net && key_is(list, "listen")))
             result = check_strings(loader, list);
+        else if (net && key_is(list, "verifyTls"))
+            result =
+                cJSON_IsBool(list) ? 0 : loader_fail(loader, "\"verifyTls\" must be true or false");
         else
             result = unknown_key(loader, list, known);
     }
@@ -183,6 +186,9 @@ int loader_add_document(struct loader *loader, const cJSON *root, enum rule_choi
             const enum policy_op op = key_is(list, "listen") ? POLICY_LISTEN : section->op;
             if (key_is(list, "create_for"))
                 result = add_caches(loader, list);
+            else if (key_is(list, "verifyTls")) /* Turning it off is a grant. */
+                loader->verify_tls =
+                    cJSON_IsTrue(list) || (loader->verify_tls && choice != ALL_RULES);
             else if (!kind)
                 result = loader_fail(loader, "unknown key \"%s\"", list->string);
             else if (choice == ALL_RULES || kind->flags & RULE_DENY)
@@ -197,6 +203,8 @@ void document_list_grants(const cJSON *root, struct strings *grants)
 {
     for (const cJSON *item = root->child; item; item = item->next) {
         for (const cJSON *list = find_section(item) ? item->child : NULL; list; list = list->next) {
+            if (key_is(list, "verifyTls") && cJSON_IsFalse(list))
+                strings_add(grants, "net.verifyTls false");
             for (const cJSON *rule = key_is(list, "deny") ? NULL : list->child; rule;
                  rule = rule->next) {
                 AUTO_FREE char *line =

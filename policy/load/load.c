@@ -211,7 +211,8 @@ int policy_load(const struct policy_request *request, struct policy *policy)
         return result;
     loader_check_links(&loader);
     const char *project = policy->places.project;
-    compile(policy, project && ignores_case(project) ? IMAGE_FOLD_CASE : 0);
+    compile(policy, (project && ignores_case(project) ? IMAGE_FOLD_CASE : 0) |
+                        (loader.verify_tls ? IMAGE_VERIFY_TLS : 0));
     return 0;
 }
 

@@ -30,6 +30,7 @@ struct loader {
     const struct places *places;
     const char *base;  /* the base preset's name */
     const char *agent; /* the agent's preset if --preset named one, or NULL */
+    bool verify_tls;
 
     unsigned layer;
     enum layer_kind kind;

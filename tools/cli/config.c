@@ -116,6 +116,7 @@ static int show(struct options *options)
     for (size_t i = 0; i < policy.rules.count; i++)
         print_rule(&policy.places, &policy.rules.items[i]);
     puts("");
+    printf("net.verifyTls: %s\n", policy.image->flags & IMAGE_VERIFY_TLS ? "true" : "false");
     print_removed_variables(policy.image);
     return 0;
 }
