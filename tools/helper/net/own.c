@@ -61,8 +61,8 @@ static void note_shutdowns(void)
 {
     for (struct epoll_event event; epoll_wait(weak_set, &event, 1, 0) == 1;) {
         struct claim *claim = find_claim(event.data.u64);
-        if (claim && event.data.u64)
-            claim->listening = false;
+        if (claim)
+            *claim = (struct claim){.inode = claim->inode};
     }
 }
 
