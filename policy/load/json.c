@@ -160,6 +160,8 @@ static int scan_members(struct scanner *scanner, unsigned depth)
 /* Passes over a value and the space after it. */
 static int scan_value(struct scanner *scanner, unsigned depth)
 {
+    if (scanner->count == JSON_MAX_VALUES)
+        return fail(scanner->error, scanner->line, "more than %d values", JSON_MAX_VALUES);
     if ((scanner->count & (scanner->count - 1)) == 0)
         scanner->lines = must_resize(scanner->lines, 2 * scanner->count + 1, sizeof(unsigned));
     scanner->lines[scanner->count++] = scanner->line;

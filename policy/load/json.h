@@ -6,6 +6,7 @@
 #include <stddef.h>
 
 #define JSON_MAX_DEPTH 64
+#define JSON_MAX_VALUES 500000
 
 struct json_error {
     unsigned line;

@@ -245,13 +245,14 @@ def test_ten_thousand_rules_work(box):
     [
         (" " * (5 << 20) + "{}", "4 MiB"),
         ("[" * 1_000_000, "nested more than 64"),
+        ("[" + "1," * 1_000_000 + "]", "more than 500000 values"),
         (json.dumps({"run": {"deny": ["a"] * 60_000}}), "more than 50000 rules"),
         (json.dumps({"read": {"deny": ["a" * 5000]}}), "longer than 4096"),
         (json.dumps({"extends": ["e0.json"]}), "nested more than 16"),
         (json.dumps({"extends": ["e8.json"]}), "256 others"),
         (json.dumps({"extends": ["/dev/zero"]}), "not a regular file"),
     ],
-    ids=["size", "nesting", "rules", "length", "depth", "breadth", "device"],
+    ids=["size", "nesting", "values", "rules", "length", "depth", "breadth", "device"],
 )
 def test_limits(box, text, cause):
     for number in range(20):
