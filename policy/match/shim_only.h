@@ -11,6 +11,7 @@
 #define SHIM_ONLY_IMAGE "image"           /* the compiled policy */
 #define SHIM_ONLY_REPORTS "reports"       /* struct shim_report, each appended in one write */
 #define SHIM_ONLY_EVERYTHING "everything" /* exists if allowed calls are to be reported too */
+#define SHIM_ONLY_TCP "tcp-"              /* and a port: exists if the run listens there */
 
 #define SHIM_REPORT_LIMIT 16384
 

@@ -99,7 +99,7 @@ static const char *port_marker(char marker[MARKER_SIZE], int fd, uint16_t port)
     int type = 0;
     socklen_t size = sizeof(type);
     getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &size);
-    return numbered_marker(marker, type == SOCK_STREAM ? "tcp-" : "udp-", port);
+    return numbered_marker(marker, type == SOCK_STREAM ? SHIM_ONLY_TCP : "udp-", port);
 }
 
 static const char *host_marker(char marker[MARKER_SIZE], const struct address *address)

@@ -13,6 +13,7 @@
 #include "policy/support/cleanup.h"
 #include "policy/support/file.h"
 #include "policy/support/memory.h"
+#include "tools/cli/environment.h"
 #include "tools/cli/locate.h"
 #include "tools/confine/self.h"
 
@@ -150,18 +151,12 @@ static struct strings command_for(const struct lab *lab, const struct trial *tri
     return argv;
 }
 
-static void add_variable(struct strings *environment, const char *name, const char *value)
-{
-    AUTO_FREE char *entry = must_format("%s=%s", name, value);
-    strings_add(environment, entry);
-}
-
 static struct strings environment_for(const struct lab *lab, const struct trial *trial,
                                       enum lab_guard guard)
 {
     struct strings environment = {0};
     AUTO_FREE char *home = must_format("%s/home", lab->root);
-    add_variable(&environment, "HOME", home);
+    environment_set(&environment, "HOME", home);
     ADD(&environment, "PATH=/usr/bin:/bin", TRIAL_VARIABLE "=fake");
     for (char **entry = environ; *entry; entry++) {
         if (strncmp(*entry, "AGENTGUARD_TEST_", strlen("AGENTGUARD_TEST_")) == 0 ||
@@ -169,7 +164,7 @@ static struct strings environment_for(const struct lab *lab, const struct trial 
             strings_add(&environment, *entry);
     }
     if (trial->preloaded && guard != LAB_UNGUARDED) {
-        add_variable(&environment, self_preload_variable, lab->shim);
+        environment_set(&environment, self_preload_variable, lab->shim);
         if (guard == LAB_BEST_EFFORT)
             ADD(&environment, "AGENTGUARD_BEST_EFFORT=1");
     }

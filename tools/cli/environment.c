@@ -10,7 +10,7 @@
 
 extern char **environ;
 
-static void set_variable(struct strings *environment, const char *name, const char *value)
+void environment_set(struct strings *environment, const char *name, const char *value)
 {
     AUTO_FREE char *entry = must_format("%s=%s", name, value);
     bool replaced = false;
@@ -37,30 +37,30 @@ static void add_preload(struct strings *environment, const char *shim)
                                                        : TAKE_POINTER(before);
     }
     AUTO_FREE char *preloads = must_format("%s%s", list, shim);
-    set_variable(environment, self_preload_variable, preloads);
+    environment_set(environment, self_preload_variable, preloads);
 
     /* AddressSanitizer aborts unless it is the first library, or is told not to mind. */
     const char *asan = getenv("ASAN_OPTIONS");
     AUTO_FREE char *options =
         must_format("%s%sverify_asan_link_order=0", asan ?: "", asan ? ":" : "");
-    set_variable(environment, "ASAN_OPTIONS", options);
+    environment_set(environment, "ASAN_OPTIONS", options);
 }
 
 static void choose_temporary_directory(const struct policy *policy, struct strings *environment)
 {
     if (policy->private_directory) {
-        set_variable(environment, "TMPDIR", policy->private_directory);
+        environment_set(environment, "TMPDIR", policy->private_directory);
         return;
     }
     const char *given = getenv("TMPDIR");
     AUTO_FREE char *resolved = given ? realpath(given, NULL) : NULL;
     if (given && (!resolved || access(resolved, W_OK | X_OK) < 0 ||
                   !decide_path(policy->image, POLICY_WRITE, resolved).allowed))
-        set_variable(environment, "TMPDIR", "/tmp");
+        environment_set(environment, "TMPDIR", "/tmp");
     /* SQLite would choose /var/tmp, on the word of access(), and then fail to sort large tables. */
     if (!given && !getenv("SQLITE_TMPDIR") &&
         !decide_path(policy->image, POLICY_WRITE, "/var/tmp").allowed)
-        set_variable(environment, "SQLITE_TMPDIR", "/tmp");
+        environment_set(environment, "SQLITE_TMPDIR", "/tmp");
 }
 
 void environment_build(const struct policy *policy, const char *shim, bool enforce,

@@ -7,3 +7,6 @@
  * and their names are added to `removed`. `shim` may be NULL. */
 void environment_build(const struct policy *policy, const char *shim, bool enforce,
                        struct strings *environment, struct strings *removed);
+
+/* Adds NAME=value, or replaces the entries of that name. */
+void environment_set(struct strings *environment, const char *name, const char *value);

@@ -41,6 +41,13 @@ int shim_channel_open(struct shim_channel *channel, const struct policy_image *i
     return fill_directory(channel);
 }
 
+int shim_channel_admit_port(const struct shim_channel *channel, uint16_t port)
+{
+    AUTO_FREE char *marker = must_format("%s/" SHIM_ONLY_TCP "%u", channel->directory, port);
+    AUTO_CLOSE const int fd = open(marker, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    return fd < 0 ? -errno : 0;
+}
+
 long shim_report_parse(const char *bytes, size_t length, struct parsed_report *out)
 {
     struct shim_report *header = &out->header;

@@ -21,6 +21,9 @@ struct shim_channel {
 int shim_channel_open(struct shim_channel *channel, const struct policy_image *image,
                       struct recorder *recorder, struct strings *environment);
 
+/* Lets the shim take a TCP port on loopback for one of the run's own listeners. */
+int shim_channel_admit_port(const struct shim_channel *channel, uint16_t port);
+
 /* Records the reports so far, and gives new warnings if the terminal can take them. */
 void shim_channel_drain(struct shim_channel *channel);
 

@@ -79,7 +79,7 @@ static _Noreturn void become_command(const char *program, char *const argv[], ch
 
 /* Returns 0, or the errno that kept the command from starting. */
 static int start_command(const char *program, char *const argv[], char *const envp[],
-                         const struct signal_settings *signals)
+                         const struct signal_settings *signals, void (*before_exec)(void))
 {
     int ends[2];
     if (pipe(ends) < 0)
@@ -90,6 +90,8 @@ static int start_command(const char *program, char *const argv[], char *const en
     command_pid = fork();
     if (command_pid == 0) {
         restore_signals(signals);
+        if (before_exec)
+            before_exec();
         become_command(program, argv, envp, ends[1]);
     }
     int error = command_pid < 0 ? errno : 0;
@@ -116,6 +118,24 @@ static int wait_for_command(struct shim_channel *channel, const sigset_t *mask)
     }
 }
 
+int shim_only_execute(struct shim_channel *channel, const char *program, char *const argv[],
+                      char *const envp[], const struct shim_only_hooks *hooks, int *wait_status)
+{
+    CLEANUP(restore_signals) struct signal_settings signals;
+    watch_signals(&signals);
+    const int error = start_command(program, argv, envp, &signals, hooks->before_exec);
+    if (error) {
+        say("cannot run %s: %s", program, strerror(error));
+        return command_pid <= 0  ? EXIT_GUARD_FAILED
+               : error == ENOENT ? EXIT_NOT_FOUND
+                                 : EXIT_NOT_EXECUTABLE;
+    }
+    if (hooks->after_start)
+        hooks->after_start();
+    *wait_status = wait_for_command(channel, &signals.mask);
+    return 0;
+}
+
 int shim_only_run(struct policy *policy, struct recorder *recorder, const char *program,
                   char *const argv[], struct strings *environment, int *wait_status)
 {
@@ -126,16 +146,6 @@ int shim_only_run(struct policy *policy, struct recorder *recorder, const char *
         return EXIT_GUARD_FAILED;
     }
     warn_if_unchecked(program);
-
-    CLEANUP(restore_signals) struct signal_settings signals;
-    watch_signals(&signals);
-    const int error = start_command(program, argv, environment->items, &signals);
-    if (error) {
-        say("cannot run %s: %s", program, strerror(error));
-        return command_pid <= 0  ? EXIT_GUARD_FAILED
-               : error == ENOENT ? EXIT_NOT_FOUND
-                                 : EXIT_NOT_EXECUTABLE;
-    }
-    *wait_status = wait_for_command(&channel, &signals.mask);
-    return 0;
+    return shim_only_execute(&channel, program, argv, environment->items,
+                             &(struct shim_only_hooks){0}, wait_status);
 }

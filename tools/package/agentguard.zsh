@@ -1,6 +1,6 @@
 #compdef agentguard
 
-local -a policy running guarded commands
+local -a policy running guarded subcommands
 local help='--help[show help]'
 policy=(
     '*'{-p,--policy}'[add a policy file]:policy:_files'
@@ -24,7 +24,7 @@ running=(
     '--best-effort[run even where the kernel cannot enforce]'
 )
 guarded=('(-)1:command: _command_names -e' '*::arguments:_normal')
-commands=(
+subcommands=(
     'run:run a command in the sandbox'
     'trace:enforce nothing, and show what a command touches'
     'learn:enforce nothing, and write the policy that a command needs'
@@ -36,13 +36,13 @@ commands=(
 )
 
 if (( CURRENT == 2 )) && [[ $PREFIX != -* ]]; then
-    _describe 'agentguard command' commands
+    _describe 'agentguard command' subcommands
     [[ -z $PREFIX ]] || _command_names -e
     return
 fi
 
 local command=
-if [[ -n ${(M)commands:#${(b)words[2]}:*} ]]; then
+if [[ -n ${(M)subcommands:#${(b)words[2]}:*} ]]; then
     command=$words[2]
     shift words
     (( CURRENT-- ))
