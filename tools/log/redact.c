@@ -2,8 +2,8 @@
 
 #include <ctype.h>
 #include <string.h>
-#include <strings.h>
 
+#include "policy/match/glob.h"
 #include "policy/match/path.h"
 #include "policy/match/text.h"
 #include "policy/support/cleanup.h"
@@ -14,16 +14,15 @@
 
 static bool names_a_secret(const char *name, size_t length)
 {
-    static const char *const signs[] = {"TOKEN",  "SECRET",     "PASSWORD",    "PASSWD", "KEY",
-                                        "APIKEY", "CREDENTIAL", "CREDENTIALS", "AUTH",   "PASS",
-                                        "PAT",    "PASSPHRASE", "PGPASSWORD",  "DSN",    "COOKIE"};
-    for (size_t start = 0, end = 0; start < length; start = ++end) {
-        while (end < length && name[end] != '_')
-            end++;
-        for (size_t i = 0; i < ARRAY_LENGTH(signs); i++)
-            if (strlen(signs[i]) == end - start &&
-                !strncasecmp(name + start, signs[i], end - start))
-                return true;
+    static const char *const signs[] = {
+        "*TOKEN", "*TOKEN_*", "*SECRET*", "*PASSWORD*", "*PASSWD*", "*PASSPHRASE*", "*_PASS", "*_PWD",
+        "*CREDENTIAL*", "KEY", "*_KEY", "*_KEY_*", "*APIKEY*", "*_PAT", "*_AUTH", "*_AUTH_*",
+        "*COOKIE", "*_DSN", "*WEBHOOK*", "*CONNECTION_STRING*", "DATABASE_URL", "OP_SESSION_*", "BW_SESSION",
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(signs); i++) {
+        if (glob_match_name((struct span){signs[i], strlen(signs[i])}, (struct span){name, length},
+                            true))
+            return true;
     }
     return false;
 }

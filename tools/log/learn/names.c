@@ -62,7 +62,7 @@ static bool is_random(struct word word, bool temporary)
         return false;
     if (temporary)
         return word.digits > 0 || word.inner_capitals > 0;
-    return word.changes >= 2 || word.lone_smalls > 0 ||
+    return word.changes >= 3 || (word.changes > 0 && word.inner_capitals > 0 && word.small > 0) || word.lone_smalls > 0 ||
            (word.small > 0 && 3 * word.inner_capitals >= word.length);
 }
 
@@ -104,7 +104,7 @@ bool add_random_glob(struct text *glob, const char *name, bool temporary)
     for (const char *at = name; *at;) {
         const struct word word = scan_word(at);
         const bool follows =
-            end && at == end + 1 && (isdigit((unsigned char)*at) || word.changes > 1);
+            end && at == end + 1 && (word.digits > 0 && (isdigit((unsigned char)*at) || word.length >= 4));
         if (word.length > 0 && (is_random(word, temporary) || follows)) {
             start = start ? start : at + stem_length(word);
             end = at + word.length;

@@ -1,0 +1,146 @@
+"""`report` on made-up logs: the three forms, damage and size."""
+
+import html
+import json
+import os
+import pty
+import re
+
+import pytest
+from harness import AGENTGUARD, need
+from logs import event, header, read_policy, write_log
+
+NASTY = "</script><img src=x onerror=document.title='hit'>\x1b[2J\n\u202e\udcff"
+
+
+@pytest.fixture
+def log(box):
+    def wrote(name, effect):
+        return event("write", box.project / name, "allow", effect=effect)
+
+    return write_log(
+        box,
+        [
+            event("run", "/usr/bin/make", "allow", argv=["make", "all"]),
+            event("run", "/usr/bin/cc", "allow", argv=["cc", NASTY], pid=8, parent=7),
+            event("read", box.home / ".ssh/id_ed25519", protected=True, rule="code: read.deny x"),
+            event("read", box.project / ".env", "allow"),
+            event("write", box.outside / NASTY, effect="create", program=f"/bin/{NASTY}"),
+            event("write", "/dev/null", "allow"),
+            event("net", "api.example.com:443"),
+            *(event("read", f"/usr/lib/noise/lib{n}.so", "allow") for n in range(500)),
+            *(wrote(f"build/{n}.o", "create") for n in range(40)),
+            *(wrote("scratch", effect) for effect in ("create", "change", "delete")),
+            *(wrote("replaced", effect) for effect in ("delete", "create")),
+            wrote("gone", "delete"),
+        ],
+        command=["make", NASTY],
+    )
+
+
+def test_text_is_one_harmless_screen(box, log):
+    text = box.cli("report", log, check=True).stdout
+    assert len(text.splitlines()) < 36
+    assert not re.search("[\x1b\u202e\udcff]", text)
+    assert r"\x1b[2J\x0a" in text
+    for wanted in ("Credentials touched (2)", "Writes outside the project (1)", "build/ (40)"):
+        assert wanted in text
+    assert "500 system" in text
+    assert "noise" not in text
+
+
+def test_json_has_everything(box, log):
+    report = json.loads(box.cli("report", log, "--json", check=True).stdout)
+    files = report["files"]
+    assert files["temporary"] == [str(box.project / "scratch")]
+    assert files["deleted"] == [str(box.project / "gone")]
+    assert files["changed"] == ["/dev/null", str(box.project / "replaced")]
+    assert (len(files["created"]), len(files["read"])) == (41, 502)
+    assert [w["path"] for w in report["outside_writes"]] == [str(box.outside / NASTY)]
+    assert [c["argv"] for c in report["commands"]] == [["make", "all"], ["cc", NASTY]]
+    assert [p.get("parent_index") for p in report["processes"]] == [None, 0]
+    assert report["hosts"][0]["target"] == "api.example.com:443"
+    assert report["denials"][0]["fix"] == "agentguard allow read ~/.ssh/id_ed25519"
+
+
+def render(box, log, action=""):
+    """The page's body as Chromium leaves it after `action`, and the text of that."""
+    page = box.cli("report", "--html", log, check=True).stdout
+    assert not re.search(r"https?://|<link|<img", page)
+    path = box.write("page.html", page.replace("</body>", f"<script>{action}</script></body>"))
+    flags = ["--headless", "--no-sandbox", "--disable-gpu", "--virtual-time-budget=2000"]
+    dom = box.run(need("chromium"), *flags, "--dump-dom", path.as_uri(), check=True).stdout
+    assert "<title>agentguard report</title>" in dom
+    body = dom[dom.index("<header>") : dom.index("</main>")]
+    return body, html.unescape(re.sub("<[^>]*>", " ", body))
+
+
+def test_the_page_shows_names_as_text_and_folds(box, log):
+    body, text = render(box, log)
+    assert "<img" not in body
+    assert r"onerror=document.title='hit'>\x1b[2J\x0a\u202e\xff" in text
+    assert re.search(r"<details[^>]* open[^>]*><summary[^>]*><span[^>]*>make all<.*>cc ", body)
+    assert "/usr/lib/noise/" in text
+    assert "lib107.so" not in text
+    _, text = render(box, log, "document.querySelectorAll('details').forEach(d => d.open = true)")
+    assert "lib107.so" in text
+
+
+def test_the_page_searches(box, log):
+    _, text = render(box, log, "search.value = 'LIB49'; search.dispatchEvent(new Event('input'))")
+    assert "Files (11)" in text
+    assert "/usr/lib/noise/lib499.so" in text
+    assert "api.example.com" not in text
+
+
+def test_damaged_lines_are_named_and_the_rest_is_used(box):
+    good = [json.dumps(event("net", f"host{n}.example:1")) for n in range(3)]
+    bad = ["garbage", '{"op": "read"}', "\0\0", "x" * (17 << 20), '{"x": ' + "[" * 100000]
+    lines = [json.dumps(header(box)), good[0], *bad, good[1], good[2][:-9]]
+    result = box.cli("report", "--json", box.write("log", "\n".join(lines)), check=True)
+    assert re.findall(r"skipping line (\d+)", result.stderr) == ["3", "4", "5", "6", "7", "9"]
+    report = json.loads(result.stdout)
+    assert (len(report["hosts"]), report["damaged_lines"]) == (2, 6)
+    assert "host0" in box.cli("report", "-", input=f"lost header\n{good[0]}\n", check=True).stdout
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [(None, "No such file"), ("", "empty"), ("hi\n", "not an"), ('{"agentguard": 2}', "version 2")],
+)
+def test_what_is_no_log_is_refused(box, content, cause):
+    if content is not None:
+        box.write("log", content)
+    result = box.cli("report", "log")
+    assert (result.returncode, result.stdout) == (125, "")
+    assert cause in result.stderr
+
+
+def run_measured(box, *arguments):
+    """Runs agentguard with a terminal as stderr. Returns its stdout, what the terminal was shown,
+    and its peak memory in MB."""
+    terminal, stderr = pty.openpty()
+    with open(box.root / "out", "w") as stdout:
+        process = box.start(AGENTGUARD, *arguments, stdout=stdout, stderr=stderr)
+    _, status, usage = os.wait4(process.pid, 0)
+    shown = os.read(terminal, 1 << 16).decode()
+    os.close(terminal)
+    os.close(stderr)
+    assert status == 0, shown
+    return (box.root / "out").read_text(), shown, usage.ru_maxrss / 1024
+
+
+def test_a_million_distinct_files_fit_in_200_mb(box):
+    log = write_log(box, [])
+    line = json.dumps(event("read", box.outside / "packages/package-%d/lib/module-%d.js")) + "\n"
+    with log.open("a") as file:
+        file.writelines(line % (n // 100, n) for n in range(1_000_000))
+    text, shown, report_memory = run_measured(box, "report", log)
+    assert "1000000 events" in text
+    assert "reading the log: " in shown
+    _, _, learn_memory = run_measured(box, "learn", "-o", "policy.json", "--from", log)
+    rules = read_policy(box.project / "policy.json")["read"]["allow"]
+    assert rules == [str(box.outside / "packages")]
+    if b"__asan_init" in AGENTGUARD.read_bytes():
+        pytest.skip("the results are right, but a sanitizer's memory use says nothing")
+    assert max(report_memory, learn_memory) < 200
