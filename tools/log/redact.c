@@ -15,9 +15,11 @@
 static bool names_a_secret(const char *name, size_t length)
 {
     static const char *const signs[] = {
-        "*TOKEN", "*TOKEN_*", "*SECRET*", "*PASSWORD*", "*PASSWD*", "*PASSPHRASE*", "*_PASS", "*_PWD",
-        "*CREDENTIAL*", "KEY", "*_KEY", "*_KEY_*", "*APIKEY*", "*_PAT", "*_AUTH", "*_AUTH_*",
-        "*COOKIE", "*_DSN", "*WEBHOOK*", "*CONNECTION_STRING*", "DATABASE_URL", "OP_SESSION_*", "BW_SESSION",
+        "*TOKEN",       "*TOKEN_*",     "*SECRET*",   "*PASSWORD*",   "*PASSWD*",
+        "*PASSPHRASE*", "*_PASS",       "*_PWD",      "*CREDENTIAL*", "KEY",
+        "*_KEY",        "*_KEY_*",      "*APIKEY*",   "*_PAT",        "*_AUTH",
+        "*_AUTH_*",     "*COOKIE",      "*_DSN",      "*WEBHOOK*",    "*CONNECTION_STRING*",
+        "DATABASE_URL", "OP_SESSION_*", "BW_SESSION",
     };
     for (size_t i = 0; i < ARRAY_LENGTH(signs); i++) {
         if (glob_match_name((struct span){signs[i], strlen(signs[i])}, (struct span){name, length},

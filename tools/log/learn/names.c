@@ -62,8 +62,8 @@ static bool is_random(struct word word, bool temporary)
         return false;
     if (temporary)
         return word.digits > 0 || word.inner_capitals > 0;
-    return word.changes >= 3 || (word.changes > 0 && word.inner_capitals > 0 && word.small > 0) || word.lone_smalls > 0 ||
-           (word.small > 0 && 3 * word.inner_capitals >= word.length);
+    return word.changes >= 3 || (word.changes > 0 && word.inner_capitals > 0 && word.small > 0) ||
+           word.lone_smalls > 0 || (word.small > 0 && 3 * word.inner_capitals >= word.length);
 }
 
 /* How much of a random word is a fixed stem, as in ccAb12Cd and run12345. */
@@ -103,8 +103,8 @@ bool add_random_glob(struct text *glob, const char *name, bool temporary)
     const char *end = NULL;
     for (const char *at = name; *at;) {
         const struct word word = scan_word(at);
-        const bool follows =
-            end && at == end + 1 && (word.digits > 0 && (isdigit((unsigned char)*at) || word.length >= 4));
+        const bool follows = end && at == end + 1 &&
+                             (word.digits > 0 && (isdigit((unsigned char)*at) || word.length >= 4));
         if (word.length > 0 && (is_random(word, temporary) || follows)) {
             start = start ? start : at + stem_length(word);
             end = at + word.length;
