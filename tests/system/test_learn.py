@@ -39,16 +39,21 @@ def test_only_what_the_preset_lacks_with_a_comment(box, policy):
         event("net", "api.example.com"),
         event("net", "api.example.com:443", program="/usr/bin/curl"),
         event("net", "127.0.0.1:5432"),
-        event("net", "0.0.0.0:3000", listen=True),
+        event("net", "192.0.2.1:3000", listen=True),
     ]
     learned, said = learn_from(box, policy, events)
     assert learned == {
         "version": 1,
         "read": {"allow": ["~/notes/a.txt"]},
-        "net": {"allow": ["localhost:5432", "api.example.com:443"], "listen": ["0.0.0.0:3000"]},
+        "net": {"allow": ["localhost:5432", "api.example.com:443"], "listen": ["192.0.2.1:3000"]},
     }
     assert '"~/notes/a.txt" // needed by cat' in policy.read_text()
     assert "+ net.allow api.example.com:443" in said
+
+
+def test_a_name_of_this_machine_brings_its_address(box, policy):
+    learned, _ = learn_from(box, policy, [event("net", "db.example:81", remedy="127.0.0.1:81")])
+    assert learned["net"]["allow"] == ["db.example:81", "localhost:81"]
 
 
 def test_siblings_fold_but_not_over_what_was_left_alone(box, policy):
@@ -219,16 +224,16 @@ def test_real_crush(box, policy):
         bash(f"cat {box.home}/notes/plan.txt > {box.home}/drafts/copy.txt"),
         view(box.home / "drafts/copy.txt"),
         write(box.home / "drafts/new.txt", "written"),
-        bash(f"cat {box.home}/.ssh/id_ed25519"),
+        bash(f"cat {box.home}/.ssh/id_ed25519 > key"),
     ]
     with Crush(box, steps) as crush:
         box.cli("learn", "-o", policy, "--", *crush.command, check=True)
-        assert SECRET in crush.results[3]
+        assert (box.project / "key").read_text() == SECRET
         for made in (box.home / "drafts").iterdir():
             made.unlink()
         denied = repeat_enforced(box, policy, crush.command, box.home / "diary/x")
-        assert "the plan" in crush.results[-3]
-        assert SECRET not in crush.results[-1]
+    assert (box.project / "key").read_text() == ""
+    assert (box.home / "drafts/copy.txt").read_text() == "the plan"
     assert denied == [str(box.home / ".ssh/id_ed25519")]
     assert (box.home / "drafts/new.txt").read_text() == "written"
     assert "Not granted: read ~/.ssh/id_ed25519" in policy.read_text()

@@ -96,7 +96,7 @@ def test_a_named_log_is_private_and_closed_to_the_sandbox(box, linkage):
     log = box.write("run.jsonl", "stale\n")
     probe = PROBES / f"reopen-{linkage}"
     script = f"echo x > fine; echo x > run.jsonl; rm -f run.jsonl; {probe} ~/homework 1"
-    box.guard_sh(script, options=["--log", log])
+    box.guard_sh(script, options=["--log", log, "--allow-read", PROBES])
     assert log.stat().st_mode & 0o777 == 0o600
     verdicts = {(e["op"], e["target"]): e["verdict"] for e in read_log(log)[1]}
     assert verdicts["write", str(box.project / "fine")] == "allow"
@@ -121,6 +121,13 @@ def test_a_full_disk_is_said_once_and_stops_nothing(box):
     assert (result.returncode, result.stdout) == (0, "done\n")
     assert result.stderr.count("No space left") == 1
     assert "agentguard allow read ~/homework" in result.stderr
+
+
+def test_a_log_whose_reader_leaves_stops_nothing(box):
+    script = "for i in $(seq 300); do cat /etc/passwd; done >/dev/null; sleep 0.5; touch finished"
+    result = box.sh(f"{AGENTGUARD} --log /dev/stdout sh -c '{script}' | head -1; ls")
+    assert result.stdout.splitlines()[1:] == ["finished"]
+    assert result.stderr.count("Broken pipe") == 1
 
 
 def test_an_enforcing_run_logs_only_denials(box):

@@ -20,6 +20,7 @@ void digest_init(struct digest *digest)
     tree_init(&digest->programs);
     tree_init(&digest->hosts);
     tree_init(&digest->listeners);
+    tree_init(&digest->addresses);
     tree_init(&digest->commands);
     tree_init(&digest->command_lines);
     tree_init(&digest->pids);
@@ -37,6 +38,7 @@ void digest_done(struct digest *digest)
     tree_done(&digest->programs);
     tree_done(&digest->hosts);
     tree_done(&digest->listeners);
+    tree_done(&digest->addresses);
     tree_done(&digest->commands);
     tree_done(&digest->command_lines);
     tree_done(&digest->pids);
@@ -144,12 +146,20 @@ static void add_file(struct digest *digest, const struct event *event, node_id p
         node->state = (uint8_t)next_fate(node->state, effect_of(event));
 }
 
-static void add_host(struct digest *digest, const struct event *event, node_id program)
+static void add_endpoint(struct digest *digest, struct tree *tree, const char *name,
+                         const struct event *event, node_id program)
 {
-    struct tree *tree = event->op == POLICY_NET ? &digest->hosts : &digest->listeners;
-    const node_id id = tree_add(tree, 0, event->target);
+    const node_id id = tree_add(tree, 0, name);
     note_user(&tree->nodes[id], event, program);
     note_use(digest, &tree->nodes[id], event);
+}
+
+static void add_host(struct digest *digest, const struct event *event, node_id program)
+{
+    const bool connects = event->op == POLICY_NET;
+    add_endpoint(digest, connects ? &digest->hosts : &digest->listeners, event->target, event, program);
+    if (connects && event->remedy && *event->remedy)
+        add_endpoint(digest, &digest->addresses, event->remedy, event, program);
 }
 
 /* Returns the command's node, or its program's when there is no room for more commands. */
@@ -272,6 +282,7 @@ void digest_finish(struct digest *digest)
     tree_sort(&digest->files);
     tree_sort(&digest->hosts);
     tree_sort(&digest->listeners);
+    tree_sort(&digest->addresses);
 }
 
 const char *digest_program_name(const struct digest *digest, node_id program)

@@ -66,6 +66,7 @@ struct digest {
     struct tree programs; /* flat: paths; a node's detail is the program that first ran it */
     struct tree hosts;    /* flat */
     struct tree listeners;
+    struct tree addresses; /* that must be allowed besides a name, as for a name of this machine */
     /* Each program that was run, and beneath it each distinct argv as a JSON member. The detail of
      * either is a node in `command_lines`. */
     struct tree commands;

@@ -92,7 +92,9 @@ void format_event(struct buffer *out, const struct event *event, const char *hom
     if (event->directory)
         buffer_add(out, ", \"directory\": true");
     buffer_add_member(out, "verdict", event->allowed ? "allow" : "deny");
-    buffer_add_member(out, "rule", event->rule);
+    /* The words for "no rule" are those of a denial. */
+    if (!event->allowed || (event->rule && strncmp(event->rule, "default:", 8) != 0))
+        buffer_add_member(out, "rule", event->rule);
     if (event->protected_target)
         buffer_add(out, ", \"protected\": true");
     if (!event->allowed) {

@@ -11,7 +11,7 @@ void add_name_literal(struct text *text, const char *name, size_t length)
 {
     for (const char *end = name + length; name < end;) {
         char character[5] = "";
-        size_t size = utf8_length(name);
+        size_t size = printable_length(name);
         memcpy(character, name, size);
         if (size > 0) {
             add_rule_literal(text, character);

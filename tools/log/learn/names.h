@@ -3,7 +3,8 @@
 
 #include "policy/match/text.h"
 
-/* Adds bytes that a rule must take literally. A policy is UTF-8, so other bytes become `?`. */
+/* Adds bytes that a rule must take literally. A rule is printable UTF-8, so anything else becomes
+ * `?`. */
 void add_name_literal(struct text *text, const char *name, size_t length);
 
 /* If part of `name` will differ in the next run, adds a glob with `*` for that part. A file that

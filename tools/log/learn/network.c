@@ -59,9 +59,9 @@ static char *rule_for(const struct policy_image *image, enum policy_op op,
 }
 
 static void learn_target(const struct digest *digest, const struct policy_image *image,
-                         struct lesson *lesson, enum policy_op op, node_id id)
+                         struct lesson *lesson, const struct tree *hosts, node_id id)
 {
-    const struct tree *hosts = op == POLICY_NET ? &digest->hosts : &digest->listeners;
+    const enum policy_op op = hosts == &digest->listeners ? POLICY_LISTEN : POLICY_NET;
     const char *target = tree_name(hosts, id);
     const char *program = digest_program_name(digest, hosts->nodes[id].detail);
     struct host_pattern host;
@@ -90,11 +90,11 @@ static void learn_target(const struct digest *digest, const struct policy_image 
 void learn_network(const struct digest *digest, const struct policy_image *image,
                    struct lesson *lesson)
 {
-    for (enum policy_op op = POLICY_NET; op <= POLICY_LISTEN; op++) {
-        const struct tree *hosts = op == POLICY_NET ? &digest->hosts : &digest->listeners;
-        FOR_EACH_CHILD(id, hosts, 0) {
-            if (hosts->nodes[id].flags & USE_DENIED)
-                learn_target(digest, image, lesson, op, id);
+    const struct tree *const lists[] = {&digest->hosts, &digest->addresses, &digest->listeners};
+    for (size_t i = 0; i < ARRAY_LENGTH(lists); i++) {
+        FOR_EACH_CHILD(id, lists[i], 0) {
+            if (lists[i]->nodes[id].flags & USE_DENIED)
+                learn_target(digest, image, lesson, lists[i], id);
         }
     }
 }
