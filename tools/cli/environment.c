@@ -76,6 +76,7 @@ void environment_build(const struct policy *policy, const char *shim, bool enfor
     }
     if (shim)
         add_preload(environment, shim);
-    if (enforce)
+    /* Under `strict`, a trace would otherwise show writes to /tmp that no real run makes. */
+    if (enforce || policy->private_directory)
         choose_temporary_directory(policy, environment);
 }
