@@ -98,7 +98,7 @@ def test_a_listed_directory_does_not_bring_its_credential(box, policy):
 
 
 def test_odd_names_stay_literal(box, policy):
-    names = ["a/*", "b/$HOME", 'c/x"\n// y', "d/[id]", "e/\udcff", "f/{a,b}\\"]
+    names = ["a/*", "b/$HOME", 'c/x"\n// y', "d/[id]", "g/x ", "e/\udcff", "f/{a,b}\\"]
     learn_from(box, policy, used(box, "read", *names, program='/bin/x\n"read": */'))
     for name in names:
         assert allows(box, policy, "read", box.home / name), name
@@ -181,7 +181,8 @@ def test_random_names_servers_and_programs_work_again(box, policy):
         assert repeat_enforced(box, policy, command, box.home / "spool/private/x") == []
 
 
-def test_a_c_build(box, policy):
+@pytest.mark.parametrize("preset", ["code", "strict"])
+def test_a_c_build(box, policy, preset):
     need("cc")
     for name in "abcd":
         box.write(box.home / f"sdk/include/{name}.h", f"enum {{ {name} = 1 }};\n")
@@ -195,7 +196,9 @@ def test_a_c_build(box, policy):
     )
     command = [need("make")]
     assert box.guard(*command).returncode != 0
-    box.cli("learn", "-o", policy, "--", *command, check=True)
+    box.cli("learn", "-t", preset, "-o", policy, "--", *command, check=True)
+    learned = read_policy(policy)
+    assert (learned["read"]["allow"], learned["write"]["allow"]) == (["~/sdk/include"], ["~/out"])
     shutil.rmtree(box.home / "out")
     assert repeat_enforced(box, policy, command, box.home / "sdk/private/x") == []
     assert box.run(box.home / "out/bin/app").returncode == 4
@@ -234,6 +237,6 @@ def test_real_crush(box, policy):
         denied = repeat_enforced(box, policy, crush.command, box.home / "diary/x")
     assert (box.project / "key").read_text() == ""
     assert (box.home / "drafts/copy.txt").read_text() == "the plan"
-    assert denied == [str(box.home / ".ssh/id_ed25519")]
+    assert set(denied) == {str(box.home / ".ssh/id_ed25519")}
     assert (box.home / "drafts/new.txt").read_text() == "written"
     assert "Not granted: read ~/.ssh/id_ed25519" in policy.read_text()

@@ -33,6 +33,8 @@ def log(box):
             *(wrote("scratch", effect) for effect in ("create", "change", "delete")),
             *(wrote("replaced", effect) for effect in ("delete", "create")),
             wrote("gone", "delete"),
+            *(wrote(name, "create") for name in ("moved", "moved/file")),
+            wrote("moved", "delete"),
         ],
         command=["make", NASTY],
     )
@@ -52,7 +54,7 @@ def test_text_is_one_harmless_screen(box, log):
 def test_json_has_everything(box, log):
     report = json.loads(box.cli("report", log, "--json", check=True).stdout)
     files = report["files"]
-    assert files["temporary"] == [str(box.project / "scratch")]
+    assert files["temporary"] == [str(box.project / n) for n in ("moved", "moved/file", "scratch")]
     assert files["deleted"] == [str(box.project / "gone")]
     assert files["changed"] == ["/dev/null", str(box.project / "replaced")]
     assert (len(files["created"]), len(files["read"])) == (41, 502)

@@ -106,6 +106,19 @@ static void say_how_to_use(const struct options *options, const char *output,
     }
 }
 
+/* A rule that the loader refused would make the user's whole file useless. */
+static bool rules_load(struct options options, const struct lesson *lesson)
+{
+    AUTO_FREE struct flag_rule *rules = must_resize(NULL, lesson->rule_count, sizeof(*rules));
+    for (size_t i = 0; i < lesson->rule_count; i++)
+        rules[i] =
+            (struct flag_rule){lesson->rules[i].op, lesson->rules[i].deny, lesson->rules[i].text};
+    options.policy.flag_rules = rules;
+    options.policy.flag_rule_count = lesson->rule_count;
+    CLEANUP(policy_done) struct policy policy = {0};
+    return options_load_policy(&options, NULL, false, &policy) == 0;
+}
+
 static int learn_from_digest(struct options options, const char *output, struct digest *digest)
 {
     /* The policy that matters is that of the run's project. */
@@ -123,6 +136,10 @@ static int learn_from_digest(struct options options, const char *output, struct 
     CLEANUP(lesson_done) struct lesson lesson;
     CLEANUP(strings_done) struct strings changes = {0};
     lesson_learn(digest, policy.image, &lesson);
+    if (!rules_load(options, &lesson)) {
+        say("%s is unchanged, since a learned rule is not valid", options.output);
+        return -EINVAL;
+    }
     const char *preset = options.policy.preset;
     const int result =
         update_file(output, &lesson, preset && preset_is_base(preset) ? preset : NULL, &changes);

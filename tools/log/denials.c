@@ -76,8 +76,9 @@ static char *describe_cause(const struct event *event)
 }
 
 static struct denial_group *group_for(struct denials *denials, const struct event *event,
-                                      enum denial_rank rank, const char *subject)
+                                      enum denial_rank rank)
 {
+    AUTO_FREE char *subject = describe_subject(denials->home, event);
     AUTO_FREE char *cause = describe_cause(event);
     const bool by_directory = event->op <= POLICY_WRITE && rank != RANK_PROTECTED_WRITE;
     const size_t shared = by_directory ? (size_t)(path_name(subject) - subject) : strlen(subject);
@@ -89,20 +90,31 @@ static struct denial_group *group_for(struct denials *denials, const struct even
     group = must_allocate(sizeof(*group));
     group->key = TAKE_POINTER(key);
     group->rank = rank;
-    group->subject = must_copy(subject);
+    group->subject = TAKE_POINTER(subject);
     group->cause = TAKE_POINTER(cause);
     group->fix = event_fix(event, denials->home);
     HASH_ADD_KEYPTR(hh, denials->groups, group->key, strlen(group->key), group);
     return group;
 }
 
+static char *key_for(const struct event *event)
+{
+    struct buffer key = {0};
+    AUTO_FREE char *line =
+        event->op == POLICY_RUN ? command_line(event->argv, COMMAND_WIDTH) : NULL;
+    buffer_add(&key, policy_op_name(event->op));
+    buffer_add(&key, event->target);
+    buffer_add(&key, line ? line : "");
+    return key.data;
+}
+
 bool denials_add(struct denials *denials, const struct event *event)
 {
     const enum denial_rank rank = rank_of(denials, event);
-    AUTO_FREE char *subject = describe_subject(denials->home, event);
+    AUTO_FREE char *key = key_for(event);
     struct denial_target *target = NULL;
     denials->total++;
-    HASH_FIND_STR(denials->targets, subject, target);
+    HASH_FIND_STR(denials->targets, key, target);
     if (target) {
         target->events++;
         target->group->events++;
@@ -114,13 +126,13 @@ bool denials_add(struct denials *denials, const struct event *event)
     }
     denials->targets_kept[rank]++;
     target = must_allocate(sizeof(*target));
-    target->group = group_for(denials, event, rank, subject);
+    target->group = group_for(denials, event, rank);
     target->group->targets++;
     target->group->events++;
     target->events = 1;
     if (denials->keeps_events)
         format_event(&target->first_event, event, denials->home);
-    target->key = TAKE_POINTER(subject);
+    target->key = TAKE_POINTER(key);
     HASH_ADD_KEYPTR(hh, denials->targets, target->key, strlen(target->key), target);
     return true;
 }

@@ -157,7 +157,8 @@ static void add_endpoint(struct digest *digest, struct tree *tree, const char *n
 static void add_host(struct digest *digest, const struct event *event, node_id program)
 {
     const bool connects = event->op == POLICY_NET;
-    add_endpoint(digest, connects ? &digest->hosts : &digest->listeners, event->target, event, program);
+    add_endpoint(digest, connects ? &digest->hosts : &digest->listeners, event->target, event,
+                 program);
     if (connects && event->remedy && *event->remedy)
         add_endpoint(digest, &digest->addresses, event->remedy, event, program);
 }
@@ -275,10 +276,22 @@ void digest_add_line(struct digest *digest, const struct log_line *line)
         digest->omitted += line->omitted;
 }
 
+/* Renaming a directory takes away, with no event of their own, the files that were made in it. */
+static void settle_moved_files(struct tree *files)
+{
+    for (node_id id = 1; id < files->count; id++) {
+        struct node *node = &files->nodes[id];
+        const enum fate above = files->nodes[node->parent].state;
+        if (node->state == FATE_CREATED && (above == FATE_DELETED || above == FATE_TEMPORARY))
+            node->state = FATE_TEMPORARY;
+    }
+}
+
 void digest_finish(struct digest *digest)
 {
     if (!digest->mode)
         add_header(digest, &(struct log_header){0});
+    settle_moved_files(&digest->files);
     tree_sort(&digest->files);
     tree_sort(&digest->hosts);
     tree_sort(&digest->listeners);

@@ -140,9 +140,7 @@ static bool take_string(char **at, const char **value)
     if (!take(at, '"'))
         return false;
     *value = *at;
-    char *in = *at;
-    while (*in != '"' && *in != '\\' && *in)
-        in++;
+    char *in = *at + strcspn(*at, "\"\\");
     char *out = in;
     while (*in != '"') {
         if (*in != '\\' && *in)
@@ -160,7 +158,13 @@ static bool take_number(char **at, double *value)
     skip_space(at);
     if (!isdigit((unsigned char)(*at)[**at == '-']))
         return false;
-    *value = strtod(*at, at);
+    /* Most numbers are whole, and strtod() is slow. */
+    char *end = *at;
+    for (*value = 0; *end >= '0' && *end <= '9'; end++)
+        *value = 10 * *value + (*end - '0');
+    if (strchr("-.eE", *end))
+        *value = strtod(*at, &end);
+    *at = end;
     return true;
 }
 

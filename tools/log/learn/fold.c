@@ -8,6 +8,7 @@
 
 #include "policy/match/decide.h"
 #include "policy/match/glob.h"
+#include "policy/match/path.h"
 #include "policy/support/cleanup.h"
 #include "tools/log/credentials.h"
 #include "tools/log/learn/names.h"
@@ -31,10 +32,10 @@ enum glob_state {
 struct level {
     node_id node;
     const char *path;
-    enum scope scope;
-    node_id globs; /* the parent, in folding->globs, of those for this directory */
+    struct tree tallies; /* flat: the globs that could stand for names here */
     size_t globs_tried;
     size_t files;
+    bool holds_home;
     bool needs_all; /* A name here cannot be written as a rule. */
 };
 
@@ -132,7 +133,8 @@ static bool is_left_from_earlier_run(const char *name, const char *glob)
 
 static bool is_safe_glob(const struct folding *folding, const struct level *level, const char *glob)
 {
-    if (level->scope >= SCOPE_SHARED && strlen(glob) < strlen("ab*"))
+    const bool shared = scope_of(folding->image, level->path) >= SCOPE_SHARED;
+    if (shared && strlen(glob) < strlen("ab*"))
         return false;
     CLEANUP(close_listing) DIR *listing = opendir(level->path);
     for (const struct dirent *entry; (entry = next_entry(listing));) {
@@ -143,7 +145,7 @@ static bool is_safe_glob(const struct folding *folding, const struct level *leve
             continue;
         const node_id id = tree_find(&folding->digest->files, level->node, name);
         AUTO_FREE char *path = must_format("%s/%s", level->node ? level->path : "", name);
-        const bool apart = level->scope >= SCOPE_SHARED || is_directory(listing, entry);
+        const bool apart = shared || is_directory(listing, entry);
         if ((id && would_widen(folding, id)) || name_suggests_secret(name) ||
             is_denied_by_rule(folding, path) || (apart && !is_left_from_earlier_run(name, glob)))
             return false;
@@ -152,7 +154,7 @@ static bool is_safe_glob(const struct folding *folding, const struct level *leve
 }
 
 /* The glob that could stand for a name, or 0. A random name counts as enough files to need one. */
-static node_id tally_glob(struct folding *folding, const struct level *level, node_id id,
+static node_id tally_glob(const struct folding *folding, struct level *level, node_id id,
                           bool count)
 {
     const struct node *node = &folding->digest->files.nodes[id];
@@ -161,22 +163,22 @@ static node_id tally_glob(struct folding *folding, const struct level *level, no
     struct text text = TEXT_IN(buffer);
     const bool random = folding->op == POLICY_WRITE && (node->flags & USE_CREATE) &&
                         add_random_glob(&text, name, node->state == FATE_TEMPORARY);
-    if (!random && (level->scope == SCOPE_TOP || node->first_child ||
-                    (node->flags & USE_DIRECTORY) || !add_extension_glob(&text, name)))
+    if (!random && (level->holds_home || node->first_child || (node->flags & USE_DIRECTORY) ||
+                    !add_extension_glob(&text, name)))
         return 0;
-    const node_id glob = tree_add(&folding->globs, level->globs, buffer);
+    const node_id glob = tree_add(&level->tallies, 0, buffer);
     if (count)
-        folding->globs.nodes[glob].count += random ? SIBLINGS_TO_FOLD : 1;
+        level->tallies.nodes[glob].count += random ? SIBLINGS_TO_FOLD : 1;
     return text.truncated ? 0 : glob;
 }
 
 static bool grant_by_glob(struct folding *folding, struct level *level, node_id id)
 {
     const node_id glob = tally_glob(folding, level, id, false);
-    struct node *tally = &folding->globs.nodes[glob];
+    struct node *tally = &level->tallies.nodes[glob];
     if (!glob || tally->count < SIBLINGS_TO_FOLD)
         return false;
-    const char *text = tree_name(&folding->globs, glob);
+    const char *text = tree_name(&level->tallies, glob);
     if (strcmp(text, "*") == 0) {
         level->needs_all = true;
         return false;
@@ -186,7 +188,8 @@ static bool grant_by_glob(struct folding *folding, struct level *level, node_id 
         tally->state = safe ? GLOB_USED : GLOB_UNSAFE;
         tally->detail = (uint32_t)folding->grant_count;
         if (safe)
-            add_grant(folding, (struct grant){.node = level->node, .glob = glob});
+            add_grant(folding, (struct grant){.node = level->node,
+                                              .glob = tree_add(&folding->globs, 0, text)});
     }
     if (tally->state == GLOB_USED)
         name_program(&folding->grants[tally->detail], folding->digest->files.nodes[id].detail);
@@ -211,7 +214,7 @@ static void grant_by_name(struct folding *folding, const struct level *level, no
 static void grant_entries(struct folding *folding, struct level *level)
 {
     const struct tree *files = &folding->digest->files;
-    level->globs = tree_add(&folding->globs, 0, level->path);
+    tree_init(&level->tallies);
     FOR_EACH_CHILD(id, files, level->node) {
         if (is_needed(folding, id))
             (void)tally_glob(folding, level, id, true);
@@ -224,14 +227,18 @@ static void grant_entries(struct folding *folding, struct level *level)
             grant_by_name(folding, level, id);
         folding->needs[id] |= NEED_GRANTED;
     }
+    tree_done(&level->tallies);
 }
 
 static void consider_folding(struct folding *folding, const struct level *level, size_t first)
 {
     const size_t count = folding->grant_count - first;
+    if (count < 2 && level->files < 2 && !level->needs_all)
+        return;
+    const enum scope scope = scope_of(folding->image, level->path);
     const bool worthwhile = level->needs_all || level->files >= SIBLINGS_TO_FOLD ||
-                            count >= (level->scope == SCOPE_ONE_TOOL ? 2 : GRANTS_TO_FOLD);
-    if (!worthwhile || level->scope >= SCOPE_SHARED || would_widen(folding, level->node) ||
+                            count >= (scope == SCOPE_ONE_TOOL ? 2 : GRANTS_TO_FOLD);
+    if (!worthwhile || scope >= SCOPE_SHARED || would_widen(folding, level->node) ||
         is_denied_by_rule(folding, level->path))
         return;
     struct grant whole = {level->node, .opens_more = has_something_to_keep_closed(folding, level)};
@@ -257,7 +264,9 @@ static void fold_directory(struct folding *folding, node_id directory)
     }
     CLEANUP(buffer_done) struct buffer path = {0};
     tree_path(files, directory, &path);
-    struct level level = {directory, path.data, .scope = scope_of(folding->image, path.data)};
+    struct level level = {directory, path.data,
+                          .holds_home = path_is_within(
+                              image_string(folding->image, folding->image->home), path.data)};
     grant_entries(folding, &level);
     consider_folding(folding, &level, first);
 }

@@ -73,6 +73,10 @@ char *path_rule_text(const struct policy_image *image, const char *path, const c
         text_add(&text, strcmp(path, "/") == 0 ? "" : "/");
         text_add(&text, pattern);
     }
+    if (buffer[text.length - 1] == ' ') { /* which the loader would take for a slip */
+        text.length--;
+        text_add(&text, "[ ]");
+    }
     return text.truncated ? NULL : must_copy(buffer);
 }
 

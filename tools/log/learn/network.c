@@ -64,6 +64,10 @@ static void learn_target(const struct digest *digest, const struct policy_image 
     const enum policy_op op = hosts == &digest->listeners ? POLICY_LISTEN : POLICY_NET;
     const char *target = tree_name(hosts, id);
     const char *program = digest_program_name(digest, hosts->nodes[id].detail);
+    if (lesson->rules_of[op] >= MOST_RULES_PER_LIST) {
+        lesson->rules_dropped++;
+        return;
+    }
     struct host_pattern host;
     /* A program can ask for the name "*", which must not become a rule. */
     if (host_target_problem(target) || host_pattern_parse(target, &host) ||

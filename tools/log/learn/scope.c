@@ -36,7 +36,8 @@ static const char *const tool_shelves[] = {
 static bool matches_any(const char *path, const char *const globs[], size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        if (glob_match_path((struct span){globs[i], strlen(globs[i])},
+        if (strncmp(path, globs[i], 3) == 0 && /* None has a wildcard that early. */
+            glob_match_path((struct span){globs[i], strlen(globs[i])},
                             (struct span){path, strlen(path)}, false))
             return true;
     }

@@ -6,7 +6,6 @@
 
 struct census {
     const struct digest *digest;
-    file_test *chosen;
     uint32_t *files; /* for each node, the chosen ones at or beneath it */
 };
 
@@ -29,10 +28,10 @@ static node_id first_branch(const struct census *census, node_id id)
 
 static struct outline_row row_for(const struct census *census, node_id id)
 {
-    while (!census->chosen(census->digest, id) && count_branches(census, id) == 1)
+    while (count_branches(census, id) == 1)
         id = first_branch(census, id);
     node_id example = id;
-    while (!census->chosen(census->digest, example))
+    while (first_branch(census, example))
         example = first_branch(census, example);
     return (struct outline_row){id, example, census->files[id]};
 }
@@ -51,7 +50,7 @@ static bool open_row(const struct census *census, struct outline *outline, size_
     const size_t room = limit - outline->row_count + 1;
     size_t branches = count_branches(census, id);
     const bool must = is_too_wide(census->digest, id) && (room > 1 || limit == 1);
-    if (branches == 0 || (!must && (branches > room || census->chosen(census->digest, id))))
+    if (branches == 0 || (!must && branches > room))
         return false;
     branches = branches < room ? branches : room;
     memmove(&outline->rows[index + branches], &outline->rows[index + 1],
@@ -71,7 +70,7 @@ struct outline outline_files(const struct digest *digest, file_test *chosen, siz
     const struct tree *tree = &digest->files;
     AUTO_FREE uint32_t *files = must_allocate(tree->count * sizeof(uint32_t));
     for (node_id id = tree->count; id-- > 0;) {
-        files[id] += chosen(digest, id);
+        files[id] += files[id] == 0 && chosen(digest, id);
         if (id)
             files[tree->nodes[id].parent] += files[id];
     }
@@ -79,7 +78,7 @@ struct outline outline_files(const struct digest *digest, file_test *chosen, siz
     if (outline.files == 0)
         return outline;
 
-    const struct census census = {digest, chosen, files};
+    const struct census census = {digest, files};
     outline.rows[outline.row_count++] = row_for(&census, 0);
     for (size_t i = 0; i < outline.row_count;) {
         const bool wide = is_too_wide(digest, outline.rows[i].node);

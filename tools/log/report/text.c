@@ -188,8 +188,7 @@ static void print_command(const struct screen *screen, node_id id)
     size_t width = 0;
     while (line[width] && (width < COMMAND_WIDTH || (line[width] & 0xc0) == 0x80))
         width++;
-    AUTO_FREE char *others =
-        node->count > 1 ? must_format("  (%s ran %u times)", path_name(name), node->count) : NULL;
+    AUTO_FREE char *others = node->count > 1 ? must_format("  (first of %u)", node->count) : NULL;
     print_line(screen, NULL, "  %.*s%s%s", (int)width, line, line[width] ? "..." : "",
                others ? others : "");
 }
