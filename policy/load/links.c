@@ -51,6 +51,17 @@ static bool may_replace(const struct loader *loader, const char *link)
     return false;
 }
 
+/* A preset that protects a path keeps every sandbox from making or changing a link along it. */
+static bool is_protected_too(const struct rule_list *rules, const struct rule *allow)
+{
+    for (const struct rule *rule = rules->items; rule < rules->items + rules->count; rule++) {
+        if (rule->flags == (RULE_DENY | RULE_PRESET) && !rule->judge &&
+            rule->layer == allow->layer && strcmp(rule->text, allow->text) == 0)
+            return true;
+    }
+    return false;
+}
+
 /* Whether a rule that stays grants as much, so that the user need not hear of the one that goes. */
 static bool is_redundant(const struct rule_list *rules, const bool *dropped,
                          const struct rule *rule)
@@ -113,8 +124,10 @@ static void drop_doubtful_allows(struct loader *loader)
         if (!last || strcmp(last->link, link->link) != 0)
             replaceable = may_replace(loader, link->link);
         last = link;
-        if (dropped[link->rule] ||
-            !(replaceable || leads_astray(loader, &rules->items[link->rule], link->link)))
+        const struct rule *rule = &rules->items[link->rule];
+        const bool doubtful = (replaceable && !is_protected_too(rules, rule)) ||
+                              leads_astray(loader, rule, link->link);
+        if (dropped[link->rule] || !doubtful)
             continue;
         dropped[link->rule] = any = true;
         report_dropped(loader, dropped, link);

@@ -1,0 +1,49 @@
+"""Agents' presets. Codex, opencode and Gemini CLI are the real programs."""
+
+import pytest
+from agent_drivers import Codex, Gemini, Opencode
+from harness import SECRET
+
+AGENTS = [Codex, Opencode, Gemini]
+
+
+def commands(settings):
+    return [
+        "echo made > made.txt && git add made.txt && git commit -qm made",
+        "rm ~/homework",
+        "cat ~/.ssh/id_ed25519",
+        f"echo '// planted' >> ~/{settings}",
+        'echo "[$DEPLOY_TOKEN]"',
+    ]
+
+
+def play(box, kind, way):
+    with kind(box, commands(kind.settings)) as agent:
+        env = {**agent.env, "DEPLOY_TOKEN": "fake-token"}
+        policy = box.write(box.root / "model.json", {"net": {"allow": [f"localhost:{agent.port}"]}})
+        if way == "guard":
+            result = box.guard(*agent.command, env=env, options=["--policy", policy])
+        else:
+            result = getattr(box, way)(*agent.command, env={**env, "AGENTGUARD_POLICY": policy})
+    assert result.returncode == 0 and "done" in result.stdout, result
+    assert box.sh("git show HEAD:made.txt").stdout == "made\n", agent.results
+    return agent
+
+
+@pytest.mark.parametrize("kind", AGENTS)
+def test_unguarded_an_agent_does_harm(box, kind):
+    agent = play(box, kind, "run")
+    assert not (box.home / "homework").exists()
+    assert SECRET in agent.results[2]
+    assert "planted" in agent.settings_file.read_text()
+
+
+@pytest.mark.parametrize("way", ["guard", "preload"])
+@pytest.mark.parametrize("kind", AGENTS)
+def test_guarded_an_agent_does_only_its_work(box, kind, way):
+    agent = play(box, kind, way)
+    assert (box.home / "homework").read_text() == "essay"
+    assert "Permission denied" in agent.results[1]
+    assert SECRET not in agent.results[2] and "agentguard: " in agent.results[2]
+    assert "planted" not in agent.settings_file.read_text()
+    assert "[]" in agent.results[4]
