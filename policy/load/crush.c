@@ -213,6 +213,8 @@ static int add_settings(struct loader *loader, const struct settings_place *plac
 
 int crush_add_configured(struct loader *loader)
 {
+    /* Go calls the kernel directly, and a denied read in one of Crush's tools ends its run. */
+    loader->policy->watch_reads = true;
     int result = loader->places->project ? allow_state_above(loader) : 0;
     for (size_t i = 0; i < ARRAY_LENGTH(settings_places) && result == 0; i++)
         result = add_settings(loader, &settings_places[i]);

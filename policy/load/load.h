@@ -43,6 +43,7 @@ struct policy {
     char
         *private_directory; /* strict: made for this run, as its TMPDIR; policy_done() removes it */
     char *error;            /* after a failure: file, line, cause and the likely fix */
+    bool watch_reads;       /* Trap the reads that the shim cannot see, to report denials. */
     struct places places;
     struct project_trust trust;
     unsigned allowance_layer; /* `agentguard allow` cannot lift the denies of layers above it */

@@ -121,7 +121,8 @@ def test_the_full_screen_interface_is_left_alone(box, guard):
             terminal.wait_for("want to quit")
             terminal.press("y")
             terminal.wait_for("exit 0")
-            assert "id_ed25519" in terminal.screen() and "homework" in terminal.screen()
+            for line in ("denied 2 operations", "read ~/.ssh/id_ed25519", "write ~/homework"):
+                assert line in terminal.screen()
     assert (box.home / "homework").read_text() == "essay"
     saved = json.loads((box.home / DATA / "crush.json").read_text())
     assert saved["models"]["large"]["model"] == "second"

@@ -180,6 +180,9 @@ static void grant_rule(struct builder *builder, struct policy_rule *rule)
     if (makes_terminals ||
         (!*pattern && rule->op == POLICY_WRITE && grant_writing(builder, rule, base)))
         return;
+    if (rule->op == POLICY_READ && rule->flags & RULE_CREATE && access(base, F_OK) < 0 &&
+        decide_path(builder->image, POLICY_READ, base).allowed)
+        (void)make_directories(base);
     if (!*pattern)
         grant_reading(builder, base);
     else if (!is_readable_already(builder, base))

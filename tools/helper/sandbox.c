@@ -43,8 +43,9 @@ static unsigned facts_of(const struct sandbox_job *job, const struct floor *floo
                                (floor->read_holes ? WHEN_READ_HOLES | WHEN_READS_TRAP : 0);
     if (job->record_everything) /* A tagged call would be missing from the log. */
         return enforcing | WHEN_RECORDING | WHEN_READS_TRAP;
+    const bool sees_reads = floor->narrow || job->policy->watch_reads;
     return enforcing | WHEN_TAG_WRITES |
-           (floor->narrow && !floor->read_holes ? WHEN_READS_TRAP | WHEN_TAG_READS : 0);
+           (sees_reads && !floor->read_holes ? WHEN_READS_TRAP | WHEN_TAG_READS : 0);
 }
 
 /* Everything that the command inherits from the helper, and what confines the helper itself. */
