@@ -3,7 +3,8 @@
  * Usage: hooks --list
  *        hooks SYMBOL DIRECTORY HOST PORT
  * DIRECTORY holds `file`, the empty directory `empty` and `program`, which exits with 0. Standard
- * input is `file`. */
+ * input is `file`. PORT is on 192.0.2.1, which tests/system/isolate makes an address of this host.
+ */
 #include <arpa/inet.h>
 #include <dirent.h>
 #include <dlfcn.h>
@@ -127,6 +128,9 @@ static long network_argument(char letter)
         return socket(AF_UNIX, SOCK_STREAM, 0);
     const int fd =
         strchr("SBU", letter) ? socket(AF_INET, letter == 'U' ? SOCK_DGRAM : SOCK_STREAM, 0) : 0;
+    const struct sockaddr_in any_port = {.sin_family = AF_INET, .sin_addr = server.sin_addr};
+    if (letter == 'B' && bind(fd, (const struct sockaddr *)&any_port, sizeof(any_port)) < 0)
+        exit(errno);
     const long values[] = {
         ['S'] = fd,
         ['B'] = fd,
@@ -237,7 +241,7 @@ int main(int argc, char **argv)
         directory = argv[2];
         host = argv[3];
         server.sin_port = htons((uint16_t)strtol(argv[4], NULL, 10));
-        server.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+        inet_pton(AF_INET, "192.0.2.1", &server.sin_addr);
         return run(probe, argv[1]);
     }
     return argc == 2 ? 0 : EINVAL;

@@ -82,7 +82,7 @@ def _call_hook(box, layer, symbol, port, allowed, hooks, program, guard):
             return errno.ENOSYS
     policy = {
         "write": {"allow": [str(place)]},
-        "net": {"allow": [f"localhost:{port}", SERVER_NAME], "listen": ["0.0.0.0"]},
+        "net": {"allow": [f"192.0.2.1:{port}", SERVER_NAME], "listen": ["0.0.0.0"]},
     }
     options = ("-p", box.write(box.root / "policy.json", policy)) if allowed else ()
     with file.open() as stdin:

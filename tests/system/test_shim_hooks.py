@@ -69,7 +69,7 @@ def test_no_line_is_written_into_a_full_screen_terminal(box, layer):
     script = "stty {} <&2; cat ~/homework; stty sane <&2"
     for setting, expected in (("raw", False), ("sane", True)):
         master, terminal = os.openpty()
-        run_under(box, layer, "sh", "-c", script.format(setting), options=["-q"], stderr=terminal)
+        run_under(box, layer, "sh", "-c", script.format(setting), stderr=terminal)
         shown = os.read(master, 65536)
         os.close(terminal)
         os.close(master)
