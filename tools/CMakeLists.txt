@@ -13,7 +13,7 @@ add_library(tools STATIC ${tool_sources})
 target_link_libraries(tools PUBLIC policy Threads::Threads)
 include(log/report/embed.cmake)
 
-add_executable(agentguard cli/main.c $<TARGET_OBJECTS:tools>)
+add_executable(agentguard cli/main.c)
 target_link_libraries(agentguard PRIVATE tools)
 target_link_options(agentguard PRIVATE LINKER:$<IF:$<PLATFORM_ID:Darwin>,-dead_strip,--gc-sections>)
 set_target_properties(agentguard PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${AGENTGUARD_BIN_DIR})

@@ -1,0 +1,102 @@
+"""The work that is timed, and the projects that it is done in."""
+
+import json
+import subprocess
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from servers import GIBIBYTE, HOST
+
+FILES = 20_000
+COMMIT = "git -c gc.auto=0 commit -qm files"
+
+
+@dataclass(frozen=True)
+class Work:
+    name: str
+    prepare: Callable[[Path], None]
+    script: str | None  # None: time the start of `true` from outside
+    reset: str = ":"
+    options: tuple[str, ...] = ()  # agentguard's; with any, only agentguard is compared
+    command: str = "run"
+
+
+def shell(script: str, directory: Path) -> None:
+    subprocess.run(["sh", "-ec", script], cwd=directory, check=True)
+
+
+def fill(directory: Path, count: int) -> None:
+    for number in range(count):
+        path = directory / f"d{number // 2000}/e{number // 100}/f{number}.txt"
+        if number % 100 == 0:
+            path.parent.mkdir(parents=True)
+        path.write_text(f"line of file {number}\n" * 40)
+
+
+def empty(project: Path) -> None:
+    del project
+
+
+def large(project: Path) -> None:
+    fill(project / "tree", 100_000)
+
+
+def files(project: Path) -> None:
+    fill(project / "tree", FILES)
+
+
+def committed(project: Path) -> None:
+    files(project)
+    shell(f"git add -A; {COMMIT}; sleep 1; git status -s", project)
+
+
+def archive(project: Path, count: int = FILES) -> None:
+    fill(project / "tree", count)
+    shell("tar cf tree.tar tree; rm -r tree", project)
+
+
+def large_archive(project: Path) -> None:
+    archive(project, 10 * FILES)
+
+
+def many_rules(project: Path) -> None:
+    archive(project)
+    rules = [f"generated/part{n}" if n % 10 else f"**/name{n}" for n in range(10_000)]
+    (project / "rules.json").write_text(json.dumps({"write": {"deny": rules}}))
+
+
+def sources(project: Path) -> None:
+    for number in range(100):
+        body = f'int f{number}(const char *s) {{ return printf("%zu", strlen(s)); }}\n'
+        (project / f"s{number}.c").write_text(f"#include <stdio.h>\n#include <string.h>\n{body}")
+    (project / "Makefile").write_text("all: $(patsubst %.c,%.o,$(wildcard *.c))\n")
+
+
+GREP = "grep -r absent tree || [ $? = 1 ]"
+UNPACK = "tar xf tree.tar; rm -rf tree"
+RULES = ("--policy", "rules.json")
+CURL = "curl -fsS --noproxy '' -o /dev/null"
+WORKS = [
+    Work("start", empty, None),
+    Work("start-100k-files", large, None),
+    Work("grep", files, GREP),
+    Work("git-status", committed, "for i in 1 2 3 4 5; do git status -s; done"),
+    Work("make", sources, "make -s -j2", reset="rm -f *.o"),
+    Work("exec", empty, "i=0; while [ $i -lt 1000 ]; do /bin/true; i=$((i+1)); done"),
+    Work("tar-rm", archive, UNPACK),
+    Work("git-add", files, f"git add -A; {COMMIT}", reset="rm -rf .git; git init -q"),
+    Work("grep-deny-read", files, GREP, options=("--deny-read", "**/.env")),
+    Work(
+        "download",
+        empty,
+        f"[ $({CURL} -w '%{{size_download}}' http://{HOST}/large) = {GIBIBYTE} ]",
+    ),
+    Work("connections", empty, f"{CURL} 'http://{HOST}/[1-500]'"),
+    Work("grep-traced", files, GREP, command="trace"),
+]
+GROWTH = [
+    Work("tar-rm-200k-files", large_archive, UNPACK, options=("-q",)),
+    Work("tar-rm-10k-rules", many_rules, UNPACK, options=RULES),
+    Work("start-10k-rules", many_rules, None, options=RULES),
+]
