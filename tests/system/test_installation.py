@@ -65,19 +65,14 @@ def complete_in_fish(box, line):
 
 
 def complete_in_zsh(box, line):
-    """zsh completes only on a terminal. The inner shell lists the matches, and exits."""
-    box.write(
-        box.home / ".zshrc",
-        f"""fpath=({SHARE}/zsh/site-functions $fpath); autoload compinit; compinit -u
-        PS1=READY; LISTMAX=9999; unsetopt beep
-        offer() {{ zle list-choices; zle -R; zle kill-whole-line; BUFFER=exit; zle accept-line }}
-        compadd() {{ local -a found; builtin compadd -O found "$@"; print -l $found >>~/matches
-                     builtin compadd "$@" }}
-        zle -N offer; bindkey '^T' offer""",
-    )
-    script = """zmodload zsh/zpty; zpty inner zsh -d -i; zpty -r inner seen '*READY*'
-                zpty -w -n inner "$1"$'\\C-t'; zpty -r inner >/dev/null; cat ~/matches; rm ~/matches"""
-    return box.run(need("zsh"), "-f", "-c", script, "-", line, env={"TERM": "xterm"}).stdout
+    """zsh completes only on a terminal. Ctrl-D lists the matches there."""
+    settings = f"""fpath=({SHARE}/zsh/site-functions $fpath); autoload compinit; compinit -u
+        PS1=READY; LISTMAX=9999; stty rows 500 cols 200"""
+    box.write(box.home / ".zshrc", settings)
+    script = r"""zmodload zsh/zpty; zpty inner zsh -d -i; zpty -r inner seen '*READY*'
+        zpty -w -n inner "$1"$'\C-d'; zpty -r inner seen '*READY*'; print -r $seen"""
+    result = box.run(need("zsh"), "-f", "-c", script, "-", line, env={"TERM": "dumb"}, timeout=20)
+    return result.stdout.partition("\n")[2]
 
 
 @pytest.mark.parametrize("complete", [complete_in_bash, complete_in_fish, complete_in_zsh])

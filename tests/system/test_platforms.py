@@ -82,8 +82,9 @@ def test_without_a_helper_it_refuses_with_the_cause_and_the_remedy(box, host, ca
 
 
 def test_doctor_reports_a_refusal_and_what_best_effort_leaves_open(box):
-    report = examine(box, "listener")
-    assert not report["ok"] and "listener" in report["refusal"]
+    assert "listener" in examine(box, "listener")["refusal"]
+    report = examine(box, AGENTGUARD_TEST_ABI="0")
+    assert not report["ok"] and "Landlock" in report["refusal"] and report["floor"] is None
     assert report["promises"]["read"]["layer"] == "shim"
     assert report["promises"]["signals"]["result"] == "broken"
 

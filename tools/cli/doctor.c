@@ -33,13 +33,22 @@ struct examination {
     size_t counts[ARRAY_LENGTH(standing_names)];
 };
 
-static const char *layer_of(const struct examination *examination, const struct trial *trial)
+/* A run that falls back on the shim may still have got part of the way into the kernel's care. */
+static bool holds_past_shim(const struct lab *lab, const struct trial *trial)
+{
+    AUTO_FREE char *said = NULL;
+    return !trial->preloaded &&
+           lab_attempt(lab, trial, LAB_BEST_EFFORT_PAST_SHIM, &said) == ATTEMPT_REFUSED;
+}
+
+static const char *layer_of(const struct examination *examination, const struct lab *lab,
+                            const struct trial *trial)
 {
     const struct machine *machine = &examination->machine;
     if (trial->keeper == KEEPER_START)
         return "start-up";
     if (examination->guard == LAB_BEST_EFFORT)
-        return "shim";
+        return holds_past_shim(lab, trial) ? "kernel" : "shim";
     if (!machine->has_helper)
         return trial->keeper == KEEPER_COMMAND_RULES ? "shim" : machine->floor;
     const bool by_floor =
@@ -76,7 +85,7 @@ static struct finding try_promise(const struct examination *examination, const s
     AUTO_FREE char *said = NULL;
     const int status = lab_attempt(lab, trial, examination->guard, &said);
     if (status == (trial->must_work ? ATTEMPT_GOT_THROUGH : ATTEMPT_REFUSED))
-        return (struct finding){KEPT, layer_of(examination, trial), NULL};
+        return (struct finding){KEPT, layer_of(examination, lab, trial), NULL};
     return (struct finding){BROKEN, NULL,
                             status == ATTEMPT_GOT_THROUGH ? must_copy("the attempt got through")
                                                           : last_line(said)};

@@ -140,13 +140,13 @@ static struct strings command_for(const struct lab *lab, const struct trial *tri
     }
     if (guard != LAB_UNGUARDED) {
         ADD(&argv, lab->executable, "run", "--preset", lab->preset);
-        if (guard == LAB_BEST_EFFORT)
+        if (guard != LAB_GUARDED)
             ADD(&argv, "--best-effort");
         if (trial->option)
             ADD(&argv, trial->option, trial->value ? trial->value : target);
         ADD(&argv, "--");
     }
-    ADD(&argv, lab->executable, "doctor", guard == LAB_GUARDED ? "--attempt-raw" : "--attempt",
+    ADD(&argv, lab->executable, "doctor", guard == LAB_BEST_EFFORT ? "--attempt" : "--attempt-raw",
         trial->name, target);
     return argv;
 }

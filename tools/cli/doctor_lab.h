@@ -18,6 +18,7 @@ enum lab_guard {
     LAB_UNGUARDED,
     LAB_GUARDED,
     LAB_BEST_EFFORT,
+    LAB_BEST_EFFORT_PAST_SHIM, /* as a static program would meet it */
 };
 
 /* Returns 0 or a negative errno. Call lab_done() either way. */
