@@ -231,7 +231,8 @@ def test_verified_names_carry_nothing_but_tls(net):
     port, (udp_port, arrived) = net.serve(), net.inbox()
     closed = net.bind(NEAR).getsockname()[1]
     script = f"""
-        print(attempt(create_connection(('good.test', {port})).recv, 1), reach('good.test', {closed}))
+        print(attempt(create_connection(('good.test', {port})).recv, 1))
+        print(reach('good.test', {closed}))
         connected = udp()
         connected.connect(('good.test', {udp_port}))
         attempt(os.write, connected.fileno(), b'x')

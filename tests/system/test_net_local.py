@@ -78,7 +78,8 @@ def test_an_outside_port_cannot_be_made_own(net):
         port = service.getsockname()[1]
         socket.create_server(("127.0.0.1", port), reuse_port=True).close()
         script = f"""
-            beside = create_server(('127.0.0.2', {port})), create_server(('::1', {port}), family=AF_INET6)
+            beside = create_server(('127.0.0.2', {port}))
+            beside_too = create_server(('::1', {port}), family=AF_INET6)
             print(attempt(lambda: create_server(('127.0.0.1', {port}), reuse_port=True)))
             print(reach('127.0.0.1', {port}), reach('127.0.0.2', {port}))
         """
@@ -235,7 +236,8 @@ def test_programs_that_pass_descriptors(box, net):
         "ipc.js",
         """if (process.send) process.on('message', (_, s) => s.close(() => process.exit(7)));
         else { const child = require('child_process').fork(__filename);
-            const server = require('net').createServer().listen(0, 'localhost', () => child.send(1, server));
+            const server = require('net').createServer();
+            server.listen(0, 'localhost', () => child.send(1, server));
             child.on('exit', code => { console.log(code); server.close(); }); }""",
     )
     tmux = f"{need('tmux')} -S tmux.sock"

@@ -29,7 +29,8 @@ CLIENT = """
 
 
 def behind(net, serve, credentials=""):
-    url = f"http://{credentials}{FAR}:{net.serve(serve, FAR)}"
+    net.zone["proxy.test"] = FAR
+    url = f"http://{credentials}proxy.test:{net.serve(serve, FAR)}"
     return {"http_proxy": url, "HTTPS_PROXY": url}
 
 
@@ -53,7 +54,7 @@ def test_rules_hold_behind_a_proxy(box, net):
     curl = f"{need('curl')} -s --cacert ca.crt"
     script = f"""{curl} https://good.test:{port} http://good.test/ -H 'Host: evil.test'; echo
         {curl} https://evil.test:{port} || echo refused
-        {curl} -x {env["http_proxy"]} http://evil.test/ || echo refused
+        {curl} -x {env["http_proxy"].replace("proxy.test", FAR)} http://evil.test/ || echo refused
         {curl} http://evil.test/"""
     result = box.guard_sh(script, options=net.options("good.test"), env=env)
     assert result.stdout.splitlines()[:3] == ["helloplain", "refused", "refused"]
@@ -80,7 +81,8 @@ def test_verify_tls_holds_in_a_tunnel(box, net):
     [
         b"GET http://good.test/ HTTP/1.1\r\n\r\n",
         b"POST http://good.test/ HTTP/1.1\r\nContent-Length: 4\r\n\r\nbody",
-        b"POST http://good.test/ HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n4\r\nbody\r\n0\r\n\r\n",
+        b"POST http://good.test/ HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n"
+        b"4\r\nbody\r\n0\r\n\r\n",
         b"CONNECT good.test:443 HTTP/1.1\r\n\r\n",
     ],
     ids=["get", "length", "chunked", "refused-tunnel"],
@@ -125,7 +127,10 @@ def test_responses_stream(net):
 def test_bad_requests_and_a_dead_parent_are_explained(net):
     requests = [b"GET / HTTP/1.1\r\n\r\n", b"x" * 70000, b"GET http://good.test/ HTTP/1.1\r\n\r\n"]
     env = {"http_proxy": f"{FAR}:{net.bind(FAR).getsockname()[1]}"}
-    script = f"{CLIENT}\n        for r in {requests}: print(ask(r).decode().split('proxy: ', 1)[1], end='')"
+    script = f"""{CLIENT}
+        for request in {requests}:
+            print(ask(request).decode().split('proxy: ', 1)[1], end='')
+    """
     lines = net.python(script, "good.test", env=env).stdout.splitlines()
     assert ["CONNECT" in lines[0], "64 KiB" in lines[1], "parent" in lines[2]] == [True] * 3
 

@@ -1,19 +1,38 @@
 /* connect(), performed on the caller's own socket, so that its data never passes the helper. */
+#include <fcntl.h>
+#include <poll.h>
+
 #include "tools/helper/net/handlers.h"
 #include "tools/helper/net/held.h"
 #include "tools/helper/net/relay.h"
 #include "tools/helper/net/route.h"
 #include "tools/helper/net/unix.h"
 
+/* A local connection is made at once, and handing the receiver's role on would cost more than it.
+ * Returns connect()'s result, or -EINPROGRESS, -EALREADY or -EAGAIN if that takes a wait. */
+static long connect_without_waiting(int fd, int file_flags, const struct socket_name *name)
+{
+    fcntl(fd, F_SETFL, file_flags | O_NONBLOCK);
+    long result = OR_ERRNO(connect(fd, &name->any, name->length));
+    if (result == -EINPROGRESS && poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, 0) > 0)
+        result = OR_ERRNO(connect(fd, &name->any, name->length));
+    fcntl(fd, F_SETFL, file_flags);
+    return result;
+}
+
 static long connect_to(struct call *call, const struct caller_socket *socket,
                        const struct socket_name *name)
 {
-    const bool may_block =
-        (socket->type == SOCK_STREAM || socket->type == SOCK_SEQPACKET) && socket_blocks(socket);
-    if (may_block)
-        call_block_begin(call);
+    const int file_flags = fcntl(socket->fd, F_GETFL);
+    if (socket->type == SOCK_DGRAM || file_flags & O_NONBLOCK)
+        return OR_ERRNO(connect(socket->fd, &name->any, name->length));
+    const long first = connect_without_waiting(socket->fd, file_flags, name);
+    if (first != -EINPROGRESS && first != -EALREADY && first != -EAGAIN)
+        return first;
+    call_block_begin(call);
     const long result = OR_ERRNO(connect(socket->fd, &name->any, name->length));
-    return may_block ? call_block_end(call, result) : result;
+    /* When SO_SNDTIMEO runs out, the error tells a first attempt from a repeated one. */
+    return call_block_end(call, result == -EALREADY ? first : result);
 }
 
 static long connect_port(struct call *call, const struct caller_socket *socket,
