@@ -31,6 +31,42 @@ HOOK(int, __openat_2, int directory, const char *path, int flags)
 }
 HOOK_ALIAS(__openat64_2, __openat_2);
 
+/* struct open_how, which older headers and musl lack. */
+struct open_settings {
+    uint64_t flags;
+    uint64_t mode;
+    uint64_t resolve;
+};
+
+#define RESOLVES_IN_ROOT 0x10
+
+static int check_open_settings(int directory, const char *path, const struct open_settings *how)
+{
+    if (shim_mode() != SHIM_ALONE || !how)
+        return 0;
+    /* The check cannot resolve a path that way. Callers are ready for a kernel without openat2. */
+    if (how->resolve & RESOLVES_IN_ROOT)
+        return -ENOSYS;
+    return check_open(&(struct open_request){"openat2", directory, path, (int)how->flags, 0});
+}
+
+HOOK(int, openat2, int directory, const char *path, const struct open_settings *how, size_t size)
+{
+    __typeof__(&hook_openat2) real = REAL(openat2);
+    return (int)FORWARD_BLOCKING(real ? check_open_settings(directory, path, how) : -ENOSYS,
+                                 real(directory, path, how, size),
+                                 !system_open_blocks(&(struct open_request){
+                                     "openat2", directory, path, (int)how->flags, 0}));
+}
+
+HOOK(int, scandirat, int directory, const char *path, void *entries, void *filter, void *compare)
+{
+    __typeof__(&hook_scandirat) real = REAL(scandirat);
+    return FORWARD(real ? check_path("scandirat", directory, path, USE_READ) : -ENOSYS,
+                   real(directory, path, entries, filter, compare));
+}
+HOOK_ALIAS(scandirat64, scandirat);
+
 HOOK(FILE *, setmntent, const char *path, const char *mode)
 {
     FILE *stream = NULL;

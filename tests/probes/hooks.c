@@ -48,6 +48,8 @@ static const struct probe {
     {"creat creat64 mkdir mkfifo", "nm", MINUS_ONE},
     {"fopen fopen64 _IO_fopen setmntent", "fr", NULL_POINTER},
     {"freopen freopen64", "fri", NULL_POINTER},
+    {"openat2", "@fos", MINUS_ONE},
+    {"scandirat scandirat64", "@do00", MINUS_ONE},
     {"opendir", "d", NULL_POINTER},
     {"scandir scandir64", "do00", MINUS_ONE},
     {"mkstemp mkstemp64 mkostemp mkostemp64 mkstemps mkstemps64 mkostemps mkostemps64", "t00",
@@ -158,6 +160,7 @@ static long argument(char letter)
     const long values[] = {
         ['0'] = 0,
         ['1'] = 1,
+        ['s'] = 3 * sizeof(long),
         ['@'] = AT_FDCWD,
         ['m'] = 0600,
         ['u'] = getuid(),

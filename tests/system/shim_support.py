@@ -22,6 +22,7 @@ SYMBOLS = [
     if not line.startswith("#")
     for symbol in line.split()
 ]
+NEWER_THAN_SOME_LIBCS = {"pidfd_spawn", "pidfd_spawnp", "openat2"}
 # These check nothing: they only keep the sandbox from disturbing a program.
 NEVER_DENIED = {"tmpfile", "tmpfile64", "kill", "killpg", "__asan_default_options"}
 

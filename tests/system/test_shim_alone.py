@@ -124,6 +124,11 @@ def test_each_static_program_is_warned_about_once(box, linkage):
         assert result.stderr.count(f"{program} is statically linked") == expected
 
 
+def test_a_go_program_is_warned_about(box):
+    result = run_under(box, "alone", need("crush"), "--version", check=True)
+    assert "crush is written in Go" in result.stderr
+
+
 def test_a_log_records_allowed_calls_too(box):
     alone(box, "echo x > made; cat ~/homework", "--log", box.root / "log")
     events = [json.loads(line) for line in (box.root / "log").read_text().splitlines()[1:]]

@@ -6,9 +6,16 @@ import re
 
 import pytest
 from harness import AGENTGUARD, SECRET, SHIM, need
-from shim_support import HABITS, HOOKS, SYMBOLS, compile_c, denials, run_under, try_hooks
-
-NEWER_THAN_SOME_LIBCS = {"pidfd_spawn", "pidfd_spawnp"}
+from shim_support import (
+    HABITS,
+    HOOKS,
+    NEWER_THAN_SOME_LIBCS,
+    SYMBOLS,
+    compile_c,
+    denials,
+    run_under,
+    try_hooks,
+)
 
 
 @pytest.fixture(params=["helper", "alone"])
@@ -44,7 +51,7 @@ def test_the_newest_hooks(box, layer):
     wrong, missing = try_hooks(box, layer, NEWER_THAN_SOME_LIBCS)
     assert wrong == {}
     if missing:
-        pytest.skip("pidfd_spawn needs glibc 2.39")
+        pytest.skip(f"this libc lacks {sorted(missing)}")
 
 
 @pytest.mark.parametrize("options", [(), ("--log", "../log"), ("--deny-read", "**/.env")])
@@ -75,6 +82,13 @@ def test_no_line_is_written_into_a_full_screen_terminal(box, layer):
         os.close(master)
         assert b"Permission denied" in shown
         assert (b"Retrying will not help" in shown) == expected
+
+
+def test_the_shim_writes_the_line_where_the_helper_cannot(box):
+    with (box.root / "errors").open("w") as errors:
+        script = "touch ~/no; cat ~/homework"
+        box.guard_sh(script, env={"AGENTGUARD_TEST_NO_GETFD": "1"}, stderr=errors)
+    assert (box.root / "errors").read_text().count("Retrying will not help") == 2
 
 
 def test_a_file_replaced_from_outside_stays_readable(box):

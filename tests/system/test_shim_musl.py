@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import AGENTGUARD, SOURCE, STAGE, need
-from shim_support import SYMBOLS, denials, run_under, try_hooks
+from shim_support import NEWER_THAN_SOME_LIBCS, SYMBOLS, denials, run_under, try_hooks
 
 # These start /bin/sh or `true`, which on a glibc system cannot load musl's build.
 START_SYSTEM_PROGRAMS = {"system", "popen", "_IO_popen", "posix_spawn_file_actions_addopen"}
@@ -39,7 +39,9 @@ def musl():
 
 @pytest.mark.parametrize("layer", ["helper", "alone"])
 def test_each_hook(box, musl, layer):
-    symbols = set(SYMBOLS) - START_SYSTEM_PROGRAMS - {"pidfd_spawn", "pidfd_spawnp"}
+    symbols = (
+        set(SYMBOLS) - START_SYSTEM_PROGRAMS - NEWER_THAN_SOME_LIBCS - {"scandirat", "scandirat64"}
+    )
     wrong, missing = try_hooks(
         box, layer, symbols, musl / "hooks", musl / "true", musl / "agentguard"
     )

@@ -59,3 +59,20 @@ def test_a_walk_is_recorded_file_by_file(box):
     files = [box.write(f"tree/{a}/{b}/{c}", "text") for a in "abc" for b in "de" for c in range(40)]
     events = trace(box, "grep", "-r", "text", "tree")
     assert sorted(e["target"] for e in events if not e.get("directory")) == sorted(map(str, files))
+
+
+def test_a_program_that_overwrites_the_ring_cannot_stop_the_trace(box):
+    box.write("file", "")
+    code = """
+import ctypes, mmap, random, time
+LINK_PRCTL, LINK_GET_RING, READY = 0x41475244, 2, 2
+ring = mmap.mmap(ctypes.CDLL(None).prctl(LINK_PRCTL, LINK_GET_RING, 0, 0, 0), 0)
+random.seed(1)
+ring[:] = random.randbytes(len(ring))
+ring[64 : 64 + 8192] = bytes([READY]) * 8192
+while READY in ring[64 : 64 + 8192]:
+    time.sleep(0.01)
+for _ in range(20):
+    open("file").close()"""
+    events = trace(box, "python3", "-I", "-c", code)
+    assert sum(e["target"].endswith("/file") for e in events) == 20
