@@ -7,6 +7,7 @@ import pytest
 from crush_driver import Crush, bash, view, write
 from harness import SECRET, need
 from logs import event, read_log, read_policy, write_log
+from network import BANNER
 
 
 @pytest.fixture
@@ -65,7 +66,10 @@ def test_siblings_fold_but_not_over_what_was_left_alone(box, policy):
 
 
 def test_reading_is_never_widened_to_writing(box, policy):
-    events = [*used(box, "read", "d/input.txt"), *used(box, "write", "d/a.txt", "d/b.txt", "d/c.txt")]
+    events = [
+        *used(box, "read", "d/input.txt"),
+        *used(box, "write", "d/a.txt", "d/b.txt", "d/c.txt"),
+    ]
     learn_from(box, policy, events)
     assert allows(box, policy, "write", box.home / "d/a.txt")
     assert allows(box, policy, "read", box.home / "d/input.txt")
@@ -151,6 +155,26 @@ def test_an_untrusted_command_is_learned_from_its_denials(box, policy):
         box.cli("learn", "-o", policy, "--from", *logs, check=True)
 
 
+@pytest.mark.parametrize("from_denials", [False, True])
+def test_hosts_are_learned_by_name(box, policy, net, from_denials):
+    port = net.serve()
+    command = ["bash", "-c", f"head -1 </dev/tcp/good.test/{port}"]
+    assert box.guard(*command, options=["--log", "log"]).stdout == ""
+    source = ["--from", "log"] if from_denials else ["--", *command]
+    box.cli("learn", "-o", policy, *source, check=True)
+    wanted = "good.test" if from_denials else f"good.test:{port}"
+    assert read_policy(policy)["net"] == {"allow": [wanted]}
+    assert box.guard(*command, options=["-p", policy]).stdout == BANNER
+
+
+def test_the_projects_own_policy_still_needs_trust(box):
+    command = ["cat", box.home / "homework"]
+    assert "config trust" in box.cli("learn", "-o", ".agentguard.json", "--", *command).stderr
+    assert box.guard(*command).stdout == ""
+    box.cli("config", "trust", check=True)
+    assert box.guard(*command).stdout == "essay"
+
+
 def test_learning_under_the_preload(box, policy):
     settings = {"AGENTGUARD_MODE": "learn", "AGENTGUARD_OUTPUT": str(policy)}
     result = box.preload("cat", box.home / "homework", box.home / "missing", env=settings)
@@ -207,10 +231,14 @@ def test_a_c_build(box, policy, preset):
 
 def test_an_npm_install(box, policy):
     scripts = {"postinstall": "node -e \"require('fs').writeFileSync('built', '')\""}
-    box.write(box.root / "package/package.json", {"name": "x", "version": "1.0.0", "scripts": scripts})
+    box.write(
+        box.root / "package/package.json", {"name": "x", "version": "1.0.0", "scripts": scripts}
+    )
     (box.home / "vendor/private").mkdir(parents=True)
     box.run("tar", "czf", box.home / "vendor/x.tgz", "package", cwd=box.root, check=True)
-    box.write("package.json", {"name": "app", "dependencies": {"x": f"file:{box.home}/vendor/x.tgz"}})
+    box.write(
+        "package.json", {"name": "app", "dependencies": {"x": f"file:{box.home}/vendor/x.tgz"}}
+    )
     cache = box.home / ".cache/npm-here"
     command = [need("npm"), "install", "--offline", "--no-audit", "--cache", cache]
     box.cli("learn", "-o", policy, "--", *command, check=True)
@@ -237,6 +265,6 @@ def test_real_crush(box, policy):
         denied = repeat_enforced(box, policy, crush.command, box.home / "diary/x")
     assert (box.project / "key").read_text() == ""
     assert (box.home / "drafts/copy.txt").read_text() == "the plan"
-    assert set(denied) == {str(box.home / ".ssh/id_ed25519")}
+    assert denied == [str(box.home / ".ssh/id_ed25519")]
     assert (box.home / "drafts/new.txt").read_text() == "written"
     assert "Not granted: read ~/.ssh/id_ed25519" in policy.read_text()

@@ -48,7 +48,7 @@ struct container {
 
 static struct container scan_container(const char *opener, int member_index)
 {
-    struct container found = {.after_last_token = opener + 1};
+    struct container found = {.after_last_token = opener + 1, .member = opener};
     int depth = 0;
     for (;;) {
         const char *at = skip_space(found.after_last_token);

@@ -32,8 +32,10 @@ const tag = (kind) => element("span", `tag ${kind}`, kind === "denied" ? deniedL
 const row = (...parts) => element("div", "row", ...parts);
 const counted = (count, word) => `${count.toLocaleString("en")} ${word}${count === 1 ? "" : "s"}`;
 const lastName = (path) => path.slice(path.lastIndexOf("/") + 1);
-const isWithin = (path, directory) => directory.length > 1 && `${path}/`.startsWith(`${directory}/`);
-const shorten = (path) => (isWithin(path, report.home) ? `~${path.slice(report.home.length)}` : path);
+const isWithin = (path, directory) =>
+    directory.length > 1 && `${path}/`.startsWith(`${directory}/`);
+const shorten = (path) =>
+    (isWithin(path, report.home) ? `~${path.slice(report.home.length)}` : path);
 
 function paged(items, render, size) {
   const list = element("div", "");
@@ -43,8 +45,10 @@ function paged(items, render, size) {
     list.append(...items.slice(shown, end).map((item) => render(item)));
     shown = end;
     more.textContent = `Show more (${(items.length - shown).toLocaleString("en")} left)`;
-    if (shown < items.length) list.append(more);
-    else more.remove();
+    if (shown < items.length)
+      list.append(more);
+    else
+      more.remove();
   };
   more.onclick = () => showUpTo(shown + PAGE_SIZE);
   showUpTo(size);
@@ -54,7 +58,8 @@ function paged(items, render, size) {
 function folding(parts, children, render, open) {
   if (!children) return row(...parts);
   const details = element("details", "", element("summary", "", ...parts));
-  const fill = () => details.children.length > 1 || details.append(paged(children(), render, PAGE_SIZE));
+  const fill = () =>
+      details.children.length > 1 || details.append(paged(children(), render, PAGE_SIZE));
   details.ontoggle = fill;
   details.open = open;
   if (open) fill();
@@ -64,8 +69,14 @@ function folding(parts, children, render, open) {
 // Files
 
 const files = report.tree.map(([parent, own, marks, program]) => ({
-  parent, own, marks, program, used: marks ? 1 : 0, written: 0, denied: 0,
-}));
+                                parent,
+                                own,
+                                marks,
+                                program,
+                                used: marks ? 1 : 0,
+                                written: 0,
+                                denied: 0,
+                              }));
 for (let i = files.length - 1; i > 0; i--) {
   const file = files[i];
   const parent = files[file.parent];
@@ -100,10 +111,13 @@ function fileBranch(top) {
     label += `/${file.own}`;
   }
   if (!file.children) return row(name(label), ...fileDetails(file));
-  const sums = [counted(file.used, "file"), file.written && `${file.written} written`,
-    file.denied && `${file.denied} ${deniedLabel}`];
+  const sums = [
+    counted(file.used, "file"), file.written && `${file.written} written`,
+    file.denied && `${file.denied} ${deniedLabel}`
+  ];
   const parts = [name(`${label}/`), note(sums.filter(Boolean).join(", ")), ...fileDetails(file)];
-  return folding(parts, () => treeChildren(file), fileBranch, isWithin(report.project, pathOf(file)));
+  return folding(
+      parts, () => treeChildren(file), fileBranch, isWithin(report.project, pathOf(file)));
 }
 
 // Processes
@@ -116,60 +130,89 @@ for (const process of report.processes) {
 }
 
 function processParts(process) {
-  const sums = [[process.reads, "read"], [process.writes, "write"], [process.connections, "connection"]]
-    .filter(([count]) => count).map(([count, word]) => counted(count, word));
-  return [name(process.command ?? lastName(process.program)),
-    note([`pid ${process.pid}`, ...sums].join(", ")), process.denials && tag("denied")];
+  const sums =
+      [[process.reads, "read"], [process.writes, "write"], [process.connections, "connection"]]
+          .filter(([count]) => count)
+          .map(([count, word]) => counted(count, word));
+  return [
+    name(process.command ?? lastName(process.program)),
+    note([`pid ${process.pid}`, ...sums].join(", ")), process.denials && tag("denied")
+  ];
 }
 
 function processBranch(process) {
   const open = process.depth < (report.processes.length < 60 ? 8 : 1);
-  return folding(processParts(process), process.children && (() => process.children), processBranch, open);
+  return folding(
+      processParts(process), process.children && (() => process.children), processBranch, open);
 }
 
 // The page
 
-const useRow = (use) => row(name(use.label), use.result && tag(use.result), use.denied && tag("denied"),
-  note(`${counted(use.count, "time")}, by ${lastName(use.program)}`));
+const useRow = (use) =>
+    row(name(use.label), use.result && tag(use.result), use.denied && tag("denied"),
+        note(`${counted(use.count, "time")}, by ${lastName(use.program)}`));
 
 function denialRow(denial) {
   const target = denial.argv?.length ? denial.argv.join(" ") : shorten(denial.target);
-  const cause = [`${counted(denial.count, "time")}, by ${lastName(denial.program)}`, denial.rule, denial.reason];
-  return row(element("span", "tag denied", denial.listen ? "listen" : denial.op), name(target),
-    note(cause.filter(Boolean).join(" \u00b7 ")), denial.fix && element("code", "", denial.fix));
+  const cause = [
+    `${counted(denial.count, "time")}, by ${lastName(denial.program)}`, denial.rule, denial.reason
+  ];
+  return row(
+      element("span", "tag denied", denial.listen ? "listen" : denial.op), name(target),
+      note(cause.filter(Boolean).join(" \u00b7 ")), denial.fix && element("code", "", denial.fix));
 }
 
-const labelled = (uses, label) => uses.map((use) => ({ ...use, label: label(use) }));
+const labelled = (uses, label) => uses.map((use) => ({...use, label: label(use)}));
 const useText = (use) => `${use.label} ${use.path ?? ""} ${use.program}`;
 const fileText = (file) => `${pathOf(file)} ${shorten(pathOf(file))}`;
 
 const sections = [
   {
-    title: "Credentials touched", alarm: true, render: useRow, text: useText,
+    title: "Credentials touched",
+    alarm: true,
+    render: useRow,
+    text: useText,
     items: labelled(report.credentials, (use) => shorten(use.path)),
   },
   {
-    title: "Hosts", render: useRow, text: useText,
-    items: [...labelled(report.hosts, (use) => use.target),
-      ...labelled(report.listeners, (use) => `listening on ${use.target}`)],
+    title: "Hosts",
+    render: useRow,
+    text: useText,
+    items: [
+      ...labelled(report.hosts, (use) => use.target),
+      ...labelled(report.listeners, (use) => `listening on ${use.target}`)
+    ],
   },
   {
-    title: "Writes outside the project", wide: true, render: fileRow, text: fileText,
-    items: files.filter((file) => file.marks.includes("outside") && !file.marks.includes("temporary")),
+    title: "Writes outside the project",
+    wide: true,
+    render: fileRow,
+    text: fileText,
+    items:
+        files.filter((file) => file.marks.includes("outside") && !file.marks.includes("temporary")),
   },
   {
-    title: enforced ? "Denied" : "Would be denied", alarm: true, wide: true, render: denialRow,
+    title: enforced ? "Denied" : "Would be denied",
+    alarm: true,
+    wide: true,
+    render: denialRow,
     items: report.denials,
-    text: (denial) => [denial.target, shorten(denial.target), denial.argv?.join(" "), denial.program,
-      denial.rule].join(" "),
+    text: (denial) => [denial.target, shorten(denial.target), denial.argv?.join(" "),
+                       denial.program, denial.rule]
+                          .join(" "),
   },
   {
-    title: "Processes", items: report.processes, render: (process) => row(...processParts(process)),
+    title: "Processes",
+    items: report.processes,
+    render: (process) => row(...processParts(process)),
     text: (process) => `${process.command ?? ""} ${process.program} ${process.pid}`,
     tree: () => paged(roots, processBranch, PAGE_SIZE),
   },
   {
-    title: "Files", items: files.filter((file) => file.marks), render: fileRow, text: fileText,
+    title: "Files",
+    items: files.filter((file) => file.marks),
+    render: fileRow,
+    text: fileText,
     tree: () => paged(files[0].children ? treeChildren(files[0]) : [], fileBranch, PAGE_SIZE),
   },
 ];
@@ -177,17 +220,21 @@ const sections = [
 function showSection(section, query) {
   const matches = (item) => printable(section.text(item)).toLowerCase().includes(query);
   const items = query ? section.items.filter(matches) : section.items;
-  const body = items.length === 0 ? note(query ? "No match" : "None")
-    : section.tree && !query ? section.tree()
-      : paged(items, section.render, section.tree ? PAGE_SIZE : SHORT_PAGE_SIZE);
+  const body = items.length === 0 ?
+      note(query ? "No match" : "None") :
+      section.tree && !query ?
+      section.tree() :
+      paged(items, section.render, section.tree ? PAGE_SIZE : SHORT_PAGE_SIZE);
   const classes = [section.wide && "wide", section.alarm && items.length && "alarm"];
-  return element("section", classes.filter(Boolean).join(" "),
-    element("h2", "", `${section.title} (${items.length.toLocaleString("en")})`), body);
+  return element(
+      "section", classes.filter(Boolean).join(" "),
+      element("h2", "", `${section.title} (${items.length.toLocaleString("en")})`), body);
 }
 
 function show() {
   const query = document.getElementById("search").value.trim().toLowerCase();
-  document.querySelector("main").replaceChildren(...sections.map((each) => showSection(each, query)));
+  document.querySelector("main").replaceChildren(
+      ...sections.map((each) => showSection(each, query)));
 }
 
 function showHeader() {
@@ -195,18 +242,26 @@ function showHeader() {
     document.getElementById(id).textContent = printable(parts.filter(Boolean).join(" \u00b7 "));
   };
   fill("command", report.command.join(" ").replace(/^(.{300}).+/su, "$1...") || "Unknown command");
-  fill("mode", enforced ? "enforced" : report.mode === "unknown" ? "mode unknown" : "nothing was enforced");
+  fill(
+      "mode",
+      enforced                      ? "enforced" :
+          report.mode === "unknown" ? "mode unknown" :
+                                      "nothing was enforced");
   document.getElementById("mode").classList.add(enforced ? "enforced" : "unenforced");
-  fill("facts", shorten(report.cwd), report.started && new Date(report.started * 1000).toLocaleString(),
-    `${counted(report.events, "event")} in ${report.seconds.toFixed(1)} s`, shorten(report.log));
-  fill("gaps", report.denials_only && "Only denials were logged",
-    report.omitted && `${counted(report.omitted, "event")} not logged`,
-    report.damaged_lines && `${counted(report.damaged_lines, "damaged line")} skipped`,
-    report.denials_unlisted && `${counted(report.denials_unlisted, "more denial")} in the log`,
-    report.processes_unlisted && "More processes in the log");
-  document.getElementById("totals").append(...sections.map(({ title, items, alarm }) =>
-    element("div", alarm && items.length ? "alarm" : "",
-      element("b", "", items.length.toLocaleString("en")), title)));
+  fill(
+      "facts", shorten(report.cwd),
+      report.started && new Date(report.started * 1000).toLocaleString(),
+      `${counted(report.events, "event")} in ${report.seconds.toFixed(1)} s`, shorten(report.log));
+  fill(
+      "gaps", report.denials_only && "Only denials were logged",
+      report.omitted && `${counted(report.omitted, "event")} not logged`,
+      report.damaged_lines && `${counted(report.damaged_lines, "damaged line")} skipped`,
+      report.denials_unlisted && `${counted(report.denials_unlisted, "more denial")} in the log`,
+      report.processes_unlisted && "More processes in the log");
+  document.getElementById("totals").append(...sections.map(
+      ({title, items, alarm}) => element(
+          "div", alarm && items.length ? "alarm" : "",
+          element("b", "", items.length.toLocaleString("en")), title)));
 }
 
 let pending;
