@@ -26,6 +26,7 @@ static const struct list {
     {"listen", 0, JUDGE_NONE},
     {"create", RULE_CREATE, JUDGE_NONE},
     {"existing", RULE_IF_PRESENT, JUDGE_NONE},
+    {"on_demand", RULE_ON_DEMAND | RULE_EXACT, JUDGE_NONE},
     {"except", RULE_EXCEPT, JUDGE_NONE},
     {"exact", RULE_DENY | RULE_EXACT, JUDGE_NONE},
     {"fence", RULE_DENY | RULE_FENCE, JUDGE_NONE},

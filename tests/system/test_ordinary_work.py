@@ -3,7 +3,7 @@
 import tempfile
 import zipfile
 
-from harness import need
+from harness import SECRET, need
 
 
 def output_of(box, script, **settings):
@@ -34,8 +34,19 @@ def test_cmake(box):
 
 def test_cargo(box):
     need("cargo")
-    script = "cargo new -q --vcs git demo; cd demo; cargo test -q; cargo run -q; cargo clean -q"
+    script = """cargo new -q --lib --vcs git part; git -C part add -A; git -C part commit -qm part
+        cargo new -q demo; echo "part = { git = 'file://$PWD/part' }" >> demo/Cargo.toml
+        cd demo; cargo test -q; cargo run -q; cargo clean -q"""
     assert output_of(box, script).endswith("Hello, world!\n")
+
+
+def test_cargos_lock_cannot_become_a_way_into_home(box):
+    lock = box.home / ".cargo/.package-cache"
+    other = box.write(lock.parent / "other", SECRET)
+    output_of(box, f"touch {lock}; rm {lock}; sync {lock.parent}")
+    assert SECRET not in box.guard("cat", other).stdout
+    assert box.guard("ln", "-s", box.home / "homework", lock).returncode != 0
+    assert not lock.is_symlink()
 
 
 def test_python_venv(box):

@@ -216,7 +216,7 @@ int floor_build(struct policy_image *image, int abi, struct floor *floor)
     AUTO_FREE struct policy_rule **allows = must_resize(NULL, path_rules, sizeof(void *));
     size_t count = 0;
     for (size_t i = 0; i < path_rules; i++) {
-        if (!(image->rules[i].flags & (RULE_DENY | RULE_EXCEPT | RULE_FENCE)))
+        if (!(image->rules[i].flags & (RULE_DENY | RULE_EXCEPT | RULE_FENCE | RULE_ON_DEMAND)))
             allows[count++] = &image->rules[i];
     }
     /* Outer trees first. An inner one then gets no rule, which it could carry off in a rename. */
