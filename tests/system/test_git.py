@@ -88,10 +88,18 @@ def test_a_repository_made_in_this_run_can_be_moved_and_removed(box):
     assert os.listdir(box.project) == [".git"]
 
 
+def test_a_repository_can_be_copied_and_brought_in_from_tmp(box, library):
+    script = f"""git init -q a; (cd a; {LOCAL} submodule -q add {library[0]} lib); cp -a a b
+        tar cf a.tar a; rm -rf a; tar xf a.tar; git -C a/lib fsck; git -C b/lib fsck
+        made=$(mktemp -d); git init -q $made; mv $made c; git -C c status"""
+    works(box, script, options=library[1])
+
+
 def test_an_older_repository_keeps_its_settings(box):
     before = (box.project / ".git/config").read_text()
     refused(box, "mv .git elsewhere")
     refused(box, "mv .git/config .git/other")
+    refused(box, "chmod 0 .git/hooks")
     refused(box, "rm -rf .git")
     assert (box.project / ".git/config").read_text() == before
 

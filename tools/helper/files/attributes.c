@@ -177,6 +177,11 @@ static bool is_borrowed_git_object(struct call *call, const struct place *place)
            !decide_action(call, place, ACT_SET_ATTRIBUTES).allowed;
 }
 
+static bool is_judged(struct call *call, const struct place *place)
+{
+    return (call->session->facts & WHEN_ENFORCING) && decide_action(call, place, ACT_WRITE).judge;
+}
+
 static long handle_attributes(struct call *call)
 {
     const struct shape *shape = shapes;
@@ -187,6 +192,8 @@ static long handle_attributes(struct call *call)
     long result = find_file(call, shape, &place);
     if (result == 0 && shape->change == change_times && is_borrowed_git_object(call, &place))
         return -EACCES;
+    if (result == 0 && shape->change == set_xattr && is_judged(call, &place))
+        return -EOPNOTSUPP; /* cp -p and mv then use chmod in place of an ACL. */
     if (result == 0)
         result = permit(call, &place, action_of(shape, &place, args));
     return result != 0 ? result : shape->change(call, &place, args);

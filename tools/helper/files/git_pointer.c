@@ -173,13 +173,20 @@ bool judge_git_commondir(const struct content_change *change, struct text *reaso
     return accept_target(change->image, target, reason);
 }
 
-bool git_accept_work_tree(const char *directory, const char *value)
+bool git_accept_work_tree(const struct content_change *change, const char *value)
 {
+    AUTO_FREE char *directory = must_copy(change->path);
+    path_to_parent(directory);
     char checkout[PATH_MAX];
+    if (!value || !locate(checkout, directory, value))
+        return false;
     CLEANUP(git_repository_done) struct git_repository repository = {0};
-    return value && locate(checkout, directory, value) &&
-           git_repository_find(checkout, &repository) &&
-           strcmp(repository.directory, directory) == 0 && remember(checkout);
+    if (git_repository_find(checkout, &repository))
+        return strcmp(repository.directory, directory) == 0 && remember(checkout);
+    /* A copy may write the configuration first. The sandbox could put the pointer there anyway. */
+    return change->current.length == 0 &&
+           decide_inside(change->image, checkout, ".git").judge == JUDGE_GIT_POINTER &&
+           remember(checkout);
 }
 
 bool git_is_symlink_probe(const char *path, const char *target)

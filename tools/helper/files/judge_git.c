@@ -15,7 +15,6 @@ struct review {
     struct git_config original;
     struct git_config current;
     struct git_config proposed;
-    char *directory;
     bool is_main_file; /* `config`, as against `config.worktree`, which adds to it */
     bool is_new;       /* It was made in this run. */
     bool in_submodule;
@@ -33,7 +32,6 @@ static void review_done(struct review *review)
     git_config_done(&review->original);
     git_config_done(&review->current);
     git_config_done(&review->proposed);
-    free(review->directory);
 }
 
 static bool refuse(const struct review *review, const struct git_entry *entry, const char *why)
@@ -113,7 +111,7 @@ static bool check_fixed_entries(const struct review *review)
     }
 }
 
-static bool check_work_tree(const struct review *review)
+static bool check_work_tree(const struct review *review, const struct content_change *change)
 {
     const char *current = git_config_value(&review->current, "core", "worktree");
     bool seen = false;
@@ -122,7 +120,7 @@ static bool check_work_tree(const struct review *review)
         if (!git_entry_is(entry, "core", "worktree"))
             continue;
         const bool unchanged = current && same_text(current, entry->value);
-        if (seen || !(unchanged || git_accept_work_tree(review->directory, entry->value)))
+        if (seen || !(unchanged || git_accept_work_tree(change, entry->value)))
             return refuse(review, entry, " must name the submodule's own checkout, once");
         seen = true;
     }
@@ -209,20 +207,21 @@ static bool parse(const struct bytes *content, const char *which, struct git_con
 
 bool judge_git_config(const struct content_change *change, struct text *reason)
 {
+    AUTO_FREE char *directory = must_copy(change->path);
+    path_to_parent(directory);
     CLEANUP(review_done)
     struct review review = {
-        .directory = must_copy(change->path),
         .is_main_file = strcmp(path_name(change->path), "config") == 0,
         .is_new = change->original.length == 0,
+        .in_submodule = git_is_submodule_directory(directory),
         .reason = reason,
     };
-    path_to_parent(review.directory);
-    review.in_submodule = git_is_submodule_directory(review.directory);
     /* If it was malformed then, the remotes before the error are the ones that count. */
     (void)git_config_parse(change->original.data, change->original.length, &review.original);
     return parse(&change->current, "the present file", &review.current, reason) &&
            parse(&change->proposed, "the new content", &review.proposed, reason) &&
-           check_fixed_entries(&review) && check_remotes(&review) && check_work_tree(&review);
+           check_fixed_entries(&review) && check_remotes(&review) &&
+           check_work_tree(&review, change);
 }
 
 bool judge_git_moved_config(const struct content_change *change, struct text *reason)

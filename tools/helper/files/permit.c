@@ -25,7 +25,7 @@ bool judge_allows(const char *path, mode_t type, struct verdict verdict, enum ac
         if (*beneath)
             return is_sample_hook(beneath);
         /* Only an empty directory can be removed, but chmod could switch its hooks off. */
-        return directory && (action != ACT_SET_ATTRIBUTES || repository_is_ours(path));
+        return directory && (action != ACT_SET_ATTRIBUTES || repository_is_new(path));
     case JUDGE_GIT_CONFIG:
         /* A directory of that name is a submodule or a branch, not configuration. */
         return *beneath || directory || action == ACT_SET_ATTRIBUTES ||

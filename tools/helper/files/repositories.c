@@ -44,6 +44,13 @@ bool repository_is_ours(const char *entry)
     return find(entry) != NULL;
 }
 
+bool repository_is_new(const char *entry)
+{
+    AUTO_FREE char *config = must_format("%.*sconfig", (int)(path_name(entry) - entry), entry);
+    struct stat status;
+    return repository_is_ours(entry) || (lstat(config, &status) < 0 && errno == ENOENT);
+}
+
 void repository_note_created(const char *entry)
 {
     if (find(entry) || HASH_COUNT(created) >= MAX_REPOSITORIES)

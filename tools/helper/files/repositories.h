@@ -7,3 +7,7 @@
 void repository_note_created(const char *entry);
 void repository_forget(const char *entry);
 bool repository_is_ours(const char *entry);
+
+/* Ours, or still without its configuration, as it may be while it is copied. */
+bool repository_is_new(const char *entry);
+
