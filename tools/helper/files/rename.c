@@ -38,6 +38,12 @@ static int refuse(struct move *move, struct verdict verdict, bool enters, const 
 }
 
 /* A relative path in one of git's files means something else in its new place. */
+static bool (*const moved_judges[JUDGE_COUNT])(const struct content_change *, struct text *) = {
+    [JUDGE_GIT_CONFIG] = judge_git_moved_config,
+    [JUDGE_GIT_POINTER] = judge_git_pointer,
+    [JUDGE_GIT_COMMONDIR] = judge_git_commondir,
+};
+
 static int check_moved_content(struct move *move, struct verdict verdict, int directory,
                                const char *name)
 {
@@ -48,9 +54,7 @@ static int check_moved_content(struct move *move, struct verdict verdict, int di
                                           content};
     char reason[sizeof(move->reason)];
     struct text reason_text = TEXT_IN(reason);
-    const bool harmless = verdict.judge == JUDGE_GIT_POINTER
-                              ? judge_git_pointer(&change, &reason_text)
-                              : judge_git_moved_config(&change, &reason_text);
+    const bool harmless = moved_judges[verdict.judge](&change, &reason_text);
     return harmless ? 0 : refuse(move, verdict, true, reason);
 }
 
@@ -91,11 +95,11 @@ static int check_entry(struct move *move, mode_t type, int directory, const char
     if (to.allowed ||
         judge_allows(move->to, type, to, S_ISDIR(type) ? ACT_MAKE_DIRECTORY : ACT_MAKE_OTHER))
         return 0;
-    if (!to.judge || to.judge != from.judge)
+    /* Only content that has been judged may keep that standing. Under a judged rule there are also
+     * files that anything may be written to, such as those in a directory named `config`. */
+    if (!to.judge || to.judge != from.judge || judge_allows(move->from, type, from, ACT_WRITE))
         return refuse(move, to, true, "the move would put it there");
-    if (to.judge == JUDGE_GIT_POINTER || to.judge == JUDGE_GIT_CONFIG)
-        return check_moved_content(move, to, directory, name);
-    return 0;
+    return moved_judges[to.judge] ? check_moved_content(move, to, directory, name) : 0;
 }
 
 static int check_tree(struct move *move, int parent, const char *name, int depth);
