@@ -233,6 +233,9 @@ long files_rename(struct call *call, struct name_at from_at, struct name_at to_a
         return result;
     if (permit(call, &from, ACT_REMOVE) == -EACCES)
         return -EACCES;
+    if (strcmp(from.path, to.path) == 0 && S_ISREG(from.status.st_mode) && !from.has_slash &&
+        !to.has_slash)
+        return 0; /* Replacing it with a judged copy and removing the source would lose it. */
 
     const enum action arrival = S_ISDIR(from.status.st_mode) ? ACT_MAKE_DIRECTORY : ACT_MAKE_OTHER;
     const struct verdict verdict = decide_action(call, &to, arrival);
