@@ -1,6 +1,7 @@
 #include "tools/helper/caller.h"
 
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <time.h>
 
@@ -69,6 +70,22 @@ int caller_open(const struct call *call, const char *name, int flags)
 {
     const int directory = directory_of(call);
     return directory < 0 ? directory : OR_ERRNO(openat(directory, name, flags | O_CLOEXEC));
+}
+
+int caller_find_free_fd(const struct call *call, int first, int last)
+{
+    struct rlimit limit;
+    if (prlimit(call->tid, RLIMIT_NOFILE, NULL, &limit) == 0 && limit.rlim_cur <= (rlim_t)last)
+        last = (int)limit.rlim_cur - 1;
+    for (int number = last; number >= first; number--) {
+        char name[16];
+        char target[PATH_MAX];
+        (void)snprintf(name, sizeof(name), "fd/%d", number);
+        const int result = caller_read_link(call, name, target);
+        if (result < 0 && result != -ENAMETOOLONG)
+            return result == -ENOENT ? number : result;
+    }
+    return -EMFILE;
 }
 
 static const struct caller *identify(const struct call *call)

@@ -24,6 +24,9 @@ pid_t caller_parent(const struct call *call);
 int caller_read_link(const struct call *call, const char *name, char path[PATH_MAX]);
 int caller_open(const struct call *call, const char *name, int flags);
 
+/* The highest unused descriptor from `first` to `last` that its limit allows, or -EMFILE. */
+int caller_find_free_fd(const struct call *call, int first, int last);
+
 /* Gives the helper the caller's umask, before it creates something. Returns 0 or -errno. */
 int caller_adopt_umask(const struct call *call);
 

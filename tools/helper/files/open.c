@@ -97,6 +97,11 @@ static long open_for_caller(struct call *call, struct place *place, int flags, m
     const int adopted = creates ? caller_adopt_umask(call) : 0;
     if (adopted < 0)
         return adopted;
+    /* The kernel finds a free descriptor first, so an open that fails for lack of one is harmless.
+     */
+    if ((flags & O_TRUNC) && place->exists && place->status.st_size > 0 &&
+        caller_find_free_fd(call, 0, INT_MAX) == -EMFILE)
+        return -EMFILE;
     AUTO_CLOSE int fd = -1;
     if (is_device(place, DEV_TTY)) {
         fd = terminal_open_controlling(call->tid, flags & ~(O_CREAT | O_TRUNC));
@@ -114,7 +119,11 @@ static long open_for_caller(struct call *call, struct place *place, int flags, m
         return fd;
     if (is_device(place, DEV_PTMX))
         terminal_note_created(fd);
-    return call_return_fd(call, fd, flags & O_CLOEXEC);
+    const long result = call_return_fd(call, fd, flags & O_CLOEXEC);
+    struct stat status;
+    if (result == -EMFILE && !place->exists && fstat(fd, &status) == 0 && status.st_size == 0)
+        (void)unlinkat(place->directory, place->name, 0);
+    return result;
 }
 
 static long open_once(struct call *call, const struct open_request *request, bool *raced)

@@ -140,25 +140,14 @@ static void release(struct open_file *file)
     *file = (struct open_file){0};
 }
 
-static int find_reserved_number(const struct call *call)
-{
-    for (int number = FIRST_RESERVED_FD; number < FIRST_RESERVED_FD + RESERVED_FDS; number++) {
-        char name[16];
-        char target[PATH_MAX];
-        (void)snprintf(name, sizeof(name), "fd/%d", number);
-        if (caller_read_link(call, name, target) == -ENOENT)
-            return number;
-    }
-    return -EMFILE;
-}
-
 long staged_open(struct call *call, struct place *place, struct verdict verdict, int flags,
                  mode_t mode)
 {
     if (!(call->session->facts & WHEN_ENFORCING)) /* A trace does not get to see the content. */
         return conclude(call, place, ACT_WRITE, (struct verdict){true, verdict.rule, 0, 0}, NULL);
     CLEANUP(bytes_done) struct bytes before = {0};
-    const int number = find_reserved_number(call);
+    const int number =
+        caller_find_free_fd(call, FIRST_RESERVED_FD, FIRST_RESERVED_FD + RESERVED_FDS - 1);
     long result = number < 0 ? number : read_content(place, &before);
     if (result < 0 || (result = caller_adopt_umask(call)) < 0 ||
         (!place->exists && (result = judge(call, place, verdict, before, before)) != 0))
