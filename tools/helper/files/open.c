@@ -91,6 +91,27 @@ static bool may_block(const struct place *place, int flags)
            (S_ISCHR(place->status.st_mode) && major(place->status.st_rdev) != MEMORY_DEVICES_MAJOR);
 }
 
+static int open_waiting(struct call *call, struct place *place, int flags)
+{
+    /* Other calls run meanwhile and may rename things, so hold on to the file itself. */
+    const int result = place_open_object(place);
+    if (result < 0)
+        return result;
+    call_block_begin(call);
+    return (int)call_block_end(call, open_place(place, flags & ~O_CREAT, 0));
+}
+
+/* Even a regular file makes an open wait if it is leased, or has just been replaced by a FIFO. */
+static int open_promptly(struct call *call, struct place *place, int flags, mode_t mode)
+{
+    if ((flags & (O_NONBLOCK | O_DIRECTORY)) || ((flags & O_CREAT) && (flags & O_EXCL)))
+        return open_place(place, flags, mode);
+    AUTO_CLOSE int fd = open_place(place, flags | O_NONBLOCK, mode);
+    if (fd == -EWOULDBLOCK || fd == -ENXIO)
+        return open_waiting(call, place, flags);
+    return fd >= 0 && fcntl(fd, F_SETFL, flags) < 0 ? -errno : TAKE_FD(fd);
+}
+
 static long open_for_caller(struct call *call, struct place *place, int flags, mode_t mode)
 {
     const bool creates = (flags & O_CREAT) || is_temporary(flags);
@@ -103,18 +124,12 @@ static long open_for_caller(struct call *call, struct place *place, int flags, m
         caller_find_free_fd(call, 0, INT_MAX) == -EMFILE)
         return -EMFILE;
     AUTO_CLOSE int fd = -1;
-    if (is_device(place, DEV_TTY)) {
+    if (is_device(place, DEV_TTY))
         fd = terminal_open_controlling(call->tid, flags & ~(O_CREAT | O_TRUNC));
-    } else if (may_block(place, flags)) {
-        /* Other calls run meanwhile and may rename things, so hold on to the file itself. */
-        const int result = place_open_object(place);
-        if (result < 0)
-            return result;
-        call_block_begin(call);
-        fd = (int)call_block_end(call, open_place(place, flags & ~O_CREAT, 0));
-    } else {
-        fd = open_place(place, flags, mode);
-    }
+    else if (may_block(place, flags))
+        fd = open_waiting(call, place, flags);
+    else
+        fd = open_promptly(call, place, flags, mode);
     if (fd < 0)
         return fd;
     if (is_device(place, DEV_PTMX))
