@@ -58,9 +58,13 @@ static long check_exec(struct call *call, int directory, const uint64_t args[2],
     AUTO_PLACE struct place place = PLACE_NONE;
     const unsigned how = (flags & AT_SYMLINK_NOFOLLOW ? 0 : PLACE_FOLLOW) |
                          (flags & AT_EMPTY_PATH ? PLACE_EMPTY : 0);
-    if (call_read_string(call, args[0], name, sizeof(name)) < 0 ||
-        place_find(call, directory, name, how, &place) < 0 || !place.exists ||
-        !S_ISREG(place.status.st_mode) || !(place.status.st_mode & 0111))
+    int result = call_read_string(call, args[0], name, sizeof(name));
+    if (result == 0)
+        result = place_find(call, directory, name, how, &place);
+    if (result == -EMFILE || result == -ENFILE || result == -ENOMEM)
+        return result; /* The shortage is ours: the kernel would run it, unchecked. */
+    if (result < 0 || !place.exists || !S_ISREG(place.status.st_mode) ||
+        !(place.status.st_mode & 0111))
         return CALL_CONTINUE; /* to the kernel's own error */
 
     if (place.status.st_nlink > 0 &&
