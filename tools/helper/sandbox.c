@@ -6,7 +6,6 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
-#include <sys/resource.h>
 
 #include "tools/confine/bubblewrap.h"
 #include "tools/confine/kernel.h"
@@ -100,11 +99,7 @@ static void record_first_command(const struct sandbox_job *job, pid_t pid)
 
 static int serve(struct session *session, pid_t command, struct sandbox_result *result)
 {
-    struct rlimit descriptors;
-    if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0) {
-        descriptors.rlim_cur = descriptors.rlim_max;
-        (void)setrlimit(RLIMIT_NOFILE, &descriptors);
-    }
+    supervise_prepare();
     const int started = server_start(session);
     if (started < 0) {
         signal_sandbox(0, SIGKILL);

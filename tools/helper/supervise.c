@@ -1,6 +1,7 @@
 #include "tools/helper/supervise.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "policy/support/cleanup.h"
@@ -9,10 +10,25 @@
 #include "tools/helper/server.h"
 
 #define TICK_MILLISECONDS 20
-#define TICKS_TO_FINISH 3       /* for helpers of the command that are on their way out anyway */
-#define TICKS_AFTER_SIGTERM 100 /* for their traps */
+#define TICKS_TO_FINISH 3        /* for helpers of the command that are on their way out anyway */
+#define TICKS_AFTER_SIGTERM 100  /* for their traps */
+#define DESCRIPTORS_FOR_ENDING 4 /* Blocked calls can hold all the others. */
 
 static const struct timespec tick = {.tv_nsec = TICK_MILLISECONDS * 1000000L};
+
+static void use_all_descriptors_but(rlim_t reserve)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max - reserve;
+        (void)setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+void supervise_prepare(void)
+{
+    use_all_descriptors_but(DESCRIPTORS_FOR_ENDING);
+}
 
 /* Does the periodic work, and returns whether there will be more. */
 static bool do_chores(struct session *session)
@@ -103,6 +119,7 @@ static bool outlasts(struct session *session, int ticks)
 
 unsigned end_leftovers(struct session *session)
 {
+    use_all_descriptors_but(0);
     if (!outlasts(session, TICKS_TO_FINISH))
         return 0;
     const unsigned count = signal_sandbox(0, SIGTERM);

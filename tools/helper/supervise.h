@@ -3,6 +3,9 @@
 
 #include "tools/helper/session.h"
 
+/* Raises our limit on descriptors. Call it once the command has inherited the old one. */
+void supervise_prepare(void);
+
 /* Passes signals on and stops in step with `command` until that ends. Returns its wait status. All
  * signals must be blocked. */
 int supervise(struct session *session, pid_t command);
