@@ -9,6 +9,7 @@
 #include "policy/support/cleanup.h"
 #include "tools/helper/caller.h"
 #include "tools/helper/files/place.h"
+#include "tools/helper/proc.h"
 #include "tools/log/message.h"
 
 #define REMEMBERED_TARGETS 1024
@@ -71,6 +72,18 @@ static int reopen_stderr_pipe(const struct call *call)
     return OR_ERRNO(open(ours.path, O_WRONLY | O_NONBLOCK | O_CLOEXEC));
 }
 
+/* A program whose stderr is closed gets that number for the next file that it opens. Most runtimes
+ * open files close-on-exec, which an inherited stderr seldom is. */
+static bool is_data_file(const struct call *call, int fd)
+{
+    struct stat status;
+    char text[256];
+    if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) ||
+        task_read_file(call->tid, "fdinfo/2", text, sizeof(text)) < 0)
+        return false;
+    return (proc_field(text, "\nflags:", 8) & (O_CLOEXEC | O_APPEND)) == O_CLOEXEC;
+}
+
 void notes_deliver(struct call *call)
 {
     AUTO_CLOSE int fd = call_take_fd(call, STDERR_FILENO);
@@ -80,7 +93,7 @@ void notes_deliver(struct call *call)
         keep_for_shim(call);
         return;
     }
-    if (is_full_screen(fd))
+    if (is_full_screen(fd) || is_data_file(call, fd))
         return;
     call_block_begin(call);
     call_block_end(call, write(fd, call->note, strlen(call->note)));
