@@ -81,17 +81,26 @@ int replace_file_at(int directory, const char *name, const void *data, size_t le
     return result;
 }
 
+/* Whatever the umask, which in the helper is its latest caller's. */
+static int make_private_directory(const char *path)
+{
+    if (mkdir(path, 0700) < 0)
+        return -1;
+    (void)fchmodat(AT_FDCWD, path, 0700, AT_SYMLINK_NOFOLLOW);
+    return 0;
+}
+
 int make_directories(const char *path)
 {
-    if (mkdir(path, 0700) == 0 || errno == EEXIST)
+    if (make_private_directory(path) == 0 || errno == EEXIST)
         return 0;
     if (errno != ENOENT)
         return -errno;
     AUTO_FREE char *partial = must_copy(path);
     for (char *slash = partial; (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
-        (void)mkdir(partial, 0700); /* The last one reports whatever went wrong. */
+        (void)make_private_directory(partial); /* The last one reports whatever went wrong. */
         *slash = '/';
     }
-    return mkdir(path, 0700) == 0 || errno == EEXIST ? 0 : -errno;
+    return make_private_directory(path) == 0 || errno == EEXIST ? 0 : -errno;
 }
