@@ -115,6 +115,9 @@ static int run_job(const struct options *options, struct sandbox_job job, int *w
         say("cannot run %s: %s", job.program, strerror(result.exec_error));
         return result.exec_error == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE;
     }
+    /* A closed pipe or a full log must not replace the command's status. */
+    (void)signal(SIGPIPE, SIG_IGN);
+    (void)signal(SIGXFSZ, SIG_IGN);
     if (!options->quiet)
         summarise(&job, &result, &removed);
     *wait_status = result.wait_status;
