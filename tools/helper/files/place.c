@@ -280,12 +280,22 @@ static int jump(struct walk *walk)
     return result;
 }
 
+/* With fs.protected_symlinks the kernel follows no other user's link in a directory like /tmp. */
+static bool kernel_would_refuse(const struct walk *walk)
+{
+    const struct place *place = walk->place;
+    struct stat status;
+    return !*walk->rest && place->status.st_uid != geteuid() &&
+           fstat(place->directory, &status) == 0 && (status.st_mode & S_ISVTX) &&
+           fstatat(place->directory, place->name, &status, 0) < 0 && errno == EACCES;
+}
+
 static int follow_link(struct walk *walk)
 {
     struct place *place = walk->place;
     const int result = ++walk->links > MAX_SYMLINKS ? -ELOOP : find_path(place);
-    if (result < 0)
-        return result;
+    if (result < 0 || kernel_would_refuse(walk))
+        return result < 0 ? result : -EACCES;
     char target[PATH_MAX] = "";
     struct stat directory;
     if (!is_on_procfs(place->directory))
