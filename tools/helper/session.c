@@ -15,6 +15,10 @@
 
 #define MAX_NOTICES 32
 
+static const char fixed_rule_reason[] =
+    "`agentguard allow` cannot lift a rule that comes from the command line or guards agentguard's "
+    "own files; only a run without that rule can";
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static const struct policy_image **old_images;
 static size_t old_image_count;
@@ -110,6 +114,10 @@ bool call_permits(struct call *call, struct event event, struct verdict verdict)
     event.protected_target =
         !verdict.allowed && verdict.rule && (verdict.rule->flags & RULE_PRESET);
     event.rule = rule;
+    if (!verdict.allowed && verdict.rule && verdict.rule->layer > session->policy->allowance_layer) {
+        event.remedy = "";
+        event.reason = event.reason ?: fixed_rule_reason;
+    }
     recorder_add(session->recorder, &event);
 
     if (verdict.allowed || !(session->facts & WHEN_ENFORCING))
