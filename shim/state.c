@@ -75,4 +75,6 @@ __attribute__((constructor)) static void construct(void)
         shim_start();
     if (shim.mode == SHIM_UNSTARTED)
         launch_fail("a library cleared the environment before the start of", SHIM_NAME, 0);
+    if (shim.mode == SHIM_HELPED)
+        system_skip_closed_profile();
 }

@@ -36,6 +36,9 @@ int system_program(char *buffer, size_t size);
 /* The arguments that this process was started with, in memory that is never freed; or NULL. */
 char **system_arguments(void);
 
+/* In a login bash whose profile is closed, starts it again with --noprofile. */
+void system_skip_closed_profile(void);
+
 /* Whether the parent was given the preload but cannot have loaded it. If so, names its program. */
 bool system_parent_escaped(char *program, size_t size);
 

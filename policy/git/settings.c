@@ -115,6 +115,17 @@ static void open_for_reading(const struct survey *survey, const char *path)
     git_rule_add(survey->out, path, "", (struct git_rule){.op = POLICY_READ, .flags = RULE_PRESET});
 }
 
+/* The file stays editable in its own project, but other projects' sandboxes read it. The helper
+ * refuses a symlink wherever an allow lies. */
+static void keep_from_becoming_link(const struct survey *survey, const char *path)
+{
+    struct stat status;
+    if (!holds_project_or_home(survey, path) &&
+        (lstat(path, &status) < 0 || S_ISREG(status.st_mode)))
+        git_rule_add(survey->out, path, "",
+                     (struct git_rule){.op = POLICY_READ, .flags = RULE_PRESET});
+}
+
 static void protect_linked_hooks(const struct survey *survey, const char *hooks)
 {
     protect_link_targets(survey, hooks);
@@ -175,12 +186,15 @@ static void survey_setting(const struct survey *survey, const struct git_entry *
     AUTO_FREE char *path = expand(survey, survey->project, entry->value);
     if (!path)
         return;
+    /* A relative path leads somewhere else in each project. */
+    const bool is_fixed = entry->value[0] == '/' || entry->value[0] == '~';
     if (is_hooks)
         protect_hooks(survey, path);
-    else if (!is_in_project(survey, path))
+    else if (!is_in_project(survey, path) || git_entry_is(entry, "init", "templatedir"))
         protect(survey, path);
-    /* A relative path leads somewhere else in each project. */
-    if (is_users && (entry->value[0] == '/' || entry->value[0] == '~'))
+    else if (is_fixed)
+        keep_from_becoming_link(survey, path);
+    if (is_users && is_fixed)
         open_for_reading(survey, path);
 }
 

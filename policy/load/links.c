@@ -5,6 +5,7 @@
 #include "policy/load/loader.h"
 #include "policy/match/glob.h"
 #include "policy/match/path.h"
+#include "policy/match/text.h"
 #include "policy/support/cleanup.h"
 
 void loader_note_links(struct loader *loader, size_t first, const struct strings *links)
@@ -51,6 +52,17 @@ static bool may_replace(const struct loader *loader, const char *link)
     return false;
 }
 
+/* Any sandbox under the default preset can write these, even if this one cannot. */
+static bool is_in_shared_directory(const struct loader *loader, const char *link)
+{
+    static const char *const shared[] = {"/tmp", "/private/tmp", "/dev/shm"};
+    for (size_t i = 0; i < ARRAY_LENGTH(shared); i++) {
+        if (path_is_within(link, shared[i]) && strcmp(link, shared[i]) != 0)
+            return !path_is_within(link, loader->places->home);
+    }
+    return false;
+}
+
 /* A preset that protects a path keeps every sandbox from making or changing a link along it. */
 static bool is_protected_too(const struct rule_list *rules, const struct rule *allow)
 {
@@ -75,24 +87,31 @@ static bool is_redundant(const struct rule_list *rules, const bool *dropped,
     return false;
 }
 
+/* Whether `deny` got to its place through `link`, as one does through a linked ~/.claude. */
+static bool came_through(const struct rule_list *rules, const struct rule *deny, const char *link)
+{
+    for (const struct rule *rule = rules->items; rule < rules->items + rules->count; rule++) {
+        if (rule->op == POLICY_WRITE && rule->flags & RULE_EXACT && rule->layer == deny->layer &&
+            strcmp(rule->base, link) == 0 && strcmp(rule->text, deny->text) == 0)
+            return true;
+    }
+    return false;
+}
+
 /* No preset means to open home or a protected place. A sandbox under a wider policy could have made
- * such a link, unless a deny leads through it too, as one does through a linked ~/.claude. */
+ * such a link, unless the place is protected only because the link leads there. */
 static bool leads_astray(const struct loader *loader, const struct rule *allow, const char *link)
 {
     if (!(allow->flags & RULE_PRESET) || allow->op > POLICY_WRITE)
         return false;
-    bool astray = false;
     const struct rule_list *rules = &loader->policy->rules;
     for (const struct rule *rule = rules->items; rule < rules->items + rules->count; rule++) {
-        if (rule->op > POLICY_WRITE || !(rule->flags & RULE_DENY) || rule->flags & RULE_FENCE ||
-            *rule->pattern)
-            continue;
-        if (strcmp(rule->base, link) == 0)
-            return path_is_within(loader->places->home, allow->base);
-        astray |= rule->flags & RULE_PRESET && rule->op <= allow->op &&
-                  path_is_within(allow->base, rule->base);
+        if (rule->op <= allow->op && rule->flags & RULE_DENY && rule->flags & RULE_PRESET &&
+            !(rule->flags & RULE_FENCE) && !*rule->pattern &&
+            path_is_within(allow->base, rule->base) && !came_through(rules, rule, link))
+            return true;
     }
-    return astray || path_is_within(loader->places->home, allow->base);
+    return path_is_within(loader->places->home, allow->base);
 }
 
 static void report_dropped(struct loader *loader, const bool *dropped,
@@ -122,7 +141,8 @@ static void drop_doubtful_allows(struct loader *loader)
     for (size_t i = 0; i < loader->link_count; i++) {
         const struct followed_link *link = &loader->links[i];
         if (!last || strcmp(last->link, link->link) != 0)
-            replaceable = may_replace(loader, link->link);
+            replaceable =
+                may_replace(loader, link->link) || is_in_shared_directory(loader, link->link);
         last = link;
         const struct rule *rule = &rules->items[link->rule];
         const bool doubtful = (replaceable && !is_protected_too(rules, rule)) ||

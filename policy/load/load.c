@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "policy/load/builtin.h"
+#include "policy/load/enclosing.h"
 #include "policy/load/presets.h"
 #include "policy/load/suggest.h"
 #include "policy/load/trust.h"
@@ -23,6 +24,7 @@ struct policy_history {
 /* The users' layers, lowest first. */
 struct files {
     struct sources user;
+    struct enclosing *enclosing;
     struct sources project;
     struct sources allowances;
     struct sources named;
@@ -31,6 +33,7 @@ struct files {
 static void files_done(struct files *files)
 {
     sources_done(&files->user);
+    enclosing_done(&files->enclosing);
     sources_done(&files->project);
     sources_done(&files->allowances);
     sources_done(&files->named);
@@ -75,6 +78,8 @@ static int read_files(struct loader *loader, struct files *files)
         result = sources_read(loader, &files->named, named->items[i], REQUIRED);
         has_own_layer = has_own_layer && !is_same_file(named->items[i], places->project_policy);
     }
+    if (result == 0)
+        result = enclosing_read(loader, &files->enclosing);
     files->project.wants_digest = true;
     if (result == 0 && has_own_layer)
         result = sources_read(loader, &files->project, places->project_policy, OPTIONAL);
@@ -83,10 +88,15 @@ static int read_files(struct loader *loader, struct files *files)
     return result;
 }
 
+static const char *preset_beneath_project(const struct files *files)
+{
+    return enclosing_preset(files->enclosing, sources_preset(&files->user, "code"));
+}
+
 static void check_trust(struct loader *loader, const struct files *files)
 {
     struct project_trust *trust = &loader->policy->trust;
-    trust_list_widenings(&files->project, sources_preset(&files->user, "code"), &trust->widenings);
+    trust_list_widenings(&files->project, preset_beneath_project(files), &trust->widenings);
     memcpy(trust->digest, files->project.digest, sizeof(trust->digest));
     const size_t count = trust->widenings.count;
     trust->withheld = count > 0 && !loader->request->assume_trust &&
@@ -124,7 +134,7 @@ static int unknown_preset(struct loader *loader, const char *name)
 
 static int choose_presets(struct loader *loader, const struct files *files)
 {
-    const char *base = sources_preset(&files->user, "code");
+    const char *base = preset_beneath_project(files);
     const char *wanted = sources_preset(&files->project, base);
     if (!loader->policy->trust.withheld || preset_narrows(wanted, base))
         base = wanted;
@@ -158,6 +168,7 @@ static int add_layers(struct loader *loader, const struct files *files)
     int result = 0;
     if ((result = add_base_layer(loader)) < 0 || (result = add_agent_layer(loader)) < 0 ||
         (result = sources_add(loader, &files->user, ALL_RULES)) < 0 ||
+        (result = enclosing_add(loader, files->enclosing)) < 0 ||
         (result = sources_add(loader, &files->project, trusted)) < 0)
         return result;
     const unsigned allowance_layer = loader->policy->allowance_layer = loader->layer + 1;

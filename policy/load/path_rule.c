@@ -1,5 +1,6 @@
 /* Anchors a path rule and resolves it against the file system. */
 #include <string.h>
+#include <sys/stat.h>
 
 #include "policy/load/expand.h"
 #include "policy/load/loader.h"
@@ -22,6 +23,18 @@ static int protect_links(struct loader *loader, struct rule rule, const struct s
         result = loader_append(loader, rule);
     }
     return result;
+}
+
+/* A socket is known by its name, so the sandbox must not be able to move another one there. */
+static int protect_socket_name(struct loader *loader, struct rule rule)
+{
+    struct stat status;
+    if (!grants(&rule) || (rule.pattern && *rule.pattern) ||
+        (lstat(rule.base, &status) == 0 && S_ISDIR(status.st_mode)))
+        return 0;
+    rule.op = POLICY_WRITE;
+    rule.flags = RULE_DENY | RULE_EXACT;
+    return loader_append(loader, rule);
 }
 
 /* A socket's rule keeps its whole path in the pattern, as other network rules keep their text. */
@@ -71,6 +84,8 @@ static int add_resolved(struct loader *loader, struct rule rule, enum condition 
         return result;
     if (grants(&rule))
         loader_note_links(loader, index, &links);
+    if (rule.op == POLICY_NET && (result = protect_socket_name(loader, rule)) < 0)
+        return result;
     return rule.flags & RULE_DENY && !(rule.flags & RULE_FENCE)
                ? protect_links(loader, rule, &links)
                : 0;

@@ -120,3 +120,8 @@ bool system_connect_unstarted(int fd)
     (void)fd;
     return false;
 }
+
+/* No helper runs on macOS, so this is never reached. */
+void system_skip_closed_profile(void)
+{
+}

@@ -3,7 +3,12 @@
 import tempfile
 import zipfile
 
+<<<<<<< Updated upstream
 from harness import SECRET, need
+=======
+import pytest
+from harness import need
+>>>>>>> Stashed changes
 
 
 def output_of(box, script, **settings):
@@ -65,7 +70,8 @@ def test_python_venv(box):
     assert output_of(box, script) == "installed\n[1, 2]\n"
 
 
-def test_npm_from_a_local_tarball(box):
+@pytest.mark.parametrize("preset", ["code", "strict"])
+def test_npm_from_a_local_tarball(box, preset):
     need("npm")
     scripts = {"postinstall": "echo built > built"}
     package = {"name": "demo", "version": "1.0.0", "bin": "cli.js", "scripts": scripts}
@@ -75,8 +81,19 @@ def test_npm_from_a_local_tarball(box):
     box.write("package.json", {"name": "app", "scripts": {"start": "demo"}})
     script = """npm pack -s ./demo; npm install -s --no-audit ./demo-1.0.0.tgz
         npm ci -s --no-audit; cat node_modules/demo/built; npm start -s"""
-    output = output_of(box, script, env={"npm_config_update_notifier": "false"})
+    env = {"npm_config_update_notifier": "false"}
+    output = output_of(box, script, env=env, options=["--preset", preset])
     assert output.endswith("built\ninstalled\n")
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_multiprocessing_under_strict(box, method):
+    pool = f"import multiprocessing as m; print(m.get_context('{method}').Pool(2).map(abs, [-1]))"
+    options = ["--preset", "strict"]
+    assert output_of(box, f'/usr/bin/python3 -c "{pool}"', options=options) == "[1]\n"
+    with tempfile.NamedTemporaryFile(dir="/dev/shm", prefix="sem.other") as other:
+        assert box.guard("cat", other.name).returncode == 0
+        assert box.guard("cat", other.name, options=options).returncode == 1
 
 
 def test_sqlite(box):

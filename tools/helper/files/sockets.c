@@ -6,6 +6,7 @@
 
 #include "tools/confine/landlock.h"
 #include "tools/helper/caller.h"
+#include "tools/helper/files/bound_file.h"
 #include "tools/helper/files/permit.h"
 
 struct binding {
@@ -69,9 +70,14 @@ int files_bind(struct call *call, int socket, const struct sockaddr_un *address,
         return -EACCES;
     struct binding binding = {socket, call->session->landlock_abi ? place.directory : -1, address,
                               length, 0};
+    struct timespec before;
+    clock_gettime(CLOCK_REALTIME_COARSE, &before);
     if ((result = caller_adopt_umask(call)) < 0 ||
         (result = bind_from_callers_directory(call, &binding)) < 0 ||
         (result = place_open_object(&place)) < 0)
         return result;
+    if (floor_grants_write(call->session->first_image, place.path) &&
+        !is_bound_file(socket, place.object, before))
+        return -EADDRINUSE;
     return TAKE_FD(place.object);
 }

@@ -1,0 +1,72 @@
+#include "policy/load/enclosing.h"
+
+#include <sys/stat.h>
+
+#include "policy/load/presets.h"
+#include "policy/match/path.h"
+#include "policy/support/cleanup.h"
+
+/* Anyone can put a file in /tmp. */
+static bool is_shared(const char *directory)
+{
+    const mode_t shared = S_ISVTX | S_IWOTH;
+    struct stat status;
+    return stat(directory, &status) == 0 && (status.st_mode & shared) == shared;
+}
+
+int enclosing_read(struct loader *loader, struct enclosing **outermost)
+{
+    const struct places *places = loader->places;
+    if (!places->project)
+        return 0;
+    AUTO_FREE char *directory =
+        must_copy(places->original ? places->original->project : places->project);
+    int result = 0;
+    for (path_to_parent(directory); result == 0 && !path_is_within(places->home, directory);
+         path_to_parent(directory)) {
+        AUTO_FREE char *path = must_format("%s/" PROJECT_POLICY_NAME, directory);
+        struct stat status;
+        if (lstat(path, &status) < 0 || is_shared(directory))
+            continue;
+        struct enclosing *found = must_allocate(sizeof(*found));
+        *found = (struct enclosing){.inner = *outermost, .directory = must_copy(directory)};
+        *outermost = found;
+        result = sources_read(loader, &found->sources, path, REQUIRED);
+    }
+    return result;
+}
+
+const char *enclosing_preset(const struct enclosing *outermost, const char *base)
+{
+    for (const struct enclosing *file = outermost; file; file = file->inner) {
+        const char *wanted = sources_preset(&file->sources, base);
+        base = preset_narrows(wanted, base) ? wanted : base;
+    }
+    return base;
+}
+
+int enclosing_add(struct loader *loader, const struct enclosing *outermost)
+{
+    const struct places *own = loader->places;
+    struct places theirs = *own;
+    theirs.original = NULL;
+    loader->places = &theirs;
+    int result = 0;
+    for (const struct enclosing *file = outermost; file && result == 0; file = file->inner) {
+        theirs.project = file->directory;
+        result = sources_add(loader, &file->sources, ONLY_DENIES);
+    }
+    loader->places = own;
+    return result;
+}
+
+void enclosing_done(struct enclosing **outermost)
+{
+    while (*outermost) {
+        struct enclosing *file = *outermost;
+        *outermost = file->inner;
+        sources_done(&file->sources);
+        free(file->directory);
+        free(file);
+    }
+}
