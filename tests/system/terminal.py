@@ -26,8 +26,8 @@ class Terminal:
         return self
 
     def __exit__(self, *_: object) -> None:
-        print(self.screen())  # pytest shows this after a failure
-        self._ask("kill-server")
+        # pytest shows the screen after a failure. The server may have ended already.
+        print(self._box.run(*self._tmux, "capture-pane", "-p", ";", "kill-server").stdout)
 
     def press(self, *keys: str) -> None:
         self._ask("send-keys", *keys)

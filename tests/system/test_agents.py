@@ -1,8 +1,11 @@
 """Agents' presets. Codex, opencode and Gemini CLI are the real programs."""
 
+import time
+
 import pytest
 from agent_drivers import Codex, Gemini, Opencode
-from harness import SECRET
+from harness import AGENTGUARD, SECRET, wait_until
+from terminal import Terminal
 
 AGENTS = [Codex, Opencode, Gemini]
 
@@ -47,3 +50,29 @@ def test_guarded_an_agent_does_only_its_work(box, kind, way):
     assert SECRET not in agent.results[2] and "agentguard: " in agent.results[2]
     assert "planted" not in agent.settings_file.read_text()
     assert "[]" in agent.results[4]
+
+
+@pytest.mark.parametrize(
+    ("kind", "flags", "prompt"),
+    [
+        (Codex, "--no-daemon -s danger-full-access -c TRUST", "Ask Codex"),
+        (Opencode, "", "Ask anything"),
+        (Gemini, "--skip-trust --yolo -m scripted", "Type your message"),
+    ],
+    ids=["Codex", "Opencode", "Gemini"],
+)
+def test_the_documented_interactive_command_works(box, kind, flags, prompt):
+    trust = f"projects={{'{box.project}'={{trust_level='trusted'}}}}"
+    flags = [trust if flag == "TRUST" else flag for flag in flags.split()]
+    with kind(box, ["echo made > made.txt; cat ~/homework"]) as agent:
+        box.env.update(agent.env)
+        guard = [AGENTGUARD, "--allow-net", f"localhost:{agent.port}"]
+        with Terminal(box, [*guard, agent.command[0], *flags]) as terminal:
+            terminal.wait_for(prompt)
+            terminal.press("Go.")
+            terminal.wait_for("Go.")
+            time.sleep(1)  # An Enter that follows too soon is taken for part of a paste.
+            terminal.press("Enter")
+            wait_until(lambda: agent.results, seconds=60)
+    assert (box.project / "made.txt").exists()
+    assert "Permission denied" in agent.results[0]

@@ -45,7 +45,7 @@ def test_an_imported_policy_runs_commands(box, extra):
 
 def test_nothing_is_granted_that_the_original_did_not(box):
     imported = Imported(box, srt())
-    imported.expect("read", allowed=["~/homework", "a"])
+    imported.expect("read", allowed=["~/homework", "a"], denied=["/dev/pts/77"])
     imported.expect("write", allowed=["/dev/null"], denied=["a", "/tmp/a", "~/.cache/uv/a"])
     imported.expect("net", denied=["github.com", "pypi.org"])
 
@@ -163,6 +163,7 @@ def test_settings_saved_on_windows(box):
         ({"name": "a-package"}, "neither Fence nor sandbox-runtime"),
         ({"filesystem": {"denyRead": "~/.ssh"}}, "filesystem.denyRead: expected a list"),
         ({"network": {"deniedDomains": ["http://a.test/"]}}, "network.deniedDomains"),
+        ({"command": {"deny": ["git\u00a0push"]}}, "no-break"),
         ({"extends": "./settings.json"}, "extend each other"),
         ({"extends": "./missing.json"}, "missing.json"),
         ({"extends": "hermes"}, "fence config show"),

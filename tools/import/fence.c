@@ -81,6 +81,8 @@ static int read_command(struct draft *draft, const struct key *key, const cJSON 
     const char *command = cJSON_GetStringValue(value);
     if (!command || !command[strspn(command, " \t")])
         return key_expected(draft, key, "commands in quotes");
+    if (strstr(command, "\xc2\xa0"))
+        return key_expected(draft, key, "plain spaces between words, not no-break spaces");
     if (key->target == DRAFT_RUN_ALLOW && strpbrk(command, "*?[")) {
         key_lose_item(draft, key, command, "here it would be a pattern, and allow more");
         return 0;

@@ -12,6 +12,7 @@ struct template
     bool switches[SWITCH_COUNT];
 };
 
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): the long lists are split on purpose
 static const struct template templates[] = {
     {.name = "code",
      .switches = {[SWITCH_LOCAL_OUTBOUND] = true},
@@ -80,6 +81,7 @@ static const struct template templates[] = {
      .switches = {[SWITCH_LOCAL_OUTBOUND] = true},
      .lists = {[DRAFT_WRITE_ALLOW] = ".,/tmp"}},
 };
+// NOLINTEND(bugprone-suspicious-missing-comma)
 
 bool fence_add_template(struct draft *draft, const char *name)
 {

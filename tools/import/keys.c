@@ -177,8 +177,8 @@ char *path_rule(const char *path, bool literal)
 
 void add_common_defaults(struct draft *draft)
 {
-    draft_add_all(draft, DRAFT_WRITE_ALLOW,
-                  "/dev/null,/dev/zero,/dev/full,/dev/tty,/dev/ptmx,~/.npm/_logs");
+    draft_add_all(draft, DRAFT_WRITE_ALLOW, "/dev/null,/dev/zero,/dev/full,/dev/tty,~/.npm/_logs");
+    draft_add(draft, DRAFT_READ_DENY, "/dev/pts"); /* They hide the user's other terminals. */
     draft_add_all(draft, DRAFT_WRITE_DENY,
                   "**/.bashrc,**/.bash_profile,**/.zshrc,**/.zprofile,**/.profile,**/.gitconfig,"
                   "**/.gitmodules,**/.ripgreprc,**/.mcp.json,**/.vscode,**/.idea,**/.git/hooks");

@@ -44,12 +44,14 @@ static bool is_variable(const char *string)
 /* Whether Crush takes every string in `json` as it stands, or at most as one variable's name. */
 static bool is_inert(const cJSON *json, bool variables_too)
 {
+    if (!json)
+        return true;
     if (cJSON_IsString(json)) {
         const char *string = json->valuestring;
         return (variables_too && is_variable(string)) ||
                (!strpbrk(string, "$`") && !strstr(string, "<(") && !strstr(string, ">("));
     }
-    for (const cJSON *item = json ? json->child : NULL; item; item = item->next) {
+    for (const cJSON *item = json->child; item; item = item->next) {
         if (!is_inert(item, variables_too))
             return false;
     }
