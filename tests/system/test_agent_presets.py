@@ -155,3 +155,23 @@ def test_settings_may_be_links_into_dotfiles(box, name):
     result = box.guard_sh(script, options=["--preset", name])
     assert result.stdout == "{}", result
     assert link.resolve() == real and real.read_text() == "{}"
+
+
+@pytest.mark.parametrize(
+    ("link", "prefix"),
+    [
+        ("brew/bin/crush", "brew/Cellar/crush/1.0"),
+        ("profile/bin/crush", "store/abc-crush-1.0"),
+        (None, "envs/tools"),
+    ],
+    ids=["homebrew", "nix", "conda"],
+)
+def test_an_installation_in_home_is_readable(box, link, prefix):
+    data = box.write(box.home / prefix / "share/crush/data", "installed")
+    command = stand_in(box, f"{prefix}/bin/crush", f"#!/bin/sh\ncat {data} ~/homework\n")
+    if link:
+        (box.home / link).parent.mkdir(parents=True)
+        (box.home / link).symlink_to(command)
+        command = box.home / link
+    for run in (box.guard, box.preload):
+        assert run(command).stdout == "installed"

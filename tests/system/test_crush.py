@@ -1,4 +1,4 @@
-"""The real Crush, driven by a scripted model: unguarded, under the preload and under the wrapper."""
+"""The real Crush, driven by a scripted model: unguarded, preloaded and under the wrapper."""
 
 import json
 
