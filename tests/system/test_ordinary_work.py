@@ -3,12 +3,8 @@
 import tempfile
 import zipfile
 
-<<<<<<< Updated upstream
-from harness import SECRET, need
-=======
 import pytest
-from harness import need
->>>>>>> Stashed changes
+from harness import SECRET, need
 
 
 def output_of(box, script, **settings):
