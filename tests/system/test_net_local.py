@@ -245,3 +245,7 @@ def test_programs_that_pass_descriptors(box, net):
         {tmux} new -d -s own cat && {tmux} ls -F '#S' && {tmux} kill-server"""
     result = box.guard_sh(script, env={"SHELL": "/bin/sh"}, timeout=40)
     assert result.stdout.split() == ["3", "7", "own"], result.stderr
+
+
+def test_doctor_says_what_is_open_without_pidfd_getfd(box):
+    assert "pidfd_getfd" in box.cli("doctor", env={"AGENTGUARD_TEST_NO_GETFD": "1"}).stdout

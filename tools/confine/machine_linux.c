@@ -7,6 +7,7 @@
 #include "policy/support/cleanup.h"
 #include "policy/support/file.h"
 #include "tools/confine/bubblewrap.h"
+#include "tools/confine/kernel.h"
 #include "tools/confine/landlock.h"
 
 static long yama_scope(void)
@@ -32,6 +33,10 @@ void machine_inspect(struct machine *machine)
                     "Without the Landlock of Linux 6.12, the helper checks a signal's target "
                     "and then lets the kernel send it. A process outside that took over the "
                     "id in that instant would get the signal.");
+    if (!can_take_descriptors())
+        strings_add(notes,
+                    "pidfd_getfd is refused, as it is in Docker. Network rules hold, except "
+                    "on a datagram socket that the command inherits or is sent from outside.");
     if (yama_scope() > 1)
         strings_add(notes, "kernel.yama.ptrace_scope is above 1, so the helper cannot read the "
                            "arguments of the calls that it serves, and they fail.");

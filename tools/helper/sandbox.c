@@ -25,13 +25,6 @@ static int fail(int error, const char *step)
     return error == -EOPNOTSUPP ? -EIO : error;
 }
 
-static bool can_take_descriptors(void)
-{
-    /* A profile that refuses the call does so before the kernel can object to the descriptor. */
-    return !getenv("AGENTGUARD_TEST_NO_GETFD") && syscall(SYS_pidfd_getfd, -1, 0, 0) < 0 &&
-           errno == EBADF;
-}
-
 static unsigned facts_of(const struct sandbox_job *job, const struct floor *floor, int abi)
 {
     const unsigned facts = can_take_descriptors() ? 0 : WHEN_NO_GETFD;
