@@ -23,6 +23,9 @@
 #ifndef SYS_fchmodat2
 #define SYS_fchmodat2 452
 #endif
+#ifndef SYS_lsm_set_self_attr
+#define SYS_lsm_set_self_attr 460
+#endif
 
 #define FILTER_FLAG_WAIT_KILLABLE_RECV (1u << 5)
 #define NOTIFY_SET_FLAGS _IOW('!', 4, uint64_t)

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/ioctl.h>
+#include <linux/perf_event.h>
 #include <linux/seccomp.h>
 #include <linux/sockios.h>
 #include <sched.h>
@@ -10,6 +11,7 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
+#include "tools/confine/kernel.h"
 #include "tools/helper/traps.h"
 
 #define REFUSE(call, code, ...)                                             \
@@ -42,15 +44,19 @@ static const struct trap rows[] = {
     {SYSCALL(io_uring_enter), .error = ENOSYS},
     {SYSCALL(io_uring_register), .error = ENOSYS},
     REFUSE(open_by_handle_at, EPERM),
+#ifdef SYS_uselib
+    REFUSE(uselib, ENOSYS),
+#endif
 
     /* The helper has to read its callers. */
     {SYSCALL(prctl), .handler = pretend, .tests = {ARG_IS(0, PR_SET_DUMPABLE), ARG_IS(1, 0)}},
 
-    /* The helper could not honour a caller's own Landlock rules. And with a listener of its own, a
-     * process that outlived the helper could answer its own calls. */
+    /* The helper could not honour a caller's own Landlock rules or label. And with a listener of
+     * its own, a process that outlived the helper could answer its own calls. */
     REFUSE(landlock_create_ruleset, EOPNOTSUPP),
     REFUSE(landlock_add_rule, EOPNOTSUPP),
     REFUSE(landlock_restrict_self, EOPNOTSUPP),
+    REFUSE(lsm_set_self_attr, EOPNOTSUPP),
     REFUSE(seccomp, EPERM, .tests = {ARG_HAS_ANY(1, SECCOMP_FILTER_FLAG_NEW_LISTENER)}),
 
     /* A user namespace would give the caller other credentials and another root than the helper's.
@@ -66,6 +72,11 @@ static const struct trap rows[] = {
     REFUSE(request_key, ENOSYS),
     REFUSE(keyctl, ENOSYS),
     REFUSE(bpf, EPERM),
+
+    /* Where the machine's settings allow them, these watch every process. */
+    REFUSE(syslog, EPERM),
+    REFUSE(perf_event_open, EACCES, .tests = {ARG_IS(1, -1)}),
+    REFUSE(perf_event_open, EACCES, .tests = {ARG_HAS_ANY(4, PERF_FLAG_PID_CGROUP)}),
 
     /* Typing into the terminal, or pasting into a console, would run commands outside. */
     REFUSE_IOCTL(TIOCSTI),
@@ -85,6 +96,7 @@ static const struct trap rows[] = {
     REFUSE_SETTERS('v'),
     REFUSE_SETTERS('r'),
     REFUSE_SETTERS(0x94),
+    REFUSE_SETTERS(0xbc),
     REFUSE_SETTERS(0xf5),
     REFUSE_IOCTL(_IOR('f', 19, char[12])), /* FS_IOC_SET_ENCRYPTION_POLICY is declared a getter. */
 
