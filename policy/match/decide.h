@@ -22,6 +22,11 @@ const struct policy_rule *find_hole_beneath(const struct policy_image *image, en
 /* A rule whose path passes through `path` by name, so that a symlink there would redirect it. */
 const struct policy_rule *find_rule_through(const struct policy_image *image, const char *path);
 
+/* A glob that denies the symlink `link`, and so whatever is reached through it; or NULL. The loader
+ * resolves the links on a fixed path, but cannot know where a glob will find one. */
+const struct policy_rule *find_glob_on_link(const struct policy_image *image, enum policy_op op,
+                                            const char *link);
+
 /* Whether the floor alone lets a write to `path` through. */
 bool floor_grants_write(const struct policy_image *image, const char *path);
 

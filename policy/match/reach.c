@@ -94,3 +94,14 @@ const struct policy_rule *find_rule_through(const struct policy_image *image, co
     }
     return NULL;
 }
+
+const struct policy_rule *find_glob_on_link(const struct policy_image *image, enum policy_op op,
+                                            const char *link)
+{
+    const struct verdict verdict = decide_path(image, op, link);
+    const bool denies = !verdict.allowed && verdict.rule && verdict.judge != JUDGE_GIT_POINTER;
+    return denies && pattern_of(image, verdict.rule).length > 0 &&
+                   verdict.matched_length == strlen(link)
+               ? verdict.rule
+               : NULL;
+}

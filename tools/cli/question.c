@@ -95,27 +95,42 @@ char *absolute_target(const struct places *places, const char *path)
     return *path == '/' ? must_copy(path) : must_format("%s/%s", places->cwd, path);
 }
 
-static char *resolved_target(const struct places *places, const char *prefix, const char *path)
+/* Sets `links` to the symlinks on the way. */
+static char *resolved_target(const struct places *places, const char *prefix, const char *path,
+                             struct strings *links)
 {
     AUTO_FREE char *absolute = absolute_target(places, path);
     CLEANUP(resolver_done) struct resolver resolver = {0};
     struct resolution resolved;
     /* After a loop or too long a name, the part that could be walked is what decides. */
     (void)resolve_rule_path(&resolver, absolute, &resolved);
-    strings_done(&resolved.links);
+    *links = resolved.links;
     return must_format("%s%s", prefix, resolved.path);
+}
+
+static struct verdict decide_through(const struct policy_image *image, enum policy_op op,
+                                     const char *path, const struct strings *links)
+{
+    const struct verdict verdict = decide_path(image, op, path);
+    for (size_t i = 0; i < links->count && (verdict.allowed || verdict.judge); i++) {
+        const struct policy_rule *rule = find_glob_on_link(image, op, links->items[i]);
+        if (rule)
+            return (struct verdict){.rule = rule};
+    }
+    return verdict;
 }
 
 struct verdict question_decide(const struct question *question, const struct policy *policy,
                                char **subject)
 {
     const char *target = question->target;
+    CLEANUP(strings_done) struct strings links = {0};
     if (question->op <= POLICY_WRITE) {
-        *subject = resolved_target(&policy->places, "", target);
-        return decide_path(policy->image, question->op, *subject);
+        *subject = resolved_target(&policy->places, "", target, &links);
+        return decide_through(policy->image, question->op, *subject, &links);
     }
     *subject = question->op == POLICY_NET && names_socket_file(target)
-                   ? resolved_target(&policy->places, "unix:", target + strlen("unix:"))
+                   ? resolved_target(&policy->places, "unix:", target + strlen("unix:"), &links)
                    : must_copy(target);
     if (question->op == POLICY_ENV)
         return decide_variable(policy->image, target);

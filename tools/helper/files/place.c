@@ -232,15 +232,12 @@ static int find_path(struct place *place)
     return path_append(place->path, sizeof(place->path), place->name);
 }
 
-/* The loader resolves the links on a fixed path, but cannot know where a glob will find one. */
 static void note_link_rules(const struct call *call, struct place *place)
 {
-    const struct policy_image *image = call->session->image;
     for (enum policy_op op = POLICY_READ; op <= POLICY_WRITE; op++) {
-        const struct verdict verdict = decide_path(image, op, place->path);
-        if (!verdict.allowed && verdict.rule && *image_string(image, verdict.rule->pattern) &&
-            verdict.judge != JUDGE_GIT_POINTER && verdict.matched_length == strlen(place->path))
-            place->link_rules[op] = verdict.rule;
+        const struct policy_rule *rule = find_glob_on_link(call->session->image, op, place->path);
+        if (rule)
+            place->link_rules[op] = rule;
     }
 }
 
