@@ -211,3 +211,10 @@ def test_it_needs_a_repository_with_a_commit(box):
         assert (result.returncode, result.stdout) == (125, "")
         assert cause in result.stderr
         box.sh("git init -q", cwd=box.outside, check=True)
+
+
+def test_a_repository_made_in_a_tracked_directory_is_kept(box):
+    assert in_worktree(box, COMMIT).returncode == 0 and checkouts(box) == []
+    result = in_worktree(box, "cd src; git init -q; git add -A; git commit -qm only-copy")
+    assert result.returncode == 0 and "the checkout is kept" in result.stderr
+    assert (checkouts(box)[0] / "src/.git").is_dir()

@@ -131,6 +131,14 @@ static bool files_match_tip(const struct homecoming *home, const char *scratch)
                              "--others", "--directory"));
 }
 
+/* In a tracked directory, git passes over a `.git` without a word. */
+static int find_inner_repository(const char *path, const struct stat *status, int type,
+                                 struct FTW *walk)
+{
+    (void)status, (void)type;
+    return walk->level > 1 && strcmp(path + walk->base, ".git") == 0;
+}
+
 /* Errs towards yes. Ignored files count, since a .env or a database may be the only copy. */
 static bool has_other_work(const struct homecoming *home)
 {
@@ -139,6 +147,8 @@ static bool has_other_work(const struct homecoming *home)
         if (repository_has(home, stores[i]))
             return true;
     }
+    if (nftw(home->worktree->checkout, find_inner_repository, 32, FTW_PHYS) != 0)
+        return true;
     AUTO_FREE char *scratch = must_format("%s~scratch", home->worktree->checkout);
     worktree_remove_tree(scratch);
     const bool found = has_other_commits(home) || !files_match_tip(home, scratch);
