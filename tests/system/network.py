@@ -169,6 +169,9 @@ class Network:
         self._start(accept)
         return 0 if listener.family == socket.AF_UNIX else listener.getsockname()[1]
 
+    def serve_dns(self, host: str) -> None:
+        self._start(self._answer_datagrams, self.bind(host, 53, socket.SOCK_DGRAM))
+
     def serve_tls(self, serve: Serve = send_page) -> int:
         """Serves both of the zone's first names on NEAR. The project gets the certificate."""
         key, certificate = self.box.outside / "key", self.box.project / "ca.crt"

@@ -309,6 +309,18 @@ def test_route_probe_cannot_send(net):
         inbox.recv(1, socket.MSG_DONTWAIT)
 
 
+@one_kernel
+def test_a_name_server_allowed_by_address_can_be_reached_by_name(net):
+    net.serve_dns(NEAR)
+    script = f"""
+        asker = udp()
+        asker.connect(('good.test', 53))
+        print(attempt(asker.send, {query("good.test")!r}) == 'ok' and len(asker.recv(512)) > 12)
+    """
+    assert net.python(script, "good.test", f"{NEAR}:53").stdout == "True\n"
+    assert net.python(script, "good.test").stdout == "False\n"
+
+
 def test_other_ways_out_are_refused(net):
     port = net.serve()
     script = f"""

@@ -94,12 +94,21 @@ static int to_nowhere(const struct attempt *attempt, int tcp_error)
     return attempt->socket->kind == SOCKET_TCP ? tcp_error : 0;
 }
 
+/* Under `*`, each probed address would use up one of the resolver's stubs. */
+static bool is_chosen_name_server(const struct attempt *attempt)
+{
+    const struct verdict verdict = decide_as(attempt, NULL);
+    return attempt->route->to.port == DNS_PORT && verdict.allowed &&
+           strcmp(image_string(attempt->call->session->image, verdict.rule->pattern), "*") != 0;
+}
+
 /* getaddrinfo() sorts its results by connecting a UDP socket to each, on one of these ports. */
 static bool is_route_probe(const struct attempt *attempt)
 {
     const uint16_t port = attempt->route->to.port;
     return attempt->connecting && attempt->socket->kind == SOCKET_UDP && attempt->route->host[0] &&
-           (port == 0 || port == 9 || port == DNS_PORT || port == UINT16_MAX);
+           (port == 0 || port == 9 || port == DNS_PORT || port == UINT16_MAX) &&
+           !is_chosen_name_server(attempt);
 }
 
 /* Programs poll for their own servers, and try ::1 before 127.0.0.1. Neither is a denial. */
