@@ -20,7 +20,8 @@
 static bool would_read_profile(char *const *words)
 {
     bool login = words[0][0] == '-';
-    for (words++; *words && strchr("-+", **words) && **words && strcmp(*words, "--"); words++) {
+    for (words++; *words && strchr("-+", **words) && **words && strcmp(*words, "--") != 0;
+         words++) {
         const char *word = *words;
         if (strcmp(word, NO_PROFILE) == 0)
             return false;
