@@ -36,10 +36,17 @@ void describe_path(struct text *text, const char *home, const char *path)
     text_add_printable(text, rest ? rest : path);
 }
 
+/* Listing the root directory is no reason to open everything beneath it. */
+static bool has_fix(const struct denial *denial)
+{
+    const char *target = denial->remedy ? denial->remedy : denial->target;
+    return *target && strcmp(target, "/") != 0;
+}
+
 void describe_fix(struct text *text, const char *home, const struct denial *denial)
 {
     const char *target = denial->remedy ? denial->remedy : denial->target;
-    if (!*target)
+    if (!has_fix(denial))
         return;
     text_add(text, "agentguard allow ");
     text_add(text, policy_op_name(denial->op));
@@ -65,7 +72,7 @@ void describe_denial(struct text *text, const char *home, const struct denial *d
         text_add_printable(text, denial->reason);
     }
     text_add(text, ". Retrying will not help");
-    if (!denial->remedy || *denial->remedy) {
+    if (has_fix(denial)) {
         text_add(text, "; the user can allow it from outside with: ");
         describe_fix(text, home, denial);
     }

@@ -75,8 +75,8 @@ struct policy_image {
     struct policy_rule rules[];
 };
 
-#define FOR_EACH_RULE(rule, image, first_op, last_op)                                     \
-    for (const struct policy_rule *rule = &(image)->rules[(image)->first_rule[first_op]]; \
+#define FOR_EACH_RULE(rule, image, first_op, last_op)                                       \
+    for (const struct policy_rule *(rule) = &(image)->rules[(image)->first_rule[first_op]]; \
          (rule) < &(image)->rules[(image)->first_rule[(last_op) + 1]]; (rule)++)
 
 static inline const char *image_string(const struct policy_image *image, uint32_t offset)

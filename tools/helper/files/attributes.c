@@ -7,6 +7,7 @@
 
 #include "tools/confine/kernel.h"
 #include "tools/helper/files/permit.h"
+#include "tools/helper/files/shortcuts.h"
 #include "tools/helper/traps.h"
 
 #define MAX_XATTR_NAME 256
@@ -137,15 +138,25 @@ static long change_length(struct call *call, const struct place *place, const ui
 
 static const struct shape shapes[] = {ALL_CALLS(AS_SHAPE)};
 
+static bool names_descriptor(const struct call *call, const struct shape *shape)
+{
+    const bool is_futimens = shape->naming == BY_AT && shape->change == change_times &&
+                             !call->args[1] && (int)call->args[0] != AT_FDCWD;
+    return shape->naming == BY_FD || is_futimens;
+}
+
+static int flags_of(const struct call *call, const struct shape *shape)
+{
+    return shape->flags_argument ? (int)call->args[shape->flags_argument] : 0;
+}
+
 static int find_file(struct call *call, const struct shape *shape, struct place *place)
 {
-    const int flags = shape->flags_argument ? (int)call->args[shape->flags_argument] : 0;
+    const int flags = flags_of(call, shape);
     const int fd = (int)call->args[0];
     if (flags & ~(AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH))
         return -EINVAL;
-    const bool is_futimens =
-        shape->naming == BY_AT && shape->change == change_times && !call->args[1] && fd != AT_FDCWD;
-    if (shape->naming == BY_FD || is_futimens)
+    if (names_descriptor(call, shape))
         return flags ? -EINVAL : place_of_descriptor(call, fd, place);
     const bool follows = shape->naming != BY_LINK && !(flags & AT_SYMLINK_NOFOLLOW);
     const unsigned how = (follows ? PLACE_FOLLOW : 0) | (flags & AT_EMPTY_PATH ? PLACE_EMPTY : 0);
@@ -189,6 +200,9 @@ static long handle_attributes(struct call *call)
         shape++;
     const uint64_t *args = call->args + (shape->naming == BY_AT ? 2 : 1);
     AUTO_PLACE struct place place = PLACE_NONE;
+    if (names_descriptor(call, shape) && !flags_of(call, shape) &&
+        (place.object = shortcut_take_new_file(call, (int)call->args[0])) >= 0)
+        return shape->change(call, &place, args);
     long result = find_file(call, shape, &place);
     if (result == 0 && shape->change == change_times && is_borrowed_git_object(call, &place))
         return -EACCES;

@@ -7,6 +7,7 @@
 #include "tools/helper/files/git_pointer.h"
 #include "tools/helper/files/permit.h"
 #include "tools/helper/files/repositories.h"
+#include "tools/helper/files/shortcuts.h"
 
 /* A name that is taken is no denial: `mkdir -p` tries every ancestor. */
 static int find_free_name(struct call *call, struct name_at at, bool for_directory,
@@ -90,8 +91,12 @@ long files_remove(struct call *call, struct name_at at, int flags)
 {
     if (flags & ~AT_REMOVEDIR)
         return -EINVAL;
+    char name[PATH_MAX];
+    long result = call_read_string(call, at.name, name, sizeof(name));
+    if (result < 0 || (!flags && shortcut_unlink(call, at.directory, name, &result)))
+        return result;
     AUTO_PLACE struct place place = PLACE_NONE;
-    long result = place_read(call, at.directory, at.name, PLACE_ENTRY, &place);
+    result = place_find(call, at.directory, name, PLACE_ENTRY, &place);
     if (result < 0 || !place.exists)
         return result < 0 ? result : -ENOENT;
     /* Programs try one kind of removal to learn that they need the other. */

@@ -7,6 +7,7 @@
 #include "tools/confine/landlock.h"
 #include "tools/helper/caller.h"
 #include "tools/helper/files/permit.h"
+#include "tools/helper/files/shortcuts.h"
 #include "tools/helper/files/staged.h"
 #include "tools/helper/files/terminals.h"
 #include "tools/helper/server.h"
@@ -141,13 +142,14 @@ static long open_for_caller(struct call *call, struct place *place, int flags, m
     return result;
 }
 
-static long open_once(struct call *call, const struct open_request *request, bool *raced)
+static long open_once(struct call *call, const struct open_request *request, const char *name,
+                      bool *raced)
 {
     const int flags = request->flags & KNOWN_FLAGS;
     const bool follows = follows_links(flags);
     AUTO_PLACE struct place place = PLACE_NONE;
     long result =
-        place_read(call, request->directory, request->name,
+        place_find(call, request->directory, name,
                    (follows ? PLACE_FOLLOW : 0) | (flags & O_CREAT ? PLACE_ENTRY : 0), &place);
     if (result < 0 || (result = check_plain_errors(&place, flags)) < 0)
         return result;
@@ -177,11 +179,15 @@ long files_open(struct call *call, const struct open_request *request)
     if ((flags & O_PATH) || half_temporary || ((flags & O_CREAT) && (flags & O_DIRECTORY)) ||
         (is_temporary(flags) && !(flags & ACCESS_BITS)))
         return -EINVAL;
-    long result = 0;
+    char name[PATH_MAX];
+    long result = call_read_string(call, request->name, name, sizeof(name));
+    if (result < 0 ||
+        shortcut_open(call, request->directory, name, flags & KNOWN_FLAGS, request->mode, &result))
+        return result;
     bool raced = true;
     for (int attempt = 0; raced && attempt < ATTEMPTS; attempt++) {
         raced = false;
-        result = open_once(call, request, &raced);
+        result = open_once(call, request, name, &raced);
     }
     return result;
 }

@@ -175,22 +175,25 @@ static bool follows(const struct place *place, unsigned flags)
            (place->has_slash ? !(flags & PLACE_ENTRY) : (flags & PLACE_FOLLOW) != 0);
 }
 
-/* Most paths hold neither a symlink nor "..". For those the string is the truth, once the kernel
- * has opened the directory while refusing symlinks. */
+bool place_spell(struct call *call, int directory, const char *name, char path[PATH_MAX])
+{
+    const char *last = path_name(name);
+    if (!*last || strcmp(last, ".") == 0 || strstr(name, ".."))
+        return false;
+    if (name[0] == '/')
+        memcpy(path, "/", 2);
+    else if (caller_read_link(call, callers_link(directory).path, path) < 0 || path[0] != '/' ||
+             deleted_mark(path))
+        return false;
+    return path_append(path, PATH_MAX, name) == 0;
+}
+
 static int find_directly(struct call *call, int directory, const char *name, unsigned flags,
                          struct place *place)
 {
     char *last = (char *)path_name(name);
-    if (strstr(name, "..") || take_name(place, &last) < 0 || place->is_special)
+    if (take_name(place, &last) < 0 || !place_spell(call, directory, name, place->path))
         return NEEDS_WALK;
-    if (name[0] == '/')
-        memcpy(place->path, "/", 2);
-    else if (caller_read_link(call, callers_link(directory).path, place->path) < 0 ||
-             place->path[0] != '/' || deleted_mark(place->path))
-        return NEEDS_WALK;
-    if (path_append(place->path, sizeof(place->path), name) < 0)
-        return NEEDS_WALK;
-
     char *slash = strrchr(place->path, '/');
     *slash = '\0';
     place->directory =

@@ -45,6 +45,10 @@ int place_read(struct call *call, int directory, uint64_t name, unsigned flags,
                struct place *place);
 int place_of_descriptor(struct call *call, int fd, struct place *place);
 
+/* Most paths hold neither a symlink nor "..", and for those the absolute string is the truth. This
+ * makes that string, or returns false. It means nothing until open_plainly() has accepted it. */
+bool place_spell(struct call *call, int directory, const char *name, char path[PATH_MAX]);
+
 /* Makes sure that place->object is open, on the very file that place->status then describes. */
 int place_open_object(struct place *place);
 
