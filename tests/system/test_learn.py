@@ -82,6 +82,7 @@ def test_what_is_dangerous_is_listed_and_never_granted(box, policy):
         event("read", box.home / ".ssh/id_ed25519"),
         event("write", box.home / ".bashrc"),
         *(event("read", place, directory=True) for place in ("/", box.home)),
+        event("write", box.home / ".config", effect="create"),
         *used(box, "read", "app/.env"),
         event("write", box.home / "link", effect="create"),
         *(event("net", host) for host in ("*", "169.254.0.7:80", f"unix:{box.root}/docker.sock")),

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "policy/match/glob.h"
+#include "policy/match/path.h"
 #include "policy/support/cleanup.h"
 #include "policy/support/memory.h"
 
@@ -24,6 +25,7 @@ void tree_done(struct tree *tree)
     free(tree->nodes);
     free(tree->slots);
     buffer_done(&tree->names);
+    buffer_done(&tree->last_directory);
     *tree = (struct tree){0};
 }
 
@@ -89,9 +91,8 @@ node_id tree_add(struct tree *tree, node_id parent, const char *name)
     return add_child(tree, parent, (struct span){name, strlen(name)});
 }
 
-node_id tree_add_path(struct tree *tree, const char *path)
+static node_id walk(struct tree *tree, node_id id, const char *path)
 {
-    node_id id = 0;
     while (*path) {
         struct span name = {path, 0};
         while (path[name.length] && path[name.length] != '/')
@@ -103,6 +104,18 @@ node_id tree_add_path(struct tree *tree, const char *path)
         path += name.length + (path[name.length] == '/');
     }
     return id;
+}
+
+node_id tree_add_path(struct tree *tree, const char *path)
+{
+    struct buffer *last = &tree->last_directory;
+    const size_t length = (size_t)(path_name(path) - path);
+    if (!last->data || last->length != length || memcmp(last->data, path, length) != 0) {
+        last->length = 0;
+        buffer_add_bytes(last, path, length);
+        tree->last_directory_node = walk(tree, 0, last->data);
+    }
+    return walk(tree, tree->last_directory_node, path + length);
 }
 
 node_id tree_find(const struct tree *tree, node_id parent, const char *name)

@@ -30,6 +30,8 @@ struct tree {
     node_id *slots; /* open addressing by parent and name */
     size_t slot_count;
     struct buffer names;
+    struct buffer last_directory; /* Paths come in runs, so the walk to one is worth keeping. */
+    node_id last_directory_node;
 };
 
 #define FOR_EACH_CHILD(child, tree, parent)                          \

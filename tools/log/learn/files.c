@@ -9,6 +9,8 @@
 #include "tools/log/learn/lesson.h"
 #include "tools/log/learn/scope.h"
 
+#define TOO_WIDE "a rule would open all that it holds"
+
 struct study {
     const struct digest *digest;
     const struct policy_image *image;
@@ -61,10 +63,8 @@ static const char *objection(const struct study *study, enum policy_op op, node_
     if ((node->flags & USE_INCURABLE) || path_is_within(path, "/proc"))
         return "no rule would help";
     const bool is_directory = node->first_child || (node->flags & USE_DIRECTORY);
-    struct stat status;
-    if (scope_of(study->image, path) >= SCOPE_SHARED &&
-        (is_directory || stat(path, &status) < 0 || S_ISDIR(status.st_mode)))
-        return "a rule would open all that it holds";
+    if (is_directory && scope_of(study->image, path) >= SCOPE_SHARED)
+        return TOO_WIDE;
     if (op == POLICY_WRITE && is_directory && !(node->flags & USE_CREATE) &&
         node->state != FATE_DELETED)
         return "a rule would make all that it holds writable";
@@ -112,6 +112,17 @@ static void find_needs(struct study *study)
     }
 }
 
+/* What only the file system can tell, asked once the paths have become few. */
+static const char *objection_on_disk(const struct study *study, const char *path)
+{
+    struct stat status;
+    const bool exists = lstat(path, &status) == 0;
+    if (exists && S_ISLNK(status.st_mode))
+        return "a rule for a symlink would open where it leads";
+    const bool may_hold_files = !exists || S_ISDIR(status.st_mode);
+    return may_hold_files && scope_of(study->image, path) >= SCOPE_SHARED ? TOO_WIDE : NULL;
+}
+
 static char *comment_for(const struct study *study, const struct grant *grant)
 {
     struct buffer comment = {0};
@@ -135,9 +146,9 @@ static void add_rules(struct study *study, enum policy_op op)
             return;
         }
         const char *path = tree_path(&study->digest->files, grant->node, &study->path);
-        struct stat status;
-        if (lstat(path, &status) == 0 && S_ISLNK(status.st_mode)) {
-            withhold(study, op, grant->node, "a rule for a symlink would open where it leads");
+        const char *why = grant->glob ? NULL : objection_on_disk(study, path);
+        if (why) {
+            withhold(study, op, grant->node, why);
             continue;
         }
         AUTO_FREE char *text = path_rule_text(
