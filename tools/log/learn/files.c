@@ -9,6 +9,7 @@
 #include "tools/log/learn/lesson.h"
 #include "tools/log/learn/scope.h"
 
+#define LINES_PER_REASON 2 /* so that noise cannot crowd out a credential */
 #define TOO_WIDE "a rule would open all that it holds"
 
 struct study {
@@ -17,7 +18,7 @@ struct study {
     struct lesson *lesson;
     uint8_t *needs;
     struct buffer path;
-    struct tree denying_rules; /* One line of withheld files is enough for each. */
+    struct tree reasons; /* flat; counts the files withheld for each */
 };
 
 static bool is_made_by_run(const struct node *node)
@@ -32,23 +33,17 @@ static bool is_secret(const struct node *node)
 
 static void withhold(struct study *study, enum policy_op op, node_id id, const char *why)
 {
+    const node_id reason = tree_add(&study->reasons, 0, why);
+    if (study->reasons.nodes[reason].count++ >= LINES_PER_REASON) {
+        study->lesson->withheld_unlisted++;
+        return;
+    }
     char shown[EXPLANATION_SIZE];
     struct text text = TEXT_IN(shown);
     describe_path(&text, image_string(study->image, study->image->home),
                   tree_path(&study->digest->files, id, &study->path));
     lesson_withhold(study->lesson, op, shown,
                     digest_program_name(study->digest, study->digest->files.nodes[id].detail), why);
-}
-
-static void withhold_by_rule(struct study *study, enum policy_op op, node_id id,
-                             const struct policy_rule *rule)
-{
-    AUTO_FREE char *why = rule_description(study->image, rule);
-    const node_id seen = tree_add(&study->denying_rules, 0, why);
-    if (study->denying_rules.nodes[seen].count++ < 2)
-        withhold(study, op, id, why);
-    else
-        study->lesson->withheld_unlisted++;
 }
 
 /* Why no rule should be written for a path that no rule denies, or NULL. */
@@ -81,7 +76,8 @@ static bool is_wanted(struct study *study, enum policy_op op, node_id id)
     if (verdict.allowed)
         return false;
     if (verdict.rule) {
-        withhold_by_rule(study, op, id, verdict.rule);
+        AUTO_FREE char *rule = rule_description(study->image, verdict.rule);
+        withhold(study, op, id, rule);
         return false;
     }
     const char *why = objection(study, op, id);
@@ -179,11 +175,11 @@ void learn_files(const struct digest *digest, const struct policy_image *image,
 {
     AUTO_FREE uint8_t *needs = must_allocate(digest->files.count);
     struct study study = {digest, image, lesson, .needs = needs};
-    tree_init(&study.denying_rules);
+    tree_init(&study.reasons);
     find_needs(&study);
     add_rules(&study, POLICY_WRITE); /* first, since what may be written may be read */
     add_rules(&study, POLICY_READ);
     keep_secrets_closed(&study);
-    tree_done(&study.denying_rules);
+    tree_done(&study.reasons);
     buffer_done(&study.path);
 }
