@@ -143,7 +143,12 @@ static void grant_reading(struct builder *builder, const char *path)
         /* Splitting cannot cover files to come, and execve needs the read right in the floor. */
         builder->floor->read_holes = true;
     }
-    grant(builder, fd, &status, ACCESS_READ);
+    /* At every open Landlock also looks for the right to truncate, all the way up to the root. That
+     * slows reading by a tenth, so trees whose writes the helper does anyway are given it: every
+     * call that could use it without the right to write traps, as it has to on ABI 2. */
+    const bool is_helpers =
+        S_ISDIR(status.st_mode) && decide_path(image, POLICY_WRITE, path).allowed;
+    grant(builder, fd, &status, ACCESS_READ | (is_helpers ? ACCESS_TRUNCATE : 0));
     if (S_ISDIR(status.st_mode))
         strings_add(&builder->readable, path);
 }

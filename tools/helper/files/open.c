@@ -4,7 +4,6 @@
 #include <sys/sysmacros.h>
 
 #include "tools/confine/kernel.h"
-#include "tools/confine/landlock.h"
 #include "tools/helper/caller.h"
 #include "tools/helper/files/permit.h"
 #include "tools/helper/files/shortcuts.h"
@@ -238,20 +237,16 @@ static int check_resolution(struct call *call, const struct open_how *how)
 
 long handle_openat2(struct call *call)
 {
-    const struct session *session = call->session;
     struct open_how how;
     if (call->args[3] != sizeof(how))
         return call->args[3] < sizeof(how) ? -EINVAL : -E2BIG;
     int result = call_read(call, call->args[2], &how, sizeof(how));
     if (result < 0)
         return result;
-    /* The helper cannot hand over an O_PATH descriptor, and knows no other root. The flags are in
-     * memory, so the kernel may be left to it only if the floor is right whatever they become. */
-    if ((how.flags & O_PATH) || (how.resolve & RESOLVE_IN_ROOT)) {
-        const bool floor_suffices = !(session->facts & (WHEN_READ_HOLES | WHEN_RECORDING)) &&
-                                    session->landlock_abi >= LANDLOCK_ABI_TRUNCATE;
-        return floor_suffices && !is_writing((int)how.flags) ? CALL_CONTINUE : -ENOSYS;
-    }
+    /* The helper cannot hand over an O_PATH descriptor, and knows no other root. Nor can the kernel
+     * be left to it, since the flags are in memory and could become O_TRUNC. */
+    if ((how.flags & O_PATH) || (how.resolve & RESOLVE_IN_ROOT))
+        return -ENOSYS;
     if (how.flags > INT_MAX || (how.mode & ~(uint64_t)ALLPERMS))
         return -EINVAL;
     if (how.resolve && (result = check_resolution(call, &how)) < 0)

@@ -95,7 +95,7 @@ static long handle_rename(struct call *call)
 /* clang-format on */
 
 static const struct trap rows[] = {
-    /* O_WRONLY and O_RDWR need Landlock's write right. O_RDONLY with O_TRUNC does not on ABI 2, nor
+    /* O_WRONLY and O_RDWR need Landlock's write right. O_RDONLY with O_TRUNC does not, nor
      * does the fourth access mode, so the tag counts for neither. */
     {SYSCALL(openat), .when = WHEN_TAG_WRITES,
      .tests = {TAGGED, ARG_MASKED_IS(2, ACCESS_BITS, O_WRONLY)}},
