@@ -56,6 +56,17 @@ static int append_resolved(struct loader *loader, struct rule rule)
     return problem ? loader_bad_rule(loader, &rule, problem) : loader_append(loader, rule);
 }
 
+/* The kernel can grant execution only in a directory that exists at start, but a missing path could
+ * be meant as a file. So it is made only if the rule is written as a directory. */
+static bool asks_for_directory(const struct loader *loader, const struct rule *rule)
+{
+    const char *last = path_name(rule->text);
+    const char *project = loader->places->project;
+    return loader->kind != LAYER_PRESET && rule->op == POLICY_WRITE && grants(rule) &&
+           !(rule->pattern && *rule->pattern) && (!*last || strcmp(last, "**") == 0) &&
+           !(project && path_is_within(rule->base, project));
+}
+
 enum condition {
     ALWAYS,
     IF_LINKED,   /* The rule adds nothing unless a symlink leads elsewhere. */
@@ -79,6 +90,8 @@ static int add_resolved(struct loader *loader, struct rule rule, enum condition 
     }
     const size_t index = loader->policy->rules.count;
     rule.base = resolved.path;
+    if (!resolved.exists && asks_for_directory(loader, &rule))
+        rule.flags |= RULE_CREATE;
     /* A loop of links leads nowhere, so there is nothing to allow or deny at its end. */
     if (result == 0 && (result = append_resolved(loader, rule)) < 0)
         return result;

@@ -75,6 +75,7 @@ def sources(project: Path) -> None:
 
 GREP = "grep -r absent tree || [ $? = 1 ]"
 UNPACK = "tar xf tree.tar; rm -rf tree"
+IN_FLOOR = "d=$(mktemp -d); tar xf tree.tar -C $d; rm -rf $d"
 RULES = ("--policy", "rules.json")
 CURL = "curl -fsS --noproxy '' -o /dev/null"
 WORKS = [
@@ -98,5 +99,7 @@ WORKS = [
 GROWTH = [
     Work("tar-rm-200k-files", large_archive, UNPACK, options=("-q",)),
     Work("tar-rm-10k-rules", many_rules, UNPACK, options=RULES),
+    # What the project would cost if the floor could grant it, as it does /tmp.
+    Work("tar-rm-in-floor", archive, IN_FLOOR, options=("-q",)),
     Work("start-10k-rules", many_rules, None, options=RULES),
 ]

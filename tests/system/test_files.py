@@ -181,6 +181,13 @@ def test_a_rule_for_a_missing_directory_works(box):
     assert box.guard_sh("mkdir -p ~/.cache/uv && touch ~/.cache/uv/.lock").returncode == 0
 
 
+def test_a_missing_directory_written_as_one_is_made_and_can_hold_programs(box):
+    options = ["--allow-write", "~/out/", "--allow-write", "~/file", "--allow-write", "build/"]
+    script = "cp /bin/true ~/out/true && ~/out/true && echo text > ~/file"
+    assert box.guard_sh(script, options=options).returncode == 0
+    assert not (box.project / "build").exists()
+
+
 def test_a_readable_file_replaced_from_outside_stays_readable(box):
     process = box.start(AGENTGUARD, "sh", "-c", "touch started; read _; cat ~/.gitconfig", stdin=-1)
     wait_until((box.project / "started").exists)
