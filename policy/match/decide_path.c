@@ -67,8 +67,8 @@ static bool folds_case(const struct policy_image *image, const struct policy_rul
 
 static bool has_base(const struct query *query, const struct policy_rule *rule, size_t level)
 {
-    if (rule->base_length != level)
-        return false;
+    if (rule->base_length != level || level == 0) /* zig's musl gets strncasecmp wrong for 0. */
+        return rule->base_length == level;
     const char *base = image_string(query->image, rule->base);
     return folds_case(query->image, rule) ? strncasecmp(base, query->path, level) == 0
                                           : memcmp(base, query->path, level) == 0;

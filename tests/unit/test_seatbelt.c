@@ -6,6 +6,7 @@
 #include "policy/match/decide.h"
 #include "policy/match/text.h"
 #include "policy/support/cleanup.h"
+#include "policy/support/memory.h"
 #include "tests/unit/seatbelt_model.h"
 #include "tools/confine/seatbelt_profile.h"
 
@@ -84,6 +85,19 @@ struct tally {
     size_t stricter; /* allowed by the matcher alone */
 };
 
+static const char *describe(const struct rule_list *list)
+{
+    static char buffer[4096];
+    struct text text = TEXT_IN(buffer);
+    for (const struct rule *rule = list->items; rule < list->items + list->count; rule++) {
+        AUTO_FREE char *line =
+            must_format("%s, flags %#x, layer %u: %s %s\n", policy_op_name(rule->op), rule->flags,
+                        rule->layer, rule->base, rule->pattern);
+        text_add(&text, line);
+    }
+    return buffer;
+}
+
 static void compare_one_policy(struct variety variety, struct tally *tally)
 {
     CLEANUP(rule_list_done) struct rule_list list = {0};
@@ -101,8 +115,8 @@ static void compare_one_policy(struct variety variety, struct tally *tally)
         const bool wanted = decide_path(image, write ? POLICY_WRITE : POLICY_READ, path).allowed;
         const bool got = model_allows(model, write ? "file-write-data" : "file-read-data", path);
         if (got && !wanted)
-            cr_assert_fail("the profile lets %s be %s:\n%s", path, write ? "written" : "read",
-                           profile);
+            cr_assert_fail("the profile lets %s be %s:\n%s%s", path, write ? "written" : "read",
+                           describe(&list), profile);
         tally->allowed += wanted;
         tally->denied += !wanted;
         tally->stricter += wanted && !got;

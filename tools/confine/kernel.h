@@ -5,6 +5,7 @@
 #include <linux/openat2.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "policy/support/cleanup.h"
@@ -25,6 +26,12 @@
 #endif
 #ifndef SYS_lsm_set_self_attr
 #define SYS_lsm_set_self_attr 460
+#endif
+
+/* musl lacks these. */
+#ifndef ALLPERMS
+#define ALLPERMS 07777
+#define ACCESSPERMS 0777
 #endif
 
 #define FILTER_FLAG_WAIT_KILLABLE_RECV (1u << 5)

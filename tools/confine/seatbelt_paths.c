@@ -40,8 +40,8 @@ static bool is_glob(const struct policy_image *image, const struct policy_rule *
 /* Whether the first `length` bytes of `directory` name `path` or one of its ancestors. */
 static bool leads_to(const char *directory, size_t length, const char *path, bool fold_case)
 {
-    return (fold_case ? strncasecmp : strncmp)(directory, path, length) == 0 &&
-           (path[length] == '/' || path[length] == '\0');
+    return length == 0 || ((fold_case ? strncasecmp : strncmp)(directory, path, length) == 0 &&
+                           (path[length] == '/' || path[length] == '\0'));
 }
 
 /* Whether `rule` matches the ancestor of `path` that is `level` bytes long. */
@@ -140,7 +140,8 @@ static bool names_may_meet(const struct policy_image *image, const struct policy
     }
     const size_t first = strcspn(names[0], "*?[\\");
     const size_t second = strcspn(names[1], "*?[\\");
-    return strncasecmp(names[0], names[1], first < second ? first : second) == 0;
+    const size_t shared = first < second ? first : second;
+    return shared == 0 || strncasecmp(names[0], names[1], shared) == 0;
 }
 
 static bool may_be_excepted(const struct contest *contest, const struct policy_rule *rule)

@@ -15,6 +15,7 @@
 #include "tools/helper/traps.h"
 
 #define IOPRIO_OF_PROCESS 1
+#undef prlimit64 /* musl renames the function, and here it is the name of a call. */
 
 static long check_target(const struct call *call, pid_t target)
 {

@@ -6,6 +6,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "tests/platform/runner/criterion/redirect.h"
+
 /* Statuses that no test would exit with by accident. */
 enum {
     STATUS_PASSED = 90,
@@ -16,6 +18,19 @@ enum {
 static struct runner_test *tests;
 static const struct runner_test *running[2]; /* the suite, and the test */
 static bool failed;
+static FILE *captured;
+
+void cr_redirect_stderr(void)
+{
+    captured = tmpfile();
+    cr_assert(captured && dup2(fileno(captured), STDERR_FILENO) >= 0);
+}
+
+FILE *cr_get_redirected_stderr(void)
+{
+    rewind(captured);
+    return captured;
+}
 
 void runner_add(struct runner_test *test)
 {
@@ -25,7 +40,7 @@ void runner_add(struct runner_test *test)
 
 void runner_fail(const char *file, int line, const char *condition)
 {
-    fprintf(stderr, "%s:%d: failed: %s\n", file, line, condition);
+    printf("%s:%d: failed: %s\n", file, line, condition);
     failed = true;
 }
 
@@ -33,8 +48,8 @@ void runner_note(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    if (vfprintf(stderr, format, arguments) > 0)
-        fputc('\n', stderr);
+    if (vprintf(format, arguments) > 0)
+        putchar('\n');
     va_end(arguments);
 }
 
@@ -92,14 +107,15 @@ static int outcome_of(const struct runner_test *test)
 int main(void)
 {
     unsigned counts[3] = {0};
+    (void)setvbuf(stdout, NULL, _IONBF, 0);
     for (const struct runner_test *test = tests; test; test = test->next) {
         if (!test->name)
             continue;
         const int outcome = outcome_of(test);
         counts[outcome - STATUS_PASSED]++;
         if (outcome != STATUS_PASSED)
-            fprintf(stderr, "%s: %s/%s\n", outcome == STATUS_FAILED ? "FAILED" : "skipped",
-                    test->suite, test->name);
+            printf("%s: %s/%s\n", outcome == STATUS_FAILED ? "FAILED" : "skipped", test->suite,
+                   test->name);
     }
     printf("%u passed, %u failed, %u skipped\n", counts[0], counts[1], counts[2]);
     return counts[0] > 0 && counts[1] == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
