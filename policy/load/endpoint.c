@@ -17,6 +17,9 @@ char *endpoint_of(const char *url)
     const char *host = user_end ? user_end + 1 : authority;
     const char *bracket = strchr(host, ']');
     const char *port = strchr(bracket ? bracket : host, ':');
+    /* An IPv6 address without brackets would otherwise become a rule for all of its ports. */
+    if (port && port[1 + strspn(port + 1, "0123456789")])
+        return NULL;
     AUTO_FREE char *name = must_format("%.*s", port ? (int)(port - host) : (int)strlen(host), host);
     /* Local servers print the address that they listen on, and people paste that. */
     const bool wildcard = strcmp(name, "0.0.0.0") == 0 || strcmp(name, "[::]") == 0;
