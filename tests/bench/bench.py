@@ -22,7 +22,7 @@ STARTS_PER_ROUND = {"native": 50, "agentguard": 50, "bwrap": 50}
 def prefixes(work: Work, project: Path) -> dict[str, list[str]]:
     """What goes in front of a command, for each runner that can do this work."""
     guard = ["agentguard", work.command, "--allow-net", servers.HOST, *work.options, "--"]
-    found = {"native": [], "agentguard": guard}
+    found: dict[str, list[str]] = {"native": [], "agentguard": guard}
     strace = ["strace", "-f", "-o", "/dev/null", "-e", "trace=%file,%network"]
     if work.options or work.command == "trace":
         return found if work.options else {**found, "strace": strace}

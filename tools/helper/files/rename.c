@@ -106,7 +106,7 @@ static int check_tree(struct move *move, int parent, const char *name, int depth
 
 static int check_child(struct move *move, DIR *listing, const struct dirent *entry, int depth)
 {
-    struct stat status = {.st_mode = DTTOIF(entry->d_type)};
+    struct stat status = {.st_mode = (mode_t)DTTOIF(entry->d_type)};
     if (entry->d_type == DT_UNKNOWN &&
         fstatat(dirfd(listing), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return -errno;
