@@ -109,6 +109,24 @@ def test_aliases_and_changing_answers(box, net):
     assert process.communicate("\n", timeout=20)[0] == f"{FAR}\n"
 
 
+@both_socket_paths
+def test_names_under_localhost_are_answered_here(net):
+    port = net.serve(host="127.0.0.1")
+    longest = ".".join(["x" * 60] * 4) + ".LocalHost"
+    script = f"""
+        print(gethostbyname('good.test'), reach('secret.localhost', {port}))
+        for name in 'secret.localhost', '{longest}':
+            print(*(getaddrinfo(name, 0, family)[0][4][0] for family in (AF_INET, AF_INET6)))
+        message = {query("secret.localhost")[:-4]} + struct.pack('!2H', 16, 1)  # for text
+        stream = create_connection(('127.0.0.1', 53))
+        stream.sendall(struct.pack('!H', len(message)) + message)
+        print(*struct.unpack_from('!B2H', stream.recv(512), 5))
+    """
+    lines = net.python(script, "good.test", f"localhost:{port}").stdout.splitlines()
+    assert net.asked == ["good.test"]
+    assert lines == [f"{NEAR} ok", "127.0.0.1 ::1", "127.0.0.1 ::1", "128 1 0"]
+
+
 def test_name_that_leads_to_loopback_needs_the_address(net):
     port = net.serve(host="127.0.0.1")
     net.zone["good.test"] = "127.0.0.1"

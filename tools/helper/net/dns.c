@@ -143,6 +143,23 @@ size_t dns_write_refusal(const struct dns_question *question, enum dns_code code
     return (size_t)((echoes ? write_question(at, question) : at) - out);
 }
 
+size_t dns_write_loopback(const struct dns_question *question, uint8_t out[DNS_QUERY_SIZE])
+{
+    const bool has_answer = question->type == TYPE_A || question->type == TYPE_AAAA;
+    const unsigned flags = FLAG_REPLY | FLAG_RECURSION_DESIRED | FLAG_RECURSION_AVAILABLE;
+    uint8_t *at = WRITE_NUMBERS(out, question->id, flags, 1, has_answer, 0, 0);
+    at = write_question(at, question);
+    if (!has_answer)
+        return (size_t)(at - out);
+    const unsigned asked_name = LABEL_POINTER << 8 | DNS_HEADER_SIZE;
+    at = WRITE_NUMBERS(at, asked_name, question->type, CLASS_INTERNET, 0, 0);
+    if (question->type == TYPE_A) /* the address's length, and the address */
+        at = WRITE_NUMBERS(at, 4, 0x7f00, 1);
+    else
+        at = WRITE_NUMBERS(at, 16, 0, 0, 0, 0, 0, 0, 0, 1);
+    return (size_t)(at - out);
+}
+
 bool dns_is_reply_to(const uint8_t *message, size_t length, const struct dns_question *question)
 {
     struct parser parser;

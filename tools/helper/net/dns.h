@@ -5,7 +5,7 @@
 
 #define DNS_HEADER_SIZE 12
 #define DNS_MESSAGE_LIMIT 65535
-#define DNS_QUERY_SIZE 288 /* the longest that dns_write_query() or dns_write_refusal() writes */
+#define DNS_QUERY_SIZE 304 /* the longest that a dns_write_ function writes */
 
 enum dns_code {
     DNS_FORMAT_ERROR = 1,
@@ -30,6 +30,9 @@ size_t dns_write_query(const struct dns_question *question, uint8_t out[DNS_QUER
 /* A reply with no records. After DNS_FORMAT_ERROR only the question's id is used. */
 size_t dns_write_refusal(const struct dns_question *question, enum dns_code code,
                          uint8_t out[DNS_QUERY_SIZE]);
+
+/* A reply that gives the loopback address, or no record if the question is not for an address. */
+size_t dns_write_loopback(const struct dns_question *question, uint8_t out[DNS_QUERY_SIZE]);
 
 bool dns_is_reply_to(const uint8_t *message, size_t length, const struct dns_question *question);
 

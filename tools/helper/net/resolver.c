@@ -1,5 +1,6 @@
 #include "tools/helper/net/resolver.h"
 
+#include <string.h>
 #include <sys/random.h>
 #include <sys/time.h>
 
@@ -122,10 +123,18 @@ static bool ask_server(struct lookup *lookup)
     return true;
 }
 
+static bool is_local(const char *name)
+{
+    return host_name_is_local((struct span){name, strlen(name)});
+}
+
 /* Replaces the query with its reply. */
 static void resolve(struct lookup *lookup)
 {
-    if (!ask_server(lookup)) {
+    /* A rule for loopback admits every name under localhost, and a name can carry data. */
+    if (is_local(lookup->question.name) || is_local(lookup->host)) {
+        lookup->length = dns_write_loopback(&lookup->question, lookup->message);
+    } else if (!ask_server(lookup)) {
         refuse(lookup, DNS_SERVER_FAILURE);
         return;
     }
