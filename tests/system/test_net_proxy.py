@@ -136,6 +136,27 @@ def test_bad_requests_and_a_dead_parent_are_explained(net):
 
 
 @one_kernel
+def test_connections_are_limited_and_their_places_come_back(net):
+    script = f"""{CLIENT}
+        import resource
+        resource.setrlimit(resource.RLIMIT_NOFILE, (2048, 2048))
+        def status(s):
+            s.sendall(b'GET http://good.test/ HTTP/1.1\\r\\n\\r\\n')
+            return s.recv(12, MSG_WAITALL)[9:].decode()
+        held = [to_proxy() for _ in range(1024)]
+        extra = to_proxy()
+        extra.settimeout(20)
+        print(extra.makefile().read().splitlines()[-1])
+        print(status(held[-1]))
+        held.pop().close()
+        while status(to_proxy()) != '200':
+            time.sleep(0.02)
+    """
+    result = net.python(script, "good.test", env=behind(net, send_page))
+    assert result.stdout == "agentguard: proxy: too many connections are open\n200\n"
+
+
+@one_kernel
 def test_a_proxy_that_cannot_be_filtered_is_announced(box, net):
     result = box.guard("true", env={"ALL_PROXY": f"socks5://{FAR}:1080"})
     assert "ALL_PROXY is not an http:// proxy" in result.stderr

@@ -14,6 +14,7 @@
 #define DEFAULT_PROXY_PORT 80
 #define ADDED_FIELDS_SIZE 512
 #define DRAIN_MS 1000
+#define CONNECTION_LIMIT 1024 /* at a time; each takes a thread and two descriptors */
 
 struct connection {
     const struct proxy *proxy;
@@ -22,6 +23,8 @@ struct connection {
     char why[EXPLANATION_SIZE];
     struct stream client, server;
 };
+
+static _Atomic size_t connection_count; /* of all proxies together */
 
 static void answer(const struct connection *connection, const char *status, const char *body)
 {
@@ -189,8 +192,19 @@ static void *run_connection(void *argument)
     if (connection->server.fd < 0 || !connection->request.is_connect)
         drain(&connection->client);
     cleanup_close(&connection->server.fd);
+    connection_count--;
     close(connection->client.fd);
     return NULL;
+}
+
+/* On success the job owns the connection. */
+static bool start_connection(struct connection *connection)
+{
+    if (++connection_count <= CONNECTION_LIMIT && start_job(run_connection, connection) == 0)
+        return true;
+    connection_count--;
+    fail(connection, "503 Service Unavailable", "too many connections are open");
+    return false;
 }
 
 static void *accept_connections(void *argument)
@@ -203,7 +217,7 @@ static void *accept_connections(void *argument)
             connection->client.fd = fd;
             connection->server.fd = -1;
         }
-        if (!connection || start_job(run_connection, connection) < 0) {
+        if (!connection || !start_connection(connection)) {
             free(connection);
             close(fd);
         }
