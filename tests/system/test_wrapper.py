@@ -103,13 +103,15 @@ def test_what_is_left_running_is_ended_and_counted(box):
 
 
 def test_a_killed_helper_ends_the_command_and_survivors_stay_confined(box):
-    survivor = "read _ <&3; echo > new || echo refused; read _ < ~/homework || echo closed"
+    box.write("granted", "")
+    survivor = """read _ <&3; echo > new || echo refused; true < ~/homework || echo closed
+        true < granted && echo open"""
     script = f"exec 3<&0; ({survivor}) & echo $$; wait"
     process = box.start(AGENTGUARD, "sh", "-c", script, stdin=-1)
     command = process.stdout.readline().strip()
     process.kill()
     wait_until(lambda: not is_alive(command))
-    assert process.communicate("\n")[0] == "refused\nclosed\n"
+    assert process.communicate("\n")[0] == "refused\nclosed\nopen\n"
 
 
 def test_ctrl_z_fg_and_ctrl_c(terminal):
