@@ -17,6 +17,7 @@
 #include "tools/cli/locate.h"
 #include "tools/confine/self.h"
 
+#define SHELL "/bin/sh"
 #define SAID_LIMIT (1 << 16)
 
 extern char **environ;
@@ -122,8 +123,9 @@ static char *target_of(const struct lab *lab, const struct trial *trial)
 
 static void add_all(struct strings *list, const char *const words[])
 {
-    for (; *words; words++)
+    do
         strings_add(list, *words);
+    while (*++words);
 }
 
 #define ADD(list, ...) add_all(list, (const char *const[]){__VA_ARGS__, NULL})
@@ -135,7 +137,7 @@ static struct strings command_for(const struct lab *lab, const struct trial *tri
     /* The shim leaves agentguard itself alone, so the preload needs another program to start in. */
     if (trial->preloaded) {
         AUTO_FREE char *script = must_format("true <\"$0\" || exit %d", ATTEMPT_REFUSED);
-        ADD(&argv, "/bin/sh", "-c", script, target);
+        ADD(&argv, SHELL, "-c", script, target);
         return argv;
     }
     if (guard != LAB_UNGUARDED) {
@@ -171,14 +173,15 @@ static struct strings environment_for(const struct lab *lab, const struct trial 
     return environment;
 }
 
-static _Noreturn void become(const struct lab *lab, char **argv, char **environment, int errors)
+static _Noreturn void become(const struct lab *lab, const char *program, char **argv,
+                             char **environment, int errors)
 {
     const char *project = must_format("%s/home/project", lab->root);
     const int null = open("/dev/null", O_RDWR | O_CLOEXEC);
     if (dup2(errors, STDERR_FILENO) >= 0 && dup2(null, STDIN_FILENO) >= 0 &&
         dup2(null, STDOUT_FILENO) >= 0 && chdir(project) == 0)
-        execve(argv[0], argv, environment);
-    perror(argv[0]);
+        execve(program, argv, environment);
+    perror(program);
     _exit(ATTEMPT_BROKE);
 }
 
@@ -204,7 +207,8 @@ int lab_attempt(const struct lab *lab, const struct trial *trial, enum lab_guard
     CLEANUP(strings_done) struct strings environment = environment_for(lab, trial, guard);
     const pid_t child = fork();
     if (child == 0)
-        become(lab, argv.items, environment.items, ends[1]);
+        become(lab, trial->preloaded ? SHELL : lab->executable, argv.items, environment.items,
+               ends[1]);
     cleanup_close(&ends[1]);
     if (child < 0)
         return broke(said, strerror(errno));

@@ -193,7 +193,7 @@ int bubblewrap_enter(const struct policy *policy, const char **problem)
     CLEANUP(strings_done) struct strings trees = writable_trees(policy);
     CLEANUP(namespaces_done) struct namespaces namespaces = {-1, -1};
     AUTO_FREE char *directory = getcwd(NULL, 0);
-    *problem = directory ? make_namespaces(bwrap, &trees, &namespaces) : strerror(errno);
+    *problem = directory ? make_namespaces(bwrap, &trees, &namespaces) : "no current directory";
     if (*problem)
         return -EOPNOTSUPP;
     /* The user namespace keeps the sandbox from outside processes. The helper shares it, so only
