@@ -27,7 +27,7 @@ static uint32_t interpret(const struct filter *filter, const struct seccomp_data
             at += step.k;
         else
             at += (BPF_OP(step.code) == BPF_JEQ ? value == step.k : value >= step.k) ? step.jt
-                                                                                      : step.jf;
+                                                                                     : step.jf;
     }
 }
 

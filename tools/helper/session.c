@@ -114,7 +114,8 @@ bool call_permits(struct call *call, struct event event, struct verdict verdict)
     event.protected_target =
         !verdict.allowed && verdict.rule && (verdict.rule->flags & RULE_PRESET);
     event.rule = rule;
-    if (!verdict.allowed && verdict.rule && verdict.rule->layer > session->policy->allowance_layer) {
+    if (!verdict.allowed && verdict.rule &&
+        verdict.rule->layer > session->policy->allowance_layer) {
         event.remedy = "";
         event.reason = event.reason ?: fixed_rule_reason;
     }

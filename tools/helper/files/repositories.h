@@ -10,4 +10,3 @@ bool repository_is_ours(const char *entry);
 
 /* Ours, or still without its configuration, as it may be while it is copied. */
 bool repository_is_new(const char *entry);
-
