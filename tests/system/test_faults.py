@@ -377,7 +377,7 @@ def test_1000_blocked_threads_stall_nobody_and_leave_nothing_behind(box):
     assert shell.finish() == 0
 
 
-@pytest.mark.skipif("AGENTGUARD_TEST_SANITIZED" in os.environ, reason="sanitizers keep memory")
+@pytest.mark.skipif(b"san_init" in AGENTGUARD.read_bytes(), reason="sanitizers keep memory")
 @pytest.mark.parametrize("preset", ["code", "strict"])
 def test_the_helpers_memory_and_descriptors_stay_flat(box, preset):
     box.write(".envrc", "original")
