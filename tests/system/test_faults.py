@@ -14,6 +14,8 @@ import pytest
 from harness import AGENTGUARD, PROBES, SECRET, wait_until
 
 LOAD = PROBES / "load-static"
+# Up to five threads stay, and each keeps two descriptors for each of its last eight callers.
+CACHED_DESCRIPTORS = 5 * 2 * 8
 # Threads that wait in the helper, on a FIFO that nobody reads.
 BLOCK_THREADS = """
 import os, threading
@@ -120,7 +122,7 @@ def test_callers_killed_in_mid_call_leave_nothing_in_the_helper(box):
     wait_until(lambda: threads_of(shell.helper) > 12)
     assert shell.run("kill -9 $victims; wait")[0] == 0
     wait_until(lambda: threads_of(shell.helper) <= 7)
-    assert descriptors_of(shell.helper) < before + 30
+    assert descriptors_of(shell.helper) <= before + CACHED_DESCRIPTORS
     # Had the helper still been waiting to write, this reader would let it in.
     reader = os.open(box.project / "fifo", os.O_RDONLY | os.O_NONBLOCK)
     assert os.read(reader, 1) == b""
@@ -373,7 +375,7 @@ def test_1000_blocked_threads_stall_nobody_and_leave_nothing_behind(box):
     assert shell.run(f"{LOAD} 2 10") == (0, "done")
     shell.run("kill $!; wait")
     wait_until(lambda: threads_of(shell.helper) <= 7)
-    assert descriptors_of(shell.helper) < before + 30
+    assert descriptors_of(shell.helper) <= before + CACHED_DESCRIPTORS
     assert shell.finish() == 0
 
 
@@ -386,9 +388,9 @@ def test_the_helpers_memory_and_descriptors_stay_flat(box, preset):
     def after_work():
         """About 8,000 calls by 40 processes; 960 are denied."""
         assert shell.run(f"for i in $(seq 40); do {LOAD} 2 12 .envrc; done | uniq") == (0, "done")
-        return int(status_of(shell.helper, "RssAnon")), descriptors_of(shell.helper)
+        return int(status_of(shell.helper, "RssAnon"))
 
-    kilobytes, descriptors = after_work()
-    later_kilobytes, later_descriptors = after_work()
-    assert later_kilobytes - kilobytes < 100
-    assert later_descriptors < descriptors + 30
+    before = descriptors_of(shell.helper)
+    kilobytes = after_work()
+    assert after_work() - kilobytes < 100
+    assert descriptors_of(shell.helper) <= before + CACHED_DESCRIPTORS
