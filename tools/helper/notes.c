@@ -74,18 +74,21 @@ static int reopen_stderr_pipe(const struct call *call)
 
 /* A program whose stderr is closed gets that number for the next file that it opens. Most runtimes
  * open files close-on-exec, which an inherited stderr seldom is. */
-static bool is_data_file(const struct call *call, int fd)
+static bool is_data_file(const struct call *call)
 {
-    struct stat status;
     char text[256];
-    if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) ||
-        task_read_file(call->tid, "fdinfo/2", text, sizeof(text)) < 0)
+    if (task_read_file(call->tid, "fdinfo/2", text, sizeof(text)) < 0 ||
+        (proc_field(text, "\nflags:", 8) & (O_CLOEXEC | O_APPEND)) != O_CLOEXEC)
         return false;
-    return (proc_field(text, "\nflags:", 8) & (O_CLOEXEC | O_APPEND)) == O_CLOEXEC;
+    AUTO_CLOSE const int file = caller_open(call, "fd/2", O_PATH);
+    struct stat status;
+    return fstat(file, &status) == 0 && S_ISREG(status.st_mode);
 }
 
 void notes_deliver(struct call *call)
 {
+    if (is_data_file(call))
+        return;
     AUTO_CLOSE int fd = call_take_fd(call, STDERR_FILENO);
     if (fd == -ENOSYS)
         fd = reopen_stderr_pipe(call);
@@ -93,7 +96,7 @@ void notes_deliver(struct call *call)
         keep_for_shim(call);
         return;
     }
-    if (is_full_screen(fd) || is_data_file(call, fd))
+    if (is_full_screen(fd))
         return;
     call_block_begin(call);
     call_block_end(call, write(fd, call->note, strlen(call->note)));
