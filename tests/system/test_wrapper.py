@@ -115,15 +115,15 @@ def test_a_killed_helper_ends_the_command_and_survivors_stay_confined(box):
 
 
 def test_ctrl_z_fg_and_ctrl_c(terminal):
-    terminal.type("agentguard sh -c 'echo re\"\"ady; read a; echo got $a; exec sleep 60'\n")
+    terminal.type("agentguard sh -c 'echo re\"\"ady; exec sed -u s/text/answer/'\n")
     terminal.expect("ready")
     terminal.type("\x1a")
     terminal.expect("Stopped")
     terminal.expect("prompt> ")
     terminal.type("fg\n")
-    terminal.expect("sleep 60")
+    terminal.expect("s/text/answer/")
     terminal.type("text\n")
-    terminal.expect("got text")
+    terminal.expect("answer\r")
     terminal.type("\x03")
     terminal.expect("prompt> ")
     terminal.type("echo status $? jobs $(jobs | wc -l)\n")
