@@ -276,12 +276,13 @@ void policy_done(struct policy *policy)
     if (policy->private_directory)
         remove_tree_at(AT_FDCWD, policy->private_directory);
     if (policy->history) {
-        for (size_t i = 0; i < policy->history->old_image_count; i++)
+        for (size_t i = 0; i < policy->history->old_image_count && !policy->keep_images; i++)
             free(policy->history->old_images[i]);
         free(policy->history->old_images);
         free(policy->history);
     }
-    free(policy->image);
+    if (!policy->keep_images)
+        free(policy->image);
     rule_list_done(&policy->rules);
     strings_done(&policy->notices);
     strings_done(&policy->trust.widenings);

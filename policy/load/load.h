@@ -47,6 +47,7 @@ struct policy {
     struct places places;
     struct project_trust trust;
     unsigned allowance_layer; /* `agentguard allow` cannot lift the denies of layers above it */
+    bool keep_images; /* policy_done() must not free them: threads may read them until exit. */
     struct policy_history *history; /* private to policy_refresh() */
 };
 

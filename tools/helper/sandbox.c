@@ -104,7 +104,7 @@ static int serve(struct session *session, pid_t command, struct sandbox_result *
     server_finish();
     if (session->facts & WHEN_TRACING)
         ring_drain(session);
-    session_say_held_notices();
+    session_end(session);
     return 0;
 }
 

@@ -19,6 +19,7 @@ static const char fixed_rule_reason[] =
     "`agentguard allow` cannot lift a rule that comes from the command line or guards agentguard's "
     "own files; only a run without that rule can";
 
+static pthread_mutex_t recording = PTHREAD_MUTEX_INITIALIZER; /* taken before `lock` */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static const struct policy_image **old_images;
 static size_t old_image_count;
@@ -60,14 +61,15 @@ void session_notice(struct session *session, const char *format, ...)
         say("%s", line);
 }
 
-void session_say_held_notices(void)
+void session_end(struct session *session)
 {
+    pthread_mutex_lock(&recording);
     pthread_mutex_lock(&lock);
+    session->policy->keep_images = true;
     for (size_t i = 0; i < notices.count; i++) {
         if (!is_said[i])
             say("%s", notices.items[i]);
     }
-    pthread_mutex_unlock(&lock);
 }
 
 /* Another thread may have refreshed the policy since `rule` was chosen. */
@@ -101,6 +103,7 @@ bool call_permits(struct call *call, struct event event, struct verdict verdict)
     if (verdict.allowed && !(session->facts & WHEN_RECORDING))
         return true;
 
+    pthread_mutex_lock(&recording);
     char program[PATH_MAX];
     char rule[EXPLANATION_SIZE / 2];
     struct text rule_text = TEXT_IN(rule);
@@ -120,6 +123,7 @@ bool call_permits(struct call *call, struct event event, struct verdict verdict)
         event.reason = event.reason ?: fixed_rule_reason;
     }
     recorder_add(session->recorder, &event);
+    pthread_mutex_unlock(&recording);
 
     if (verdict.allowed || !(session->facts & WHEN_ENFORCING))
         return true;

@@ -39,4 +39,6 @@ bool session_refresh(struct session *session);
 void session_notice(struct session *session, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
-void session_say_held_notices(void);
+/* Says the notices that were held back. Threads that are still at work stop for good when they next
+ * record or refresh, so that the caller can close the recorder and the policy. */
+void session_end(struct session *session);
