@@ -12,7 +12,7 @@ import termios
 from pathlib import Path
 
 import pytest
-from harness import AGENTGUARD, PROBES, READ_PROBES, SHIM, STAGE, wait_until
+from harness import AGENTGUARD, PROBES, READ_PROBES, SHIM, STAGE, need, wait_until
 
 
 def is_alive(pid):
@@ -211,3 +211,17 @@ def test_a_moved_installation_finds_its_parts(box):
     assert box.run(moved / "bin/agentguard", "printenv", "LD_PRELOAD").stdout.startswith(str(moved))
     result = box.run("cat", box.home / "homework", env={"LD_PRELOAD": f"{moved}/lib/{SHIM.name}"})
     assert result.returncode == 1 and "agentguard: denied read" in result.stderr
+
+
+def test_start_up_does_not_look_at_the_projects_files(box):
+    def count_calls():
+        options = ["--deny-read", "**/.env", "--deny-read", "**/*.key"]
+        trace = box.outside / "trace"
+        box.run(need("strace"), "-o", trace, AGENTGUARD, *options, "true", check=True)
+        return len(trace.read_text().splitlines())
+
+    count_calls()  # The first run makes the caches.
+    few = count_calls()
+    for number in range(1000):
+        box.write(f"n/{number}/file", "")
+    assert 100 < count_calls() <= few + 10
