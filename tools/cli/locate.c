@@ -32,7 +32,7 @@ char *locate_program(const char *name)
     if (strchr(name, '/'))
         return stat(name, &status) == 0 || errno == EACCES ? must_copy(name) : NULL;
     AUTO_FREE char *first = NULL;
-    const char *entry = getenv("PATH") ? getenv("PATH") : "/usr/local/bin:/usr/bin:/bin";
+    const char *entry = getenv("PATH") ?: "/usr/local/bin:/usr/bin:/bin";
     for (int length = 0; *name; entry += length + 1) {
         length = (int)strcspn(entry, ":");
         AUTO_FREE char *path = must_format("%.*s%s/%s", length, entry, length ? "" : ".", name);
