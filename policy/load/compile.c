@@ -92,7 +92,8 @@ static void fill_buckets(struct policy_image *image)
     for (uint32_t index = image->first_rule[POLICY_NET]; index-- > 0;) {
         struct policy_rule *rule = &image->rules[index];
         const struct span base = {image_string(image, rule->base), rule->base_length};
-        uint32_t *bucket = &buckets[hash_more(HASH_START, base) % image->bucket_count];
+        const uint32_t hash = hash_more(HASH_START, base) + rule_kind_of(rule->flags);
+        uint32_t *bucket = &buckets[hash % image->bucket_count];
         rule->next = *bucket;
         *bucket = index;
     }

@@ -11,8 +11,7 @@
 struct query {
     const struct policy_image *image;
     const char *path;
-    size_t length;  /* 0 for "/" */
-    uint64_t names; /* a Bloom filter of the path's names */
+    size_t length; /* 0 for "/" */
     enum policy_op op;
     bool ignore_judged;
 };
@@ -23,10 +22,13 @@ struct match {
     long level;
 };
 
-/* Yields the rules whose base is the path or one of its ancestors. */
+/* Yields the rules of one kind whose base is the path or one of its ancestors. */
 struct candidates {
     const struct query *query;
+    enum rule_kind kind;
+    uint32_t end; /* No rule from this index on is wanted. */
     size_t level;
+    uint64_t names; /* a Bloom filter of the names beneath `level`, or 0 until one is needed */
     uint32_t hash;
     uint32_t index;
 };
@@ -43,21 +45,38 @@ struct obstacles {
 static struct query query_for(const struct policy_image *image, enum policy_op op, const char *path)
 {
     const size_t length = strlen(path);
-    struct query query = {image, path, length > 1 ? length : 0, 0, op, false};
-    for (struct span rest = {path, query.length}; rest.length > 0;)
-        query.names |= name_bits(span_take_name(&rest));
-    return query;
+    return (struct query){image, path, length > 1 ? length : 0, op, false};
 }
 
-static uint32_t bucket_for(const struct policy_image *image, uint32_t hash)
+static void enter_bucket(struct candidates *candidates)
 {
+    const struct policy_image *image = candidates->query->image;
     const uint32_t *buckets = (const void *)image_string(image, image->buckets);
-    return buckets[hash % image->bucket_count];
+    candidates->index = buckets[(candidates->hash + candidates->kind) % image->bucket_count];
+    candidates->names = 0;
 }
 
-static struct candidates candidates_for(const struct query *query)
+/* `last_op` is POLICY_READ to leave out the rules for writing. */
+static struct candidates candidates_for(const struct query *query, enum rule_kind kind,
+                                        enum policy_op last_op)
 {
-    return (struct candidates){query, 0, HASH_START, bucket_for(query->image, HASH_START)};
+    struct candidates candidates = {.query = query,
+                                    .kind = kind,
+                                    .end = query->image->first_rule[last_op + 1],
+                                    .hash = HASH_START};
+    enter_bucket(&candidates);
+    return candidates;
+}
+
+static bool may_have_names(struct candidates *candidates, uint64_t needed)
+{
+    if (needed && !candidates->names) {
+        const struct query *query = candidates->query;
+        struct span rest = {query->path + candidates->level, query->length - candidates->level};
+        for (span_take_name(&rest); rest.length > 0;)
+            candidates->names |= name_bits(span_take_name(&rest));
+    }
+    return !(needed & ~candidates->names);
 }
 
 static bool folds_case(const struct policy_image *image, const struct policy_rule *rule)
@@ -78,10 +97,12 @@ static const struct policy_rule *next_candidate(struct candidates *candidates)
 {
     const struct query *query = candidates->query;
     for (;;) {
-        while (candidates->index != IMAGE_NO_RULE) {
+        while (candidates->index < candidates->end) {
             const struct policy_rule *rule = &query->image->rules[candidates->index];
             candidates->index = rule->next;
-            if (!(rule->needed_names & ~query->names) && has_base(query, rule, candidates->level))
+            if (may_have_names(candidates, rule->needed_names) &&
+                rule_kind_of(rule->flags) == candidates->kind &&
+                has_base(query, rule, candidates->level))
                 return rule;
         }
         if (candidates->level >= query->length)
@@ -91,7 +112,7 @@ static const struct policy_rule *next_candidate(struct candidates *candidates)
             step.length++;
         candidates->level += step.length;
         candidates->hash = hash_more(candidates->hash, step);
-        candidates->index = bucket_for(query->image, candidates->hash);
+        enter_bucket(candidates);
     }
 }
 
@@ -114,10 +135,9 @@ static bool is_excepted(const struct query *query, const struct policy_rule *den
 {
     if (!(deny->flags & RULE_DENY))
         return false;
-    struct candidates candidates = candidates_for(query);
+    struct candidates candidates = candidates_for(query, KIND_EXCEPTION, POLICY_WRITE);
     for (const struct policy_rule *rule; (rule = next_candidate(&candidates));) {
-        if ((rule->flags & RULE_EXCEPT) && rule->layer == deny->layer && rule->op == deny->op &&
-            matches_at(query, rule, level))
+        if (rule->layer == deny->layer && rule->op == deny->op && matches_at(query, rule, level))
             return true;
     }
     return false;
@@ -156,11 +176,10 @@ static struct obstacles find_obstacles(const struct query *query)
 {
     struct obstacles found = {{NULL, NO_MATCH}, -1, -1, NO_MATCH, false};
     const long project = (long)strlen(image_string(query->image, query->image->project));
-    struct candidates candidates = candidates_for(query);
+    /* Denying a read denies writing, but not the other way round. */
+    struct candidates candidates = candidates_for(query, KIND_OBSTACLE, query->op);
     for (const struct policy_rule *rule; (rule = next_candidate(&candidates));) {
-        /* Denying a read denies writing, but not the other way round. */
-        if (!(rule->flags & (RULE_DENY | RULE_FENCE)) || (rule->flags & RULE_EXCEPT) ||
-            rule->op > query->op || (rule->judge && query->ignore_judged))
+        if (rule->judge && query->ignore_judged)
             continue;
         const struct match match = {rule, nearest_level(query, rule)};
         if (match.level == NO_MATCH)
@@ -191,10 +210,10 @@ static struct verdict decide(const struct query *query)
 {
     const struct obstacles found = find_obstacles(query);
     struct match best = found.nearest;
-    struct candidates candidates = candidates_for(query);
+    struct candidates candidates = candidates_for(query, KIND_ALLOW, POLICY_WRITE);
     for (const struct policy_rule *rule; (rule = next_candidate(&candidates));) {
         /* Allowing a write allows reading, but not the other way round. */
-        if ((rule->flags & (RULE_DENY | RULE_FENCE | RULE_EXCEPT)) || rule->op < query->op)
+        if (rule->op < query->op)
             continue;
         const struct match match = {rule, nearest_level(query, rule)};
         if (match.level != NO_MATCH && !is_void(query, &found, match) &&
@@ -223,7 +242,7 @@ struct verdict decide_path(const struct policy_image *image, enum policy_op op, 
 bool floor_grants_write(const struct policy_image *image, const char *path)
 {
     const struct query query = query_for(image, POLICY_WRITE, path);
-    struct candidates candidates = candidates_for(&query);
+    struct candidates candidates = candidates_for(&query, KIND_ALLOW, POLICY_WRITE);
     for (const struct policy_rule *rule; (rule = next_candidate(&candidates));) {
         if (rule->flags & RULE_IN_FLOOR)
             return true;

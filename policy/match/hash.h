@@ -18,5 +18,6 @@ static inline uint32_t hash_more(uint32_t hash, struct span bytes)
 static inline uint64_t name_bits(struct span name)
 {
     const uint32_t hash = hash_more(HASH_START, name);
-    return (uint64_t)1 << (hash >> 26) | (uint64_t)1 << (hash >> 12 & 63);
+    const uint32_t mixed = (hash ^ hash >> 15) * 0x2c1b3c6du; /* Names that end alike differ too. */
+    return 1ull << (mixed >> 26) | 1ull << (mixed >> 20 & 63) | 1ull << (mixed >> 14 & 63);
 }

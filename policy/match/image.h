@@ -43,6 +43,20 @@ enum rule_judge {
     JUDGE_COUNT,
 };
 
+/* Each kind of path rule is hashed to a bucket of its own, so that a search walks past no other. */
+enum rule_kind {
+    KIND_ALLOW,
+    KIND_OBSTACLE, /* a deny or a fence */
+    KIND_EXCEPTION,
+};
+
+static inline enum rule_kind rule_kind_of(unsigned flags)
+{
+    if (flags & RULE_EXCEPT)
+        return KIND_EXCEPTION;
+    return flags & (RULE_DENY | RULE_FENCE) ? KIND_OBSTACLE : KIND_ALLOW;
+}
+
 /* Strings are offsets from the start of the image; see image_string(). */
 struct policy_rule {
     uint64_t needed_names; /* Paths: a Bloom filter of the pattern's literal names. */
@@ -69,7 +83,7 @@ struct policy_image {
     uint32_t flags;   /* enum image_flag */
     uint32_t home;    /* string */
     uint32_t project; /* string; "" when there is none */
-    uint32_t buckets; /* offset of uint32_t[bucket_count]: path rules, hashed by base */
+    uint32_t buckets; /* offset of uint32_t[bucket_count]: path rules, by base and kind */
     uint32_t bucket_count;
     uint32_t first_rule[POLICY_OP_COUNT + 1]; /* Rules are grouped by op. */
     struct policy_rule rules[];
