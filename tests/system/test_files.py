@@ -137,6 +137,26 @@ def test_names_cannot_move_or_link_across_protection(box, probe):
     assert attempt(box, probe[:1], "exchange", "plain", "staging", options=options) == "ok"
 
 
+def test_a_link_beside_its_file_obeys_the_rules_for_both_names(box, probe):
+    for name in ("plain", "taken", "old.key", ".git/draft"):
+        box.write(name, "text")
+    (box.project / "pointer").symlink_to("plain")
+    options = ["--deny-write", "**/*.key", "--deny-write", "later/inside"]
+    for source, destination in [
+        ("plain", "new.key"),
+        ("old.key", "copy"),
+        ("pointer", "later"),
+        (".git/draft", ".git/config.worktree"),
+        (".git/draft", ".git/commondir"),
+    ]:
+        result = attempt(box, probe, "link", source, destination, options=options)
+        assert result in (DENIED, str(errno.EXDEV)), (source, destination)
+        assert not os.path.lexists(box.project / destination)
+    assert attempt(box, probe[:1], "link", "plain", "taken", options=options) == str(errno.EEXIST)
+    assert attempt(box, probe[:1], "link", "plain", "copy", options=options) == "ok"
+    assert (box.project / "copy").samefile(box.project / "plain")
+
+
 def test_a_tree_from_tmp_cannot_bring_protected_names_in(box):
     script = """t=$(mktemp -d); mkdir $t/a $t/b; touch $t/a/.envrc $t/b/plain
         $0 rename $t/a a; $0 rename $t/b b; rm -r $t"""

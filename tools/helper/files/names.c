@@ -10,15 +10,18 @@
 #include "tools/helper/files/shortcuts.h"
 
 /* A name that is taken is no denial: `mkdir -p` tries every ancestor. */
-static int find_free_name(struct call *call, struct name_at at, bool for_directory,
-                          struct place *place)
+static int check_free(const struct place *place, bool for_directory)
 {
-    const int result = place_read(call, at.directory, at.name, PLACE_ENTRY, place);
-    if (result < 0)
-        return result;
     if (place->exists)
         return -EEXIST;
     return place->has_slash && !for_directory ? -ENOENT : 0;
+}
+
+static int find_free_name(struct call *call, struct name_at at, bool for_directory,
+                          struct place *place)
+{
+    return place_read(call, at.directory, at.name, PLACE_ENTRY, place)
+               ?: check_free(place, for_directory);
 }
 
 static long prepare_to_make(struct call *call, struct name_at at, enum action action,
@@ -64,11 +67,19 @@ long files_link(struct call *call, struct name_at from, struct name_at to, int f
         return -EINVAL;
     const unsigned how =
         (flags & AT_SYMLINK_FOLLOW ? PLACE_FOLLOW : 0) | (flags & AT_EMPTY_PATH ? PLACE_EMPTY : 0);
+    char old_name[PATH_MAX];
+    char new_name[PATH_MAX];
+    long result = call_read_string(call, from.name, old_name, sizeof(old_name));
+    const int unread = call_read_string(call, to.name, new_name, sizeof(new_name));
+    if (result < 0 || (!unread && from.directory == to.directory &&
+                       shortcut_link(call, to.directory, old_name, new_name, &result)))
+        return result;
     AUTO_PLACE struct place source = PLACE_NONE;
     AUTO_PLACE struct place name = PLACE_NONE;
-    long result = place_read(call, from.directory, from.name, how, &source);
-    if (result < 0 || (result = place_open_object(&source)) < 0 ||
-        (result = find_free_name(call, to, false, &name)) < 0)
+    if ((result = place_find(call, from.directory, old_name, how, &source)) < 0 ||
+        (result = place_open_object(&source)) < 0 || (result = unread) < 0 ||
+        (result = place_find(call, to.directory, new_name, PLACE_ENTRY, &name)) < 0 ||
+        (result = check_free(&name, false)) < 0)
         return result;
 
     /* The new name would be a way to write to the file. */

@@ -49,9 +49,9 @@ static bool create(struct call *call, const char *path, int flags, mode_t mode, 
     AUTO_CLOSE const int fd = open_plainly(AT_FDCWD, path, flags, mode & ALLPERMS);
     if (fd < 0)
         return (*result = fd) == -EEXIST || fd == -ENOENT;
-    if (fstat(fd, &newest_file) < 0)
-        newest_file = (struct stat){0};
     *result = call_return_fd(call, fd, flags & O_CLOEXEC);
+    if (fstat(fd, &newest_file) < 0) /* while the caller goes on */
+        newest_file = (struct stat){0};
     if (*result == -EMFILE)
         remove_newest_file(call, path);
     return true;
@@ -83,16 +83,47 @@ bool shortcut_open(struct call *call, int directory, const char *name, int flags
            open_for_reading(call, path, flags, result);
 }
 
+static int open_parent(char *path)
+{
+    path_to_parent(path);
+    return open_plainly(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0);
+}
+
 bool shortcut_unlink(struct call *call, int directory, const char *name, long *result)
 {
     char path[PATH_MAX];
     if (!is_plainly_allowed(call, directory, name, POLICY_WRITE, path))
         return false;
-    path_to_parent(path);
-    AUTO_CLOSE const int parent = open_plainly(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0);
+    AUTO_CLOSE const int parent = open_parent(path);
     if (parent < 0)
         return false;
     *result = OR_ERRNO(unlinkat(parent, path_name(name), 0));
+    return true;
+}
+
+static bool is_sibling(const char *name, const char *other)
+{
+    const char *last = path_name(other);
+    const size_t length = (size_t)(last - other);
+    return *last && *last != '.' && path_name(name) - name == last - other &&
+           memcmp(name, other, length) == 0;
+}
+
+/* Only a trapped call could make the file a symlink before it is linked, and those wait for us;
+ * unless the floor grants the directory, and then the caller can make any symlink there itself. */
+bool shortcut_link(struct call *call, int directory, const char *from, const char *to, long *result)
+{
+    char path[PATH_MAX];
+    if (!is_sibling(from, to) || !is_plainly_allowed(call, directory, from, POLICY_WRITE, path))
+        return false;
+    AUTO_CLOSE const int parent = open_parent(path);
+    struct stat status;
+    if (parent < 0 || path_append(path, sizeof(path), path_name(to)) < 0 ||
+        !decide_path(call->session->image, POLICY_WRITE, path).allowed ||
+        fstatat(parent, path_name(from), &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+        !S_ISREG(status.st_mode))
+        return false;
+    *result = OR_ERRNO(linkat(parent, path_name(from), parent, path_name(to), 0));
     return true;
 }
 

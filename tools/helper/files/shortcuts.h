@@ -8,6 +8,9 @@
 bool shortcut_open(struct call *call, int directory, const char *name, int flags, mode_t mode,
                    long *result);
 bool shortcut_unlink(struct call *call, int directory, const char *name, long *result);
+/* For a second name beside the first, which is how git finishes each object. */
+bool shortcut_link(struct call *call, int directory, const char *from, const char *to,
+                   long *result);
 
 /* If the caller's `fd` is open for writing on the file that shortcut_open() last created, returns
  * our copy of it; or else a negative number. Unpackers set each file's times and mode that way. */
