@@ -12,11 +12,12 @@
 
 /* Mapping the image costs about as much as this many visits to the helper. */
 #define CHANGES_BEFORE_IMAGE 4
-/* After the floor refuses a blind guess, this many calls go straight to the helper. */
-#define CALLS_BETWEEN_BLIND_GUESSES 32
+/* A guess about a relative path takes a system call. After one that led nowhere, this many such
+ * calls go straight to the helper. */
+#define CALLS_BETWEEN_GUESSES 32
 
 static _Atomic unsigned changes_seen;
-static _Atomic int blind_guess_delay;
+static _Atomic int guess_delay;
 
 long helper_request(enum link_request request, long first, long second, long third)
 {
@@ -67,19 +68,18 @@ static bool floor_seems_to_grant(const char *path)
            floor_grants_write(shim.image, *absolute);
 }
 
-/* Finding a descriptor's path costs as much as a wrong guess, so those calls are tried blind. */
-static bool is_blind(int directory, const char *path)
-{
-    return directory != AT_FDCWD && *path != '/';
-}
-
 static bool should_tag(int directory, const char *path)
 {
-    if (!is_blind(directory, path))
+    if (*path == '/')
         return strcmp(path, "/dev/null") == 0 || floor_seems_to_grant(path);
-    if (blind_guess_delay <= 0)
+    if (guess_delay > 0) {
+        guess_delay--;
+        return false;
+    }
+    /* Finding a descriptor's path costs as much as a wrong guess, so those are tried blind. */
+    if (directory != AT_FDCWD || floor_seems_to_grant(path))
         return true;
-    blind_guess_delay--;
+    guess_delay = shim.image ? CALLS_BETWEEN_GUESSES : 0;
     return false;
 }
 
@@ -90,8 +90,8 @@ long helper_change(const struct raw_call *call, int directory, const char *path,
         const long result = make(call, LINK_TAG);
         if (result != -EACCES && result != -EXDEV)
             return result;
-        if (is_blind(directory, path))
-            blind_guess_delay = CALLS_BETWEEN_BLIND_GUESSES;
+        if (*path != '/')
+            guess_delay = CALLS_BETWEEN_GUESSES;
     }
     return make(call, 0);
 }

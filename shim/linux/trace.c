@@ -18,9 +18,11 @@
 /* How long a directory's path is trusted. Only the renaming of an ancestor goes unnoticed. */
 #define DIRECTORY_LIFETIME_NS 2000000
 
-/* Asking /proc for a path costs as much as the open, so the last directory's is kept. */
+/* Asking /proc for a path costs as much as the open, so the last directory's is kept, and with it
+ * the process's id. A fork wipes this. */
 struct known_directory {
     atomic_flag busy; /* Nobody waits for this: they ask /proc instead. */
+    pid_t pid;
     uint64_t expiry;
     struct stat status;
     char path[RING_SLOT_SIZE];
@@ -32,11 +34,17 @@ struct producer {
     char program[RING_SLOT_SIZE / 2];
     _Atomic pid_t pid; /* whose parent `parent` is */
     _Atomic pid_t parent;
-    struct known_directory directory;
+    struct known_directory *directory; /* or NULL */
 };
 
 static struct producer *_Atomic producer;
 static _Atomic unsigned opens_seen;
+
+static void *map_wiped_on_fork(size_t size)
+{
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return memory != MAP_FAILED && madvise(memory, size, MADV_WIPEONFORK) == 0 ? memory : NULL;
+}
 
 /* Only one thread gets here, once. If it fails, every open goes through the helper. */
 static void start_producer(void)
@@ -50,6 +58,7 @@ static void start_producer(void)
     if (length < 0)
         return;
     made->program_size = (size_t)length + 1;
+    made->directory = map_wiped_on_fork(sizeof(*made->directory));
     AUTO_CLOSE const int fd = (int)helper_request(LINK_GET_RING, 0, 0, 0);
     made->ring = mmap(NULL, sizeof(struct ring), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (made->ring != MAP_FAILED)
@@ -68,21 +77,24 @@ static bool learn_directory(struct known_directory *known, int fd, uint64_t now)
     const bool found =
         system_fd_path(fd, known->path, sizeof(known->path)) > 0 && *known->path == '/';
     known->status = status;
+    known->pid = getpid();
     known->expiry = found ? now + DIRECTORY_LIFETIME_NS : 0;
     return found;
 }
 
-/* Tools that walk a tree open one name in a directory, and say that it is no symlink. */
-static bool name_in_directory(struct known_directory *known, const struct open_request *request,
-                              uint64_t now, char *path, size_t size)
+/* Tools that walk a tree open one name in a directory, and say that it is no symlink. Returns the
+ * process's id, or 0 if the open is not of that kind. */
+static pid_t name_in_directory(struct known_directory *known, const struct open_request *request,
+                               uint64_t now, char *path, size_t size)
 {
-    if (request->directory == AT_FDCWD || !(request->flags & O_NOFOLLOW) ||
+    if (!known || request->directory == AT_FDCWD || !(request->flags & O_NOFOLLOW) ||
         strchr(request->path, '/') || atomic_flag_test_and_set(&known->busy))
-        return false;
+        return 0;
     const bool named = learn_directory(known, request->directory, now) &&
                        path_join(path, size, known->path, request->path) == 0;
+    const pid_t pid = named ? known->pid : 0;
     atomic_flag_clear(&known->busy);
-    return named;
+    return pid;
 }
 
 /* Returns false if the path does not fit, or `fd` has none. */
@@ -94,8 +106,8 @@ static bool fill_slot(struct ring_slot *slot, struct producer *self,
     const uint64_t now = (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
     char *path = slot->strings + self->program_size;
     const size_t size = sizeof(slot->strings) - self->program_size;
-    if (!name_in_directory(&self->directory, request, now, path, size) &&
-        (system_fd_path(fd, path, size) < 0 || *path != '/'))
+    const pid_t known_pid = name_in_directory(self->directory, request, now, path, size);
+    if (!known_pid && (system_fd_path(fd, path, size) < 0 || *path != '/'))
         return false;
     memcpy(slot->strings, self->program, self->program_size);
     struct text call = TEXT_IN(slot->call);
@@ -104,7 +116,7 @@ static bool fill_slot(struct ring_slot *slot, struct producer *self,
     struct stat status;
     slot->directory =
         request->flags & O_DIRECTORY || (fstat(fd, &status) == 0 && S_ISDIR(status.st_mode));
-    const pid_t pid = getpid();
+    const pid_t pid = known_pid ?: getpid();
     if (self->pid != pid) {
         self->parent = getppid();
         self->pid = pid;

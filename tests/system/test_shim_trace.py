@@ -61,6 +61,26 @@ def test_a_walk_is_recorded_file_by_file(box):
     assert sorted(e["target"] for e in events if not e.get("directory")) == sorted(map(str, files))
 
 
+def test_a_child_that_goes_on_with_a_walk_is_recorded_as_itself(box):
+    for name in ("parent", "child"):
+        box.write(name, "")
+    code = """
+import os
+here = os.open(".", os.O_RDONLY)
+for _ in range(30):
+    for _ in range(10):
+        os.close(os.open("parent", os.O_RDONLY | os.O_NOFOLLOW, dir_fd=here))
+    if os.fork() == 0:
+        os.open("child", os.O_RDONLY | os.O_NOFOLLOW, dir_fd=here)
+        os._exit(0)
+    os.wait()"""
+    events = trace(box, "python3", "-I", "-c", code)
+    parents, children = (
+        {e["pid"] for e in events if e["target"].endswith(name)} for name in ("/parent", "/child")
+    )
+    assert len(parents) == 1 and len(children - parents) == 30
+
+
 def test_a_program_that_overwrites_the_ring_cannot_stop_the_trace(box):
     box.write("file", "")
     code = """
