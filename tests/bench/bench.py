@@ -15,6 +15,7 @@ import servers
 from works import GROWTH, WORKS, Work, shell
 
 HOME = Path.home()
+BARE = str(Path(__file__).with_name("bare"))
 CHURN = str(Path(__file__).with_name("churn"))
 STARTS_PER_ROUND = {"native": 50, "agentguard": 50, "bwrap": 50}
 
@@ -23,6 +24,8 @@ def prefixes(work: Work, project: Path) -> dict[str, list[str]]:
     """What goes in front of a command, for each runner that can do this work."""
     guard = ["agentguard", work.command, "--allow-net", servers.HOST, *work.options, "--"]
     found: dict[str, list[str]] = {"native": [], "agentguard": guard}
+    if work.bare is not None:
+        found["bare"] = [BARE, *work.bare]
     strace = ["strace", "-f", "-o", "/dev/null", "-e", "trace=%file,%network"]
     if work.options or work.command == "trace":
         return found if work.options else {**found, "strace": strace}
@@ -123,7 +126,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="tests/bench/run", description=__doc__)
     parser.add_argument("works", nargs="*", help=f"default: all of {', '.join(works)}, helper")
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--only", default="agentguard,bwrap,srt,strace", help="besides native")
+    parser.add_argument("--only", default="agentguard,bare,bwrap,srt,strace", help="besides native")
     options = parser.parse_args()
     if unknown := set(options.works) - {*works, "helper"}:
         parser.error(f"there is no work named {', '.join(sorted(unknown))}")

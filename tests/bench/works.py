@@ -20,6 +20,7 @@ class Work:
     reset: str = ":"
     options: tuple[str, ...] = ()  # agentguard's; with any, only agentguard is compared
     command: str = "run"
+    bare: tuple[str, ...] | None = None  # options for bare.c, where it traps what agentguard does
 
 
 def shell(script: str, directory: Path) -> None:
@@ -81,13 +82,13 @@ CURL = "curl -fsS --noproxy '' -o /dev/null"
 WORKS = [
     Work("start", empty, None),
     Work("start-100k-files", large, None),
-    Work("grep", files, GREP),
+    Work("grep", files, GREP, bare=()),
     Work("git-status", committed, "for i in 1 2 3 4 5; do git status -s; done"),
     Work("make", sources, "make -s -j2", reset="rm -f *.o"),
     Work("exec", empty, "i=0; while [ $i -lt 1000 ]; do /bin/true; i=$((i+1)); done"),
-    Work("tar-rm", archive, UNPACK),
-    Work("git-add", files, f"git add -A; {COMMIT}", reset="rm -rf .git; git init -q"),
-    Work("grep-deny-read", files, GREP, options=("--deny-read", "**/.env")),
+    Work("tar-rm", archive, UNPACK, bare=()),
+    Work("git-add", files, f"git add -A; {COMMIT}", reset="rm -rf .git; git init -q", bare=()),
+    Work("grep-deny-read", files, GREP, options=("--deny-read", "**/.env"), bare=("-r",)),
     Work(
         "download",
         empty,
