@@ -65,8 +65,8 @@ struct open_request {
 
 int system_open(const struct open_request *request);
 
-/* Whether opens for reading are cheaper through system_open() than inside libc. */
-bool system_prefers_own_reads(void);
+/* Whether such an open can be cheaper through system_open() than inside libc. */
+bool system_prefers_own_open(int flags);
 
 /* For a read that the kernel has refused: a descriptor if the policy allows it after all, or else
  * -EACCES, explained. */

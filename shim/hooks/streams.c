@@ -44,9 +44,10 @@ static int open_stream(struct opening *opening)
 {
     const struct open_request *request = &opening->request;
     const char *mode = opening->mode;
-    /* fdopen() does not know every option of fopen(). */
-    const bool plain_read = !mode || (*mode == 'r' && !mode[strspn(mode, "rbte")]);
-    if (plain_read && system_prefers_own_reads())
+    /* fdopen() does not know every option of fopen(), and does not seek to the end for "a". */
+    const bool plain =
+        !mode || ((*mode == 'r' || *mode == 'w') && !mode[1 + strspn(mode + 1, "+bte")]);
+    if (plain && system_prefers_own_open(request->flags))
         return adopt(opening, system_open(request));
 
     int result;
@@ -70,7 +71,7 @@ static void *opendir_by_libc(const struct opening *opening);
 HOOK(FILE *, fopen, const char *path, const char *mode)
 {
     return guarded_stream((struct opening){
-        {"fopen", AT_FDCWD, path, flags_of_mode(mode), 0}, mode, fopen_by_libc, NULL});
+        {"fopen", AT_FDCWD, path, flags_of_mode(mode), 0666}, mode, fopen_by_libc, NULL});
 }
 HOOK_ALIAS(fopen64, fopen);
 HOOK_ALIAS(_IO_fopen, fopen);

@@ -49,9 +49,11 @@ bool system_open_blocks(const struct open_request *request)
     return S_ISFIFO(status.st_mode) && (request->flags & O_ACCMODE) != O_RDWR;
 }
 
-bool system_prefers_own_reads(void)
+bool system_prefers_own_open(int flags)
 {
-    return shim_mode() == SHIM_HELPED && shim.link & (LINK_TAG_READS | LINK_TRACING);
+    const bool reads = (flags & O_ACCMODE) == O_RDONLY;
+    return shim_mode() == SHIM_HELPED &&
+           shim.link & (reads ? LINK_TAG_READS | LINK_TRACING : LINK_TAG_WRITES);
 }
 
 int system_reopen(const struct open_request *request)

@@ -71,8 +71,9 @@ int system_open(const struct open_request *request)
     return OR_ERRNO(openat(request->directory, request->path, request->flags, request->mode));
 }
 
-bool system_prefers_own_reads(void)
+bool system_prefers_own_open(int flags)
 {
+    (void)flags;
     return false;
 }
 

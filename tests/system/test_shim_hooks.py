@@ -174,6 +174,30 @@ def test_programs_built_with_address_sanitizer_run(box, layer):
     box.preload(program, "checked.c", env={"ASAN_OPTIONS": "detect_leaks=0"}, check=True)
 
 
+@pytest.mark.parametrize("parent", ["/tmp", "."])
+def test_streams_open_as_they_do_outside(box, parent):
+    code = """
+import ctypes, fcntl, os, sys, tempfile
+libc = ctypes.CDLL(None, use_errno=True)
+libc.fopen.restype = ctypes.c_void_p
+os.umask(0o012)
+with tempfile.TemporaryDirectory(dir=os.path.abspath(sys.argv[1])) as directory:
+    for mode in "w w+ wbe wx r+ r+e a a+ w,ccs=UTF-8".split():
+        with open(f"{directory}/old{mode}", "w") as old:
+            old.write("text")
+        for name in f"old{mode}", f"new{mode}", "missing/file", ".":
+            stream = ctypes.c_void_p(libc.fopen(f"{directory}/{name}".encode(), mode.encode()))
+            if not stream:
+                print(mode, name, ctypes.get_errno())
+                continue
+            fd = libc.fileno(stream)
+            flags = fcntl.fcntl(fd, fcntl.F_GETFL), fcntl.fcntl(fd, fcntl.F_GETFD)
+            print(mode, name, flags, libc.ftell(stream), libc.fputs(b"x", stream))
+            print(libc.fflush(stream), os.fstat(fd).st_mode, os.fstat(fd).st_size)"""
+    command = ["python3", "-I", "-c", code, parent]
+    assert box.guard(*command, check=True).stdout == box.run(*command, check=True).stdout
+
+
 def test_tagged_changes_fall_back_on_the_helper(box):
     """Enough changes for the shim to start guessing, where the name and the place disagree."""
     script = """
