@@ -59,13 +59,18 @@ static uint32_t expected(const struct filter_rule *rules, size_t count, int numb
 Test(filter, the_first_matching_rule_decides)
 {
     static struct filter filter;
-    for (uint64_t seed = 0; seed < 50; seed++) {
+    for (uint64_t seed = 0; seed < 400; seed++) {
         uint64_t state = seed;
         struct filter_rule rules[100];
         for (uint32_t i = 0; i < ARRAY_LENGTH(rules); i++) {
-            rules[i] = (struct filter_rule){.number = (int)below(&state, 60) * 7, .action = i};
+            /* Odd seeds have neighbouring calls with equal rules, which share their code. */
+            const bool shares = seed % 2 && i > 0 && below(&state, 4) > 0;
+            rules[i] = (struct filter_rule){.action = seed % 2 ? i % 3 : i};
             rules[i].tests[0] = random_test(&state);
             rules[i].tests[1] = random_test(&state);
+            if (shares)
+                rules[i] = rules[below(&state, i)];
+            rules[i].number = NEWEST_KNOWN_SYSCALL - (int)below(&state, 67) * (seed % 2 ? 1 : 7);
         }
         cr_assert_eq(filter_build(rules, ARRAY_LENGTH(rules), true, &filter), 0);
         for (int number = 0; number <= NEWEST_KNOWN_SYSCALL; number++) {

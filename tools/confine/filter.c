@@ -1,9 +1,10 @@
-/* The program is a binary search over call numbers, emitted directly: it is short enough for the
- * kernel to load quickly, and it can name calls that the system's libraries do not know yet. */
+/* The program is a binary search over runs of call numbers that are treated alike. The kernel
+ * compiles it at every start, at a cost for each instruction, so equal rules share their code. */
 #include "tools/confine/filter.h"
 
 #include <linux/audit.h>
 #include <linux/seccomp.h>
+#include <string.h>
 #include <sys/syscall.h>
 
 #include "policy/match/text.h"
@@ -11,13 +12,27 @@
 #include "tools/confine/kernel.h"
 
 #define MAX_NUMBERS (NEWEST_KNOWN_SYSCALL + 1)
-#define LINEAR_SEARCH_BELOW 5
+#define MAX_SHARED_RULES 128
+
+/* Jumps only go forward, so the program is emitted from its end. A label counts from there. */
+typedef unsigned short label;
+
+struct emitted_rule {
+    const struct filter_rule *rule;
+    label otherwise;
+    label start;
+};
 
 struct builder {
-    const struct filter_rule *rules;
-    size_t count;
     struct filter *filter;
+    struct emitted_rule emitted[MAX_SHARED_RULES];
+    size_t emitted_count;
     bool overflow;
+};
+
+struct run {
+    uint32_t first_number;
+    label start;
 };
 
 static bool is_high(const struct filter_test *test)
@@ -40,109 +55,131 @@ bool filter_tests_hold(const struct filter_test tests[FILTER_TESTS], const uint6
     return true;
 }
 
-/* Returns the instruction, so that a jump can be completed later. */
-static struct sock_filter *emit(struct builder *builder, uint16_t code, uint32_t operand)
+static struct sock_filter *instruction_at(struct filter *filter, label at)
+{
+    return filter->code + ARRAY_LENGTH(filter->code) - at;
+}
+
+static label emit(struct builder *builder, uint16_t code, uint32_t operand)
 {
     struct filter *filter = builder->filter;
-    if (filter->length == ARRAY_LENGTH(filter->code)) {
+    if (filter->length == ARRAY_LENGTH(filter->code))
         builder->overflow = true;
-        filter->length--;
-    }
-    filter->code[filter->length] = (struct sock_filter)BPF_STMT(code, operand);
-    return &filter->code[filter->length++];
+    else
+        *instruction_at(filter, ++filter->length) = (struct sock_filter)BPF_STMT(code, operand);
+    return filter->length;
 }
 
-static uint32_t distance_from(const struct builder *builder, const struct sock_filter *jump)
+static label emit_return(struct builder *builder, uint32_t action)
 {
-    return (uint32_t)(builder->filter->code + builder->filter->length - jump - 1);
+    for (label at = builder->filter->length; at > 0; at--) {
+        const struct sock_filter *known = instruction_at(builder->filter, at);
+        if (known->code == (BPF_RET | BPF_K) && known->k == action)
+            return at;
+    }
+    return emit(builder, BPF_RET | BPF_K, action);
 }
 
-static uint8_t short_distance_from(struct builder *builder, const struct sock_filter *jump)
+/* A label that does what `target` does, and lies at most `reach` instructions on. */
+static label bring_near(struct builder *builder, label target, unsigned reach)
 {
-    builder->overflow |= distance_from(builder, jump) > UINT8_MAX;
-    return (uint8_t)distance_from(builder, jump);
+    const unsigned distance = (unsigned)(builder->filter->length - target);
+    return distance <= reach ? target : emit(builder, BPF_JMP | BPF_JA, distance);
 }
 
-/* Returns whether the rule has tests, so that the next one can be reached. */
-static bool emit_rule(struct builder *builder, const struct filter_rule *rule)
+static label emit_branch(struct builder *builder, uint16_t comparison, uint32_t value, label yes,
+                         label no)
 {
-    struct sock_filter *jumps[FILTER_TESTS] = {0};
-    for (size_t i = 0; i < FILTER_TESTS; i++) {
-        const struct filter_test *test = &rule->tests[i];
-        if (!test->comparison)
-            continue;
-        const uint32_t offset = 8u * test->argument + (is_high(test) ? 4 : 0); /* little-endian */
-        emit(builder, BPF_LD | BPF_W | BPF_ABS,
-             (uint32_t)offsetof(struct seccomp_data, args) + offset);
-        if (test->mask != UINT32_MAX)
-            emit(builder, BPF_ALU | BPF_AND | BPF_K, test->mask);
-        jumps[i] = emit(builder, BPF_JMP | BPF_JEQ | BPF_K, test->value);
-    }
-    emit(builder, BPF_RET | BPF_K, rule->action);
-    bool conditional = false;
-    for (size_t i = 0; i < FILTER_TESTS; i++) {
-        if (!jumps[i])
-            continue;
-        uint8_t *on_failure = wants_equal(&rule->tests[i]) ? &jumps[i]->jf : &jumps[i]->jt;
-        *on_failure = short_distance_from(builder, jumps[i]);
-        conditional = true;
-    }
-    return conditional;
+    yes = bring_near(builder, yes, UINT8_MAX - 1); /* The next line may add an instruction. */
+    no = bring_near(builder, no, UINT8_MAX);
+    const label at = emit(builder, BPF_JMP | comparison | BPF_K, value);
+    instruction_at(builder->filter, at)->jt = (uint8_t)(at - 1 - yes);
+    instruction_at(builder->filter, at)->jf = (uint8_t)(at - 1 - no);
+    return at;
 }
 
-static void emit_call(struct builder *builder, int number)
+static label emit_load(struct builder *builder, size_t offset)
 {
-    struct sock_filter *other_call = emit(builder, BPF_JMP | BPF_JEQ | BPF_K, (uint32_t)number);
-    bool undecided = true;
-    for (size_t i = 0; i < builder->count && undecided; i++) {
-        if (builder->rules[i].number == number)
-            undecided = emit_rule(builder, &builder->rules[i]);
-    }
-    if (undecided)
-        emit(builder, BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
-    other_call->jf = short_distance_from(builder, other_call);
+    return emit(builder, BPF_LD | BPF_W | BPF_ABS, (uint32_t)offset);
 }
 
-static void emit_search(struct builder *builder, const int *numbers, size_t count)
+static label emit_test(struct builder *builder, const struct filter_test *test, label holds,
+                       label fails)
 {
-    if (count < LINEAR_SEARCH_BELOW) {
-        for (size_t i = 0; i < count; i++)
-            emit_call(builder, numbers[i]);
-        emit(builder, BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
-        return;
+    if (!test->comparison)
+        return holds;
+    const bool equal = wants_equal(test);
+    emit_branch(builder, BPF_JEQ, test->value, equal ? holds : fails, equal ? fails : holds);
+    if (test->mask != UINT32_MAX)
+        emit(builder, BPF_ALU | BPF_AND | BPF_K, test->mask);
+    const size_t offset = 8u * test->argument + (is_high(test) ? 4 : 0); /* little-endian */
+    return emit_load(builder, offsetof(struct seccomp_data, args) + offset);
+}
+
+static bool act_alike(const struct filter_rule *one, const struct filter_rule *other)
+{
+    bool alike = one->action == other->action;
+    for (size_t i = 0; alike && i < FILTER_TESTS; i++) {
+        const struct filter_test *first = &one->tests[i];
+        const struct filter_test *second = &other->tests[i];
+        alike = first->comparison == second->comparison && first->argument == second->argument &&
+                first->mask == second->mask && first->value == second->value;
     }
+    return alike;
+}
+
+static label emit_rule(struct builder *builder, const struct filter_rule *rule, label otherwise)
+{
+    for (size_t i = 0; i < builder->emitted_count; i++) {
+        const struct emitted_rule *known = &builder->emitted[i];
+        if (known->otherwise == otherwise && act_alike(known->rule, rule))
+            return known->start;
+    }
+    label start = emit_return(builder, rule->action);
+    for (size_t i = FILTER_TESTS; i-- > 0;)
+        start = emit_test(builder, &rule->tests[i], start, otherwise);
+    if (builder->emitted_count < MAX_SHARED_RULES)
+        builder->emitted[builder->emitted_count++] = (struct emitted_rule){rule, otherwise, start};
+    return start;
+}
+
+static label emit_search(struct builder *builder, const struct run *runs, size_t count)
+{
+    if (count == 1)
+        return runs->start;
     const size_t half = count / 2;
-    emit(builder, BPF_JMP | BPF_JGE | BPF_K, (uint32_t)numbers[half])->jf = 1;
-    struct sock_filter *to_upper_half = emit(builder, BPF_JMP | BPF_JA, 0);
-    emit_search(builder, numbers, half);
-    to_upper_half->k = distance_from(builder, to_upper_half);
-    emit_search(builder, numbers + half, count - half);
+    const label upper = emit_search(builder, runs + half, count - half);
+    const label lower = emit_search(builder, runs, half);
+    return emit_branch(builder, BPF_JGE, runs[half].first_number, upper, lower);
 }
 
 int filter_build(const struct filter_rule *rules, size_t count, bool closed, struct filter *out)
 {
-    bool named[MAX_NUMBERS] = {0};
-    for (size_t i = 0; i < count; i++) {
+    struct builder builder = {.filter = out};
+    out->length = 0;
+    const label allow = emit_return(&builder, SECCOMP_RET_ALLOW);
+    const label unknown = closed ? emit_return(&builder, SECCOMP_RET_ERRNO | ENOSYS) : allow;
+
+    label starts[MAX_NUMBERS + 1];
+    for (size_t number = 0; number < MAX_NUMBERS; number++)
+        starts[number] = allow;
+    starts[MAX_NUMBERS] = unknown; /* and all above it, x32's numbers too */
+    for (size_t i = count; i-- > 0;) {
         if (rules[i].number < MAX_NUMBERS)
-            named[rules[i].number] = true;
+            starts[rules[i].number] = emit_rule(&builder, &rules[i], starts[rules[i].number]);
     }
-    int numbers[MAX_NUMBERS];
-    size_t number_count = 0;
-    for (int number = 0; number < MAX_NUMBERS; number++) {
-        if (named[number])
-            numbers[number_count++] = number;
+    struct run runs[MAX_NUMBERS + 1];
+    size_t run_count = 0;
+    for (uint32_t number = 0; number <= MAX_NUMBERS; number++) {
+        if (number == 0 || starts[number] != starts[number - 1])
+            runs[run_count++] = (struct run){number, starts[number]};
     }
 
-    struct builder builder = {rules, count, out, false};
-    const uint32_t unknown = closed ? SECCOMP_RET_ERRNO | ENOSYS : SECCOMP_RET_ALLOW;
-    out->length = 0;
-    emit(&builder, BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch));
-    emit(&builder, BPF_JMP | BPF_JEQ | BPF_K, NATIVE_AUDIT_ARCH)->jt = 1;
-    emit(&builder, BPF_RET | BPF_K, unknown);
-    emit(&builder, BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr));
-    emit(&builder, BPF_JMP | BPF_JGE | BPF_K, MAX_NUMBERS)->jf = 1; /* x32's numbers too */
-    emit(&builder, BPF_RET | BPF_K, unknown);
-    emit_search(&builder, numbers, number_count);
+    bring_near(&builder, emit_search(&builder, runs, run_count), 0);
+    const label native = emit_load(&builder, offsetof(struct seccomp_data, nr));
+    emit_branch(&builder, BPF_JEQ, NATIVE_AUDIT_ARCH, native, unknown);
+    const label first = emit_load(&builder, offsetof(struct seccomp_data, arch));
+    memmove(out->code, instruction_at(out, first), out->length * sizeof(*out->code));
     return builder.overflow ? -E2BIG : 0;
 }
 
