@@ -92,11 +92,6 @@ int expand_rule(const char *rule, const char *home, struct text *out, const char
     return *problem ? -EINVAL : 0;
 }
 
-static bool span_is(struct span span, const char *string)
-{
-    return span.length == strlen(string) && memcmp(span.start, string, span.length) == 0;
-}
-
 /* Syntax from elsewhere would be taken literally here, and leave a deny that matches nothing. */
 static const char *name_problem(struct span name)
 {
@@ -133,12 +128,12 @@ const char *split_rule(const char *expanded, struct text *base, struct text *pat
         const char *problem = name_problem(name);
         if (problem)
             return problem;
-        if (span_is(name, "**") || span_is(name, ".")) {
+        if (span_equals(name, "**") || span_equals(name, ".")) {
             spans |= name.length == 2;
         } else if (!spans && pattern->length == 0 && !glob_has_wildcard(name)) {
             text_add(base, "/");
             add_unescaped(base, name);
-        } else if (span_is(name, "..")) {
+        } else if (span_equals(name, "..")) {
             return ".. cannot follow a wildcard";
         } else {
             text_add(pattern, pattern->length ? "/" : "");

@@ -92,25 +92,28 @@ static int walk(struct resolver *resolver, const char *rest, struct resolution *
     if (*rest == '/')
         memcpy(out->path, "/", 2);
     struct known_name *last = NULL;
+    size_t end = strlen(out->path);
     for (size_t length = 0; *(rest += strspn(rest, "/")); rest += length) {
         length = strcspn(rest, "/");
-        if (length <= 2 && strncmp(rest, "..", length) == 0) {
+        if (length <= 2 && rest[0] == '.' && rest[length - 1] == '.') {
             if (length == 2)
                 path_to_parent(out->path);
             out->exists |= length == 2; /* The next name is looked up afresh. */
             last = NULL;
+            end = strlen(out->path);
             continue;
         }
-        const size_t start = out->path[1] ? strlen(out->path) + 1 : 1;
-        if (start + length >= sizeof(out->path))
+        const size_t start = end > 1 ? end + 1 : 1;
+        end = start + length;
+        if (end >= sizeof(out->path))
             return -ENAMETOOLONG;
         out->path[start - 1] = '/';
         memcpy(out->path + start, rest, length);
-        out->path[start + length] = '\0';
+        out->path[end] = '\0';
         out->exists = out->exists && !is_surely_missing(last, out->path + start);
         if (!out->exists)
             continue;
-        struct known_name *name = look_up(resolver, last, out->path, start + length);
+        struct known_name *name = look_up(resolver, last, out->path, end);
         last = name->target ? NULL : name;
         out->exists = name->exists;
         if (!name->target)
@@ -122,6 +125,7 @@ static int walk(struct resolver *resolver, const char *rest, struct resolution *
         const int result = walk(resolver, name->target, out);
         if (result < 0)
             return result;
+        end = strlen(out->path);
     }
     return 0;
 }

@@ -13,11 +13,6 @@ bool glob_has_wildcard(struct span pattern)
     return false;
 }
 
-bool span_equals(struct span span, const char *string)
-{
-    return strlen(string) == span.length && memcmp(span.start, string, span.length) == 0;
-}
-
 struct span span_take_name(struct span *path)
 {
     const char *slash = memchr(path->start, '/', path->length);

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <string.h>
 
 /* A run of bytes that need not end with NUL. */
 struct span {
@@ -11,7 +12,10 @@ struct span {
     size_t length;
 };
 
-bool span_equals(struct span span, const char *string);
+static inline bool span_equals(struct span span, const char *string)
+{
+    return strlen(string) == span.length && memcmp(span.start, string, span.length) == 0;
+}
 
 /* Takes the first name, and the slash after it, off a relative path. */
 struct span span_take_name(struct span *path);

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #define ARRAY_LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 
@@ -17,9 +18,14 @@ struct text {
 struct text text_in(char *buffer, size_t capacity);
 #define TEXT_IN(array) text_in(array, sizeof(array))
 
-void text_add(struct text *text, const char *string);
 void text_add_bytes(struct text *text, const char *bytes, size_t length);
 void text_add_number(struct text *text, uint64_t number);
+
+/* Inline, so that a literal's length is known. */
+static inline void text_add(struct text *text, const char *string)
+{
+    text_add_bytes(text, string, strlen(string));
+}
 
 /* For a terminal: control characters, direction overrides and invalid UTF-8 become \xNN. */
 void text_add_printable(struct text *text, const char *string);
