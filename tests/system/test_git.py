@@ -215,6 +215,32 @@ def test_a_new_repositorys_settings_are_judged_too(box):
     assert "fsmonitor" not in outside(box, "find . -path '*/.git/config' -exec cat {} +")
 
 
+@pytest.mark.parametrize("mode", ["w", "w+", "wx", "a"])
+@pytest.mark.parametrize("opener", ["fopen", "fdopen"])
+def test_a_judged_file_can_be_written_through_a_stream(box, opener, mode):
+    code = """
+import ctypes, os, sys
+opener, mode, path, text = map(os.fsencode, sys.argv[1:])
+libc = ctypes.CDLL(None, use_errno=True)
+libc.fopen.restype = libc.fdopen.restype = ctypes.c_void_p
+os.makedirs(os.path.dirname(path))
+if opener == b"fopen":
+    stream = libc.fopen(path, mode)
+else:
+    access = os.O_RDWR if b"+" in mode else os.O_WRONLY
+    stream = libc.fdopen(os.open(path, access | os.O_CREAT), mode)
+assert stream, os.strerror(ctypes.get_errno())
+libc.fputs(text, ctypes.c_void_p(stream))
+sys.exit(libc.fclose(ctypes.c_void_p(stream)) != 0)"""
+    command = ["python3", "-I", "-c", code, opener, mode]
+    harmless = "[core]\n\tbare = false\n"
+    box.guard(*command, "good/.git/config", harmless, check=True)
+    assert (box.project / "good/.git/config").read_text() == harmless
+    result = box.guard(*command, "bad/.git/config", "[core]\n\tfsmonitor = x\n")
+    assert result.returncode == 1 and "core.fsmonitor" in result.stderr
+    assert not (box.project / "bad/.git/config").exists()
+
+
 def test_what_was_judged_cannot_be_changed_through_an_open_descriptor(box):
     script = "cp .git/config c; exec 3>> c; mv c .git/config; echo '[alias]a=!x' >&3"
     works(box, script)

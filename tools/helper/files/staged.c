@@ -35,7 +35,8 @@ struct original {
 struct open_file {
     bool in_use;
     bool created;
-    int fd; /* ours, open for writing */
+    int fd;    /* ours, open for writing */
+    int flags; /* as the caller believes them to be */
     struct stat status;
     struct bytes before;  /* as it was when opened */
     struct bytes content; /* as the caller believes it to be; truncation waits for a good write */
@@ -166,6 +167,7 @@ long staged_open(struct call *call, struct place *place, struct verdict verdict,
     struct open_file *file = &open_files[open_count++ % MAX_OPEN_FILES];
     release(file);
     *file = (struct open_file){.in_use = true, .created = !place->exists, .fd = TAKE_FD(fd)};
+    file->flags = fcntl(readable, F_GETFL) | (flags & (O_ACCMODE | O_APPEND));
     file->content = copy_of(flags & O_TRUNC ? (struct bytes){0} : before);
     file->offset = flags & O_APPEND ? file->content.length : 0;
     file->before = TAKE(before, (struct bytes){0});
@@ -267,15 +269,26 @@ static long handle_duplicate(struct call *call)
     return withdraw(file, &place, -EACCES);
 }
 
-#define ON_RESERVED(call, function)                                                   \
-    {                                                                                 \
-        SYSCALL(call), .handler = (function), .when = WHEN_ENFORCING,                 \
-                       .tests = {ARG_MASKED_IS(0, -RESERVED_FDS, FIRST_RESERVED_FD)}, \
+/* fdopen() refuses to make a stream for writing over a descriptor that says it is read-only. */
+static long handle_get_flags(struct call *call)
+{
+    AUTO_PLACE struct place place = PLACE_NONE;
+    const struct open_file *file = find_open_file(call, &place);
+    return file ? file->flags : CALL_CONTINUE;
+}
+
+#define ON_RESERVED(call, function, ...)                                                           \
+    {                                                                                              \
+        SYSCALL(call), .handler = (function), .when = WHEN_ENFORCING,                              \
+                       .tests = {ARG_MASKED_IS(0, -RESERVED_FDS, FIRST_RESERVED_FD), __VA_ARGS__}, \
     }
 
 static const struct trap rows[] = {
-    ON_RESERVED(write, handle_write),    ON_RESERVED(writev, handle_write),
-    ON_RESERVED(pwrite64, handle_write), ON_RESERVED(dup3, handle_duplicate),
+    ON_RESERVED(write, handle_write),
+    ON_RESERVED(writev, handle_write),
+    ON_RESERVED(pwrite64, handle_write),
+    ON_RESERVED(dup3, handle_duplicate),
+    ON_RESERVED(fcntl, handle_get_flags, ARG_IS(1, F_GETFL)),
 #ifdef SYS_dup2
     ON_RESERVED(dup2, handle_duplicate),
 #endif
