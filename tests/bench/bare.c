@@ -90,6 +90,7 @@ static bool open_for_caller(const struct seccomp_notif *call)
     const __u64 *arguments = call->data.args;
     char name[NAME_MAX + 1] = "";
     const struct iovec ours = {name, NAME_MAX};
+    /* NOLINTNEXTLINE(*-no-int-to-ptr): an address in the caller */
     const struct iovec theirs = {(void *)(uintptr_t)arguments[1], NAME_MAX};
     if (process_vm_readv((pid_t)call->pid, &ours, 1, &theirs, 1, 0) < 0 || *name == '/')
         return false;
