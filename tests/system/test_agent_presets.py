@@ -93,6 +93,40 @@ def test_claude_code_may_save_its_state_but_add_no_server(box):
     assert json.loads(state.read_text()) == {"numStartups": 1}
 
 
+WAYS_TO_EDIT = {
+    "append stream": "s = libc.fdopen(os.open(p, os.O_WRONLY), b'a'); put(b'  ', s)",
+    "seeking stream": "s = libc.fopen(p, b'r+'); libc.fseek(s, 6, 0); put(b'2', s)",
+    "append flag": "f = os.open(p, W); fcntl.fcntl(f, fcntl.F_SETFL, A); os.write(f, b' ')",
+    "read first": "f = os.open(p, os.O_RDWR); os.read(f, 6); os.write(f, b'2')",
+    "tell": "f = os.open(p, W); os.write(f, b'{'); print(os.lseek(f, 0, os.SEEK_CUR))",
+    "end of emptied": "f = os.open(p, W | os.O_TRUNC); os.lseek(f, 0, 2); os.write(f, b'{}')",
+    "two appenders": "[os.write(f, b' ') for f in [os.open(p, W | A), os.open(p, W | A)] * 2]",
+    "two positions": "f, g = os.open(p, W), os.open(p, W); os.write(f, b'{\"b'); "
+    "os.write(g, b'{\"c')",
+    "later reader": "os.close(os.open(p, W)); os.dup2(os.open(p, os.O_RDONLY), 1020); "
+    "print(fcntl.fcntl(1020, fcntl.F_GETFL) & 3)",
+}
+
+
+@pytest.mark.parametrize("way", WAYS_TO_EDIT)
+def test_a_judged_file_is_edited_in_place_like_any_other(box, way):
+    prelude = """
+import ctypes, fcntl, os, sys
+p, W, A = os.fsencode(sys.argv[1]), os.O_WRONLY, os.O_APPEND
+libc = ctypes.CDLL(None)
+libc.fopen.restype = libc.fdopen.restype = ctypes.POINTER(ctypes.c_char)
+def put(text, stream):
+    assert libc.fputs(text, stream) >= 0 and libc.fclose(stream) == 0
+"""
+    outcomes = []
+    for path in (box.home / ".claude.json", box.project / "unjudged.json"):
+        box.write(path, '{"a": 1}')
+        command = ["python3", "-I", "-c", prelude + WAYS_TO_EDIT[way], path]
+        result = box.guard(*command, options=["--preset", "claude"], check=True)
+        outcomes.append((result.stdout, path.read_text()))
+    assert outcomes[0] == outcomes[1] != ("", '{"a": 1}')
+
+
 def provider(url, **more):
     return {"providers": {"p": {"base_url": url, **more}}}
 

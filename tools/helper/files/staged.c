@@ -1,5 +1,6 @@
 #include "tools/helper/files/staged.h"
 
+#include <linux/kcmp.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/uio.h>
@@ -35,12 +36,13 @@ struct original {
 struct open_file {
     bool in_use;
     bool created;
-    int fd;    /* ours, open for writing */
-    int flags; /* as the caller believes them to be */
+    bool emptied; /* so the caller believes: truncation waits for a good write */
+    int fd;       /* ours, open for writing */
+    int shared;   /* our copy of the caller's, which holds its position and status flags */
+    int number;   /* the caller's */
+    int access;   /* as the caller asked for it */
     struct stat status;
-    struct bytes before;  /* as it was when opened */
-    struct bytes content; /* as the caller believes it to be; truncation waits for a good write */
-    size_t offset;
+    struct bytes before; /* as it was when opened */
 };
 
 static struct original *originals;
@@ -134,10 +136,11 @@ bool staged_accepts(const struct place *place, struct verdict verdict, int flags
 
 static void release(struct open_file *file)
 {
-    if (file->in_use)
+    if (file->in_use) {
         close(file->fd);
+        close(file->shared);
+    }
     bytes_done(&file->before);
-    bytes_done(&file->content);
     *file = (struct open_file){0};
 }
 
@@ -160,18 +163,33 @@ long staged_open(struct call *call, struct place *place, struct verdict verdict,
     if (fd < 0)
         return fd;
     note_creation(place, verdict);
-    AUTO_CLOSE const int readable = OR_ERRNO(open(link_to_fd(fd).path, O_RDONLY | O_CLOEXEC));
+    AUTO_CLOSE int readable =
+        OR_ERRNO(open(link_to_fd(fd).path, O_RDONLY | O_CLOEXEC | (flags & O_APPEND)));
     if (readable < 0 || (result = call_install_fd(call, readable, number, flags & O_CLOEXEC)) < 0)
         return readable < 0 ? readable : result;
 
     struct open_file *file = &open_files[open_count++ % MAX_OPEN_FILES];
     release(file);
-    *file = (struct open_file){.in_use = true, .created = !place->exists, .fd = TAKE_FD(fd)};
-    file->flags = fcntl(readable, F_GETFL) | (flags & (O_ACCMODE | O_APPEND));
-    file->content = copy_of(flags & O_TRUNC ? (struct bytes){0} : before);
-    file->offset = flags & O_APPEND ? file->content.length : 0;
+    *file = (struct open_file){
+        .in_use = true,
+        .created = !place->exists,
+        .emptied = flags & O_TRUNC,
+        .fd = TAKE_FD(fd),
+        .shared = TAKE_FD(readable),
+        .number = number,
+        .access = flags & O_ACCMODE,
+    };
     file->before = TAKE(before, (struct bytes){0});
     return fstat(file->fd, &file->status) < 0 ? -errno : number;
+}
+
+/* Where kcmp is missing or refused, the inode and the number have to do. */
+static bool stands_for(const struct open_file *file, const struct call *call,
+                       const struct stat *status)
+{
+    return file->in_use && file->number == (int)call->args[0] &&
+           file->status.st_ino == status->st_ino && file->status.st_dev == status->st_dev &&
+           syscall(SYS_kcmp, getpid(), call->tid, KCMP_FILE, file->shared, file->number) <= 0;
 }
 
 /* The newest open file that the call's descriptor stands for, if it is one of ours. */
@@ -181,8 +199,7 @@ static struct open_file *find_open_file(struct call *call, struct place *place)
         return NULL;
     for (size_t age = 1; age <= MAX_OPEN_FILES; age++) {
         struct open_file *file = &open_files[(open_count - age) % MAX_OPEN_FILES];
-        if (file->in_use && file->status.st_ino == place->status.st_ino &&
-            file->status.st_dev == place->status.st_dev)
+        if (stands_for(file, call, &place->status))
             return file;
     }
     return NULL;
@@ -227,22 +244,33 @@ static long gather(const struct call *call, struct bytes *proposed, size_t offse
     return (long)(end - offset);
 }
 
+static size_t write_offset(const struct call *call, const struct open_file *file, size_t length)
+{
+    if (fcntl(file->shared, F_GETFL) & O_APPEND)
+        return length;
+    return call->number == SYS_pwrite64 ? call->args[3] : (size_t)lseek(file->shared, 0, SEEK_CUR);
+}
+
 static long handle_write(struct call *call)
 {
     AUTO_PLACE struct place place = PLACE_NONE;
     struct open_file *file = find_open_file(call, &place);
     if (!file)
         return CALL_CONTINUE; /* the program's own, or else read-only */
-    CLEANUP(bytes_done) struct bytes proposed = copy_of(file->content);
-    const bool positioned = call->number == SYS_pwrite64;
-    const long count = gather(call, &proposed, positioned ? call->args[3] : file->offset);
+    CLEANUP(bytes_done) struct bytes proposed = {0};
+    long result = 0;
+    if (file->emptied)
+        proposed = copy_of(proposed);
+    else if ((result = read_content(&place, &proposed)) < 0)
+        return result;
+    const size_t offset = write_offset(call, file, proposed.length);
+    const long count = gather(call, &proposed, offset);
     if (count < 0)
         return count;
     /* By where the file is now: it may have been moved since it was opened. */
     const struct verdict verdict = decide_path(call->session->image, POLICY_WRITE, place.path);
-    long result = is_judged_by_content(verdict)
-                      ? judge(call, &place, verdict, file->before, proposed)
-                      : conclude(call, &place, ACT_WRITE, verdict, NULL);
+    result = is_judged_by_content(verdict) ? judge(call, &place, verdict, file->before, proposed)
+                                           : conclude(call, &place, ACT_WRITE, verdict, NULL);
     if (result != 0)
         return withdraw(file, &place, result);
     /* Emptied first, so that no mixture of old and new is ever there to be read. */
@@ -250,10 +278,20 @@ static long handle_write(struct call *call)
         return -errno;
     if ((result = write_all(file->fd, proposed.data, proposed.length)) < 0)
         return result;
-    bytes_done(&file->content);
-    file->content = TAKE(proposed, (struct bytes){0});
-    file->offset += positioned ? 0 : (size_t)count;
+    file->emptied = false;
+    if (call->number != SYS_pwrite64)
+        (void)lseek(file->shared, (off_t)offset + count, SEEK_SET);
     return count;
+}
+
+/* While truncation waits, the end is not where the kernel has it. */
+static long handle_seek_from_end(struct call *call)
+{
+    AUTO_PLACE struct place place = PLACE_NONE;
+    const struct open_file *file = find_open_file(call, &place);
+    if (!file || !file->emptied)
+        return CALL_CONTINUE;
+    return lseek(file->shared, (off_t)call->args[1], SEEK_SET) < 0 ? -errno : (long)call->args[1];
 }
 
 /* Under another number, writes would fail without a reason. This is a shell's redirection. */
@@ -274,7 +312,7 @@ static long handle_get_flags(struct call *call)
 {
     AUTO_PLACE struct place place = PLACE_NONE;
     const struct open_file *file = find_open_file(call, &place);
-    return file ? file->flags : CALL_CONTINUE;
+    return file ? fcntl(file->shared, F_GETFL) | file->access : CALL_CONTINUE;
 }
 
 #define ON_RESERVED(call, function, ...)                                                           \
@@ -289,6 +327,7 @@ static const struct trap rows[] = {
     ON_RESERVED(pwrite64, handle_write),
     ON_RESERVED(dup3, handle_duplicate),
     ON_RESERVED(fcntl, handle_get_flags, ARG_IS(1, F_GETFL)),
+    ON_RESERVED(lseek, handle_seek_from_end, ARG_IS(2, SEEK_END)),
 #ifdef SYS_dup2
     ON_RESERVED(dup2, handle_duplicate),
 #endif
