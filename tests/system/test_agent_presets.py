@@ -103,13 +103,25 @@ WAYS_TO_EDIT = {
     "two appenders": "[os.write(f, b' ') for f in [os.open(p, W | A), os.open(p, W | A)] * 2]",
     "two positions": "f, g = os.open(p, W), os.open(p, W); os.write(f, b'{\"b'); "
     "os.write(g, b'{\"c')",
-    "later reader": "os.close(os.open(p, W)); os.dup2(os.open(p, os.O_RDONLY), 1020); "
-    "print(fcntl.fcntl(1020, fcntl.F_GETFL) & 3)",
+    "read emptied": "f = os.open(p, os.O_RDWR | os.O_TRUNC); os.read(f, 4); os.write(f, b'{}')",
+}
+WAYS_THAT_NEED_GETFD = {
+    "lock and close": "for _ in 'ab': f = os.open(p, W | A); os.write(f, b' '); "
+    "fcntl.flock(f, fcntl.LOCK_EX | fcntl.LOCK_NB); os.close(f)",
+    "two processes": "f = os.open(p, W | A)\n"
+    "if not os.fork(): os.close(f); os.write(os.open(p, W), b'{'); os._exit(0)\n"
+    "os.wait(); os.write(f, b' ')",
+    "later reader": "f = os.open(p, W); os.close(f); os.dup2(os.open(p, os.O_RDONLY), f); "
+    "print(fcntl.fcntl(f, fcntl.F_GETFL) & 3)",
 }
 
 
-@pytest.mark.parametrize("way", WAYS_TO_EDIT)
-def test_a_judged_file_is_edited_in_place_like_any_other(box, way):
+@pytest.mark.parametrize(
+    ("way", "switches"),
+    [(way, {}) for way in WAYS_TO_EDIT | WAYS_THAT_NEED_GETFD]
+    + [(way, {"AGENTGUARD_TEST_NO_GETFD": "1"}) for way in WAYS_TO_EDIT],
+)
+def test_a_judged_file_is_edited_in_place_like_any_other(box, way, switches):
     prelude = """
 import ctypes, fcntl, os, sys
 p, W, A = os.fsencode(sys.argv[1]), os.O_WRONLY, os.O_APPEND
@@ -118,11 +130,12 @@ libc.fopen.restype = libc.fdopen.restype = ctypes.POINTER(ctypes.c_char)
 def put(text, stream):
     assert libc.fputs(text, stream) >= 0 and libc.fclose(stream) == 0
 """
+    code = prelude + (WAYS_TO_EDIT | WAYS_THAT_NEED_GETFD)[way]
     outcomes = []
     for path in (box.home / ".claude.json", box.project / "unjudged.json"):
         box.write(path, '{"a": 1}')
-        command = ["python3", "-I", "-c", prelude + WAYS_TO_EDIT[way], path]
-        result = box.guard(*command, options=["--preset", "claude"], check=True)
+        command = ["python3", "-I", "-c", code, path]
+        result = box.guard(*command, options=["--preset", "claude"], env=switches, check=True)
         outcomes.append((result.stdout, path.read_text()))
     assert outcomes[0] == outcomes[1] != ("", '{"a": 1}')
 

@@ -1,6 +1,6 @@
 #include "tools/helper/files/staged.h"
 
-#include <linux/kcmp.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/uio.h>
@@ -38,7 +38,7 @@ struct open_file {
     bool created;
     bool emptied; /* so the caller believes: truncation waits for a good write */
     int fd;       /* ours, open for writing */
-    int shared;   /* our copy of the caller's, which holds its position and status flags */
+    int kept;     /* a copy of the caller's, only where it cannot be borrowed: it prolongs locks */
     int number;   /* the caller's */
     int access;   /* as the caller asked for it */
     struct stat status;
@@ -136,12 +136,18 @@ bool staged_accepts(const struct place *place, struct verdict verdict, int flags
 
 static void release(struct open_file *file)
 {
-    if (file->in_use) {
+    if (file->in_use)
         close(file->fd);
-        close(file->shared);
-    }
+    if (file->in_use && file->kept >= 0)
+        close(file->kept);
     bytes_done(&file->before);
     *file = (struct open_file){0};
+}
+
+/* Tells apart descriptors for one file. F_SETSIG stores it with the open file, where it is idle. */
+static int mark_of(const struct open_file *file)
+{
+    return SIGRTMIN + (int)(file - open_files);
 }
 
 long staged_open(struct call *call, struct place *place, struct verdict verdict, int flags,
@@ -165,17 +171,21 @@ long staged_open(struct call *call, struct place *place, struct verdict verdict,
     note_creation(place, verdict);
     AUTO_CLOSE int readable =
         OR_ERRNO(open(link_to_fd(fd).path, O_RDONLY | O_CLOEXEC | (flags & O_APPEND)));
-    if (readable < 0 || (result = call_install_fd(call, readable, number, flags & O_CLOEXEC)) < 0)
-        return readable < 0 ? readable : result;
+    if (readable < 0)
+        return readable;
+    struct open_file *file = &open_files[open_count % MAX_OPEN_FILES];
+    if ((result = OR_ERRNO(fcntl(readable, F_SETSIG, mark_of(file)))) < 0 ||
+        (result = call_install_fd(call, readable, number, flags & O_CLOEXEC)) < 0)
+        return result;
 
-    struct open_file *file = &open_files[open_count++ % MAX_OPEN_FILES];
+    open_count++;
     release(file);
     *file = (struct open_file){
         .in_use = true,
         .created = !place->exists,
         .emptied = flags & O_TRUNC,
         .fd = TAKE_FD(fd),
-        .shared = TAKE_FD(readable),
+        .kept = call->session->facts & WHEN_NO_GETFD ? TAKE_FD(readable) : -1,
         .number = number,
         .access = flags & O_ACCMODE,
     };
@@ -183,13 +193,21 @@ long staged_open(struct call *call, struct place *place, struct verdict verdict,
     return fstat(file->fd, &file->status) < 0 ? -errno : number;
 }
 
-/* Where kcmp is missing or refused, the inode and the number have to do. */
+/* The caller's descriptor, which holds the position and the status flags. */
+static int borrow(const struct call *call, const struct open_file *file)
+{
+    return file->kept >= 0 ? OR_ERRNO(fcntl(file->kept, F_DUPFD_CLOEXEC, 0))
+                           : call_take_fd(call, file->number);
+}
+
 static bool stands_for(const struct open_file *file, const struct call *call,
                        const struct stat *status)
 {
-    return file->in_use && file->number == (int)call->args[0] &&
-           file->status.st_ino == status->st_ino && file->status.st_dev == status->st_dev &&
-           syscall(SYS_kcmp, getpid(), call->tid, KCMP_FILE, file->shared, file->number) <= 0;
+    if (!file->in_use || file->number != (int)call->args[0] ||
+        file->status.st_ino != status->st_ino || file->status.st_dev != status->st_dev)
+        return false;
+    AUTO_CLOSE const int theirs = borrow(call, file);
+    return theirs >= 0 && fcntl(theirs, F_GETSIG) == mark_of(file);
 }
 
 /* The newest open file that the call's descriptor stands for, if it is one of ours. */
@@ -244,11 +262,14 @@ static long gather(const struct call *call, struct bytes *proposed, size_t offse
     return (long)(end - offset);
 }
 
-static size_t write_offset(const struct call *call, const struct open_file *file, size_t length)
+static size_t write_offset(const struct call *call, int theirs, size_t length, bool emptied)
 {
-    if (fcntl(file->shared, F_GETFL) & O_APPEND)
+    if (fcntl(theirs, F_GETFL) & O_APPEND)
         return length;
-    return call->number == SYS_pwrite64 ? call->args[3] : (size_t)lseek(file->shared, 0, SEEK_CUR);
+    if (call->number == SYS_pwrite64)
+        return call->args[3];
+    /* While truncation waits, reads and seeks have gone by the old content. */
+    return emptied ? 0 : (size_t)lseek(theirs, 0, SEEK_CUR);
 }
 
 static long handle_write(struct call *call)
@@ -257,13 +278,16 @@ static long handle_write(struct call *call)
     struct open_file *file = find_open_file(call, &place);
     if (!file)
         return CALL_CONTINUE; /* the program's own, or else read-only */
+    AUTO_CLOSE const int theirs = borrow(call, file);
+    if (theirs < 0)
+        return theirs;
     CLEANUP(bytes_done) struct bytes proposed = {0};
     long result = 0;
     if (file->emptied)
         proposed = copy_of(proposed);
     else if ((result = read_content(&place, &proposed)) < 0)
         return result;
-    const size_t offset = write_offset(call, file, proposed.length);
+    const size_t offset = write_offset(call, theirs, proposed.length, file->emptied);
     const long count = gather(call, &proposed, offset);
     if (count < 0)
         return count;
@@ -280,18 +304,8 @@ static long handle_write(struct call *call)
         return result;
     file->emptied = false;
     if (call->number != SYS_pwrite64)
-        (void)lseek(file->shared, (off_t)offset + count, SEEK_SET);
+        (void)lseek(theirs, (off_t)offset + count, SEEK_SET);
     return count;
-}
-
-/* While truncation waits, the end is not where the kernel has it. */
-static long handle_seek_from_end(struct call *call)
-{
-    AUTO_PLACE struct place place = PLACE_NONE;
-    const struct open_file *file = find_open_file(call, &place);
-    if (!file || !file->emptied)
-        return CALL_CONTINUE;
-    return lseek(file->shared, (off_t)call->args[1], SEEK_SET) < 0 ? -errno : (long)call->args[1];
 }
 
 /* Under another number, writes would fail without a reason. This is a shell's redirection. */
@@ -312,7 +326,10 @@ static long handle_get_flags(struct call *call)
 {
     AUTO_PLACE struct place place = PLACE_NONE;
     const struct open_file *file = find_open_file(call, &place);
-    return file ? fcntl(file->shared, F_GETFL) | file->access : CALL_CONTINUE;
+    if (!file)
+        return CALL_CONTINUE;
+    AUTO_CLOSE const int theirs = borrow(call, file);
+    return theirs < 0 ? theirs : fcntl(theirs, F_GETFL) | file->access;
 }
 
 #define ON_RESERVED(call, function, ...)                                                           \
@@ -327,7 +344,6 @@ static const struct trap rows[] = {
     ON_RESERVED(pwrite64, handle_write),
     ON_RESERVED(dup3, handle_duplicate),
     ON_RESERVED(fcntl, handle_get_flags, ARG_IS(1, F_GETFL)),
-    ON_RESERVED(lseek, handle_seek_from_end, ARG_IS(2, SEEK_END)),
 #ifdef SYS_dup2
     ON_RESERVED(dup2, handle_duplicate),
 #endif
