@@ -12,6 +12,7 @@
 #include "policy/match/path.h"
 #include "policy/match/text.h"
 #include "policy/support/cleanup.h"
+#include "policy/support/file.h"
 #include "policy/support/tree.h"
 
 /* What policy_refresh() needs. */
@@ -64,8 +65,7 @@ static bool is_same_file(const char *one, const char *other)
 {
     struct stat a;
     struct stat b;
-    return stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
-           a.st_ino == b.st_ino;
+    return stat(one, &a) == 0 && stat(other, &b) == 0 && is_same_inode(&a, &b);
 }
 
 static int read_files(struct loader *loader, struct files *files)

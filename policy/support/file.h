@@ -1,7 +1,9 @@
-/* Whole-file input and output. All return 0 or a negative errno. */
+/* Whole-file input and output. Each int that is returned is 0 or a negative errno. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
+#include <sys/stat.h>
 #include <sys/types.h>
 
 /* File content. A NUL follows the last byte. */
@@ -11,6 +13,11 @@ struct bytes {
 };
 
 void bytes_done(struct bytes *bytes);
+
+static inline bool is_same_inode(const struct stat *one, const struct stat *other)
+{
+    return one->st_ino == other->st_ino && one->st_dev == other->st_dev;
+}
 
 /* Reads to the end; -EFBIG past `limit` bytes. */
 int read_all(int fd, size_t limit, struct bytes *out);

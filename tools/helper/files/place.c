@@ -7,6 +7,7 @@
 #include <sys/vfs.h>
 
 #include "policy/match/path.h"
+#include "policy/support/file.h"
 #include "tools/confine/kernel.h"
 #include "tools/helper/caller.h"
 #include "tools/helper/proc.h"
@@ -71,8 +72,8 @@ static int path_of(int fd, char path[PATH_MAX])
     char *mark = deleted_mark(path);
     struct stat named;
     struct stat opened;
-    if (mark && (lstat(path, &named) < 0 || fstat(fd, &opened) < 0 ||
-                 named.st_ino != opened.st_ino || named.st_dev != opened.st_dev))
+    if (mark &&
+        (lstat(path, &named) < 0 || fstat(fd, &opened) < 0 || !is_same_inode(&named, &opened)))
         *mark = '\0';
     return 0;
 }

@@ -4,6 +4,7 @@
 #include <sys/sysmacros.h>
 
 #include "policy/match/path.h"
+#include "policy/support/file.h"
 #include "tools/confine/kernel.h"
 #include "tools/helper/caller.h"
 #include "tools/helper/files/place.h"
@@ -29,16 +30,11 @@ static bool is_ordinary_or_missing(const char *path)
            (major(status.st_dev) != 0 || status.st_size > 0);
 }
 
-static bool is_same_file(const struct stat *one, const struct stat *other)
-{
-    return one->st_ino == other->st_ino && one->st_dev == other->st_dev;
-}
-
 static void remove_newest_file(struct call *call, const char *path)
 {
     AUTO_PLACE struct place place = PLACE_NONE;
     if (place_find(call, AT_FDCWD, path, PLACE_ENTRY, &place) == 0 && place.exists &&
-        is_same_file(&place.status, &newest_file))
+        is_same_inode(&place.status, &newest_file))
         (void)unlinkat(place.directory, place.name, 0);
 }
 
@@ -135,7 +131,7 @@ int shortcut_take_new_file(struct call *call, int fd)
         return -ENOENT;
     AUTO_CLOSE int ours = call_take_fd(call, fd);
     struct stat status;
-    if (ours < 0 || fstat(ours, &status) < 0 || !is_same_file(&status, &newest_file))
+    if (ours < 0 || fstat(ours, &status) < 0 || !is_same_inode(&status, &newest_file))
         return -ENOENT;
     const int access = fcntl(ours, F_GETFL) & (ACCESS_BITS | O_PATH);
     return access == O_WRONLY || access == O_RDWR ? TAKE_FD(ours) : -ENOENT;

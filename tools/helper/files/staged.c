@@ -193,31 +193,27 @@ long staged_open(struct call *call, struct place *place, struct verdict verdict,
     return fstat(file->fd, &file->status) < 0 ? -errno : number;
 }
 
-/* The caller's descriptor, which holds the position and the status flags. */
-static int borrow(const struct call *call, const struct open_file *file)
-{
-    return file->kept >= 0 ? OR_ERRNO(fcntl(file->kept, F_DUPFD_CLOEXEC, 0))
-                           : call_take_fd(call, file->number);
-}
-
-static bool stands_for(const struct open_file *file, const struct call *call,
-                       const struct stat *status)
+/* A copy of the call's descriptor if it stands for `file`, or else a negative number. */
+static int borrow(const struct call *call, const struct open_file *file, const struct stat *status)
 {
     if (!file->in_use || file->number != (int)call->args[0] ||
-        file->status.st_ino != status->st_ino || file->status.st_dev != status->st_dev)
-        return false;
-    AUTO_CLOSE const int theirs = borrow(call, file);
-    return theirs >= 0 && fcntl(theirs, F_GETSIG) == mark_of(file);
+        !is_same_inode(&file->status, status))
+        return -EBADF;
+    AUTO_CLOSE int fd = file->kept >= 0 ? OR_ERRNO(fcntl(file->kept, F_DUPFD_CLOEXEC, 0))
+                                        : call_take_fd(call, file->number);
+    return fd >= 0 && fcntl(fd, F_GETSIG) == mark_of(file) ? TAKE_FD(fd) : -EBADF;
 }
 
-/* The newest open file that the call's descriptor stands for, if it is one of ours. */
-static struct open_file *find_open_file(struct call *call, struct place *place)
+/* The newest open file that the call's descriptor stands for, if it is one of ours. `theirs` is
+ * then a copy of that descriptor, which holds the position and the status flags. */
+static struct open_file *find_open_file(struct call *call, struct place *place, int *theirs)
 {
     if (open_count == 0 || place_find(call, (int)call->args[0], "", PLACE_EMPTY, place) < 0)
         return NULL;
     for (size_t age = 1; age <= MAX_OPEN_FILES; age++) {
         struct open_file *file = &open_files[(open_count - age) % MAX_OPEN_FILES];
-        if (stands_for(file, call, &place->status))
+        *theirs = borrow(call, file, &place->status);
+        if (*theirs >= 0)
             return file;
     }
     return NULL;
@@ -275,12 +271,10 @@ static size_t write_offset(const struct call *call, int theirs, size_t length, b
 static long handle_write(struct call *call)
 {
     AUTO_PLACE struct place place = PLACE_NONE;
-    struct open_file *file = find_open_file(call, &place);
+    AUTO_CLOSE int theirs = -1;
+    struct open_file *file = find_open_file(call, &place, &theirs);
     if (!file)
         return CALL_CONTINUE; /* the program's own, or else read-only */
-    AUTO_CLOSE const int theirs = borrow(call, file);
-    if (theirs < 0)
-        return theirs;
     CLEANUP(bytes_done) struct bytes proposed = {0};
     long result = 0;
     if (file->emptied)
@@ -312,7 +306,8 @@ static long handle_write(struct call *call)
 static long handle_duplicate(struct call *call)
 {
     AUTO_PLACE struct place place = PLACE_NONE;
-    struct open_file *file = find_open_file(call, &place);
+    AUTO_CLOSE int theirs = -1;
+    struct open_file *file = find_open_file(call, &place, &theirs);
     if (!file)
         return CALL_CONTINUE;
     const struct verdict verdict = decide_path(call->session->image, POLICY_WRITE, place.path);
@@ -325,11 +320,9 @@ static long handle_duplicate(struct call *call)
 static long handle_get_flags(struct call *call)
 {
     AUTO_PLACE struct place place = PLACE_NONE;
-    const struct open_file *file = find_open_file(call, &place);
-    if (!file)
-        return CALL_CONTINUE;
-    AUTO_CLOSE const int theirs = borrow(call, file);
-    return theirs < 0 ? theirs : fcntl(theirs, F_GETFL) | file->access;
+    AUTO_CLOSE int theirs = -1;
+    const struct open_file *file = find_open_file(call, &place, &theirs);
+    return file ? fcntl(theirs, F_GETFL) | file->access : CALL_CONTINUE;
 }
 
 #define ON_RESERVED(call, function, ...)                                                           \

@@ -8,6 +8,7 @@
 #include <sys/sysmacros.h>
 
 #include "policy/support/cleanup.h"
+#include "policy/support/file.h"
 #include "policy/support/memory.h"
 #include "tools/helper/proc.h"
 
@@ -56,8 +57,7 @@ bool terminal_is_ours(const char *path)
     drop_closed();
     for (size_t i = 0; i < node_count; i++) {
         struct stat status;
-        if (fstat(nodes[i], &status) == 0 && status.st_dev == wanted.st_dev &&
-            status.st_ino == wanted.st_ino)
+        if (fstat(nodes[i], &status) == 0 && is_same_inode(&status, &wanted))
             return true;
     }
     return false;
