@@ -303,11 +303,11 @@ def test_odd_hook_paths_close_nothing_else(box, path):
 
 def test_targets_of_symlinked_hooks_and_included_files_are_protected(box):
     box.write("scripts/check", "#!/bin/sh\n")
-    outside(box, "ln -s ../../scripts/check .git/hooks/pre-push; git config include.path ../shared")
+    outside(box, "ln -s ../../scripts/check .git/hooks/pre-push; git config include.path ../extra")
     works(box, "echo x > scripts/other")
     refused(box, "echo x > scripts/check")
     refused(box, "mv scripts old")
-    refused(box, "echo '[alias]a=!x' > shared")
+    refused(box, "echo '[alias]a=!x' > extra")
 
 
 def test_a_repositorys_settings_open_nothing(box):

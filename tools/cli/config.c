@@ -23,7 +23,7 @@ static const char starter_rules[] =
     "    \"deny\": []    // \"**/.env\"\n"
     "  },\n"
     "  \"write\": {\n"
-    "    \"allow\": [],  // \"../shared-lib\"\n"
+    "    \"allow\": [],  // \"../common-lib\"\n"
     "    \"deny\": []    // \"migrations\"\n"
     "  },\n"
     "  \"net\": {\n"
