@@ -2,10 +2,6 @@ find_path(CJSON_INCLUDE_DIR cjson/cJSON.h REQUIRED)
 find_library(CJSON_LIBRARY cjson REQUIRED)
 find_path(UTHASH_INCLUDE_DIR uthash.h REQUIRED)
 
-# match/ is free of heap, locks and stdio, so that the shim can link it.
-file(GLOB match_sources CONFIGURE_DEPENDS match/*.c)
-add_library(policy_match STATIC ${match_sources})
-
 file(GLOB_RECURSE presets CONFIGURE_DEPENDS presets/*.json)
 set(embedded_presets ${CMAKE_CURRENT_BINARY_DIR}/embedded_presets.c)
 add_custom_command(
@@ -15,9 +11,14 @@ add_custom_command(
     DEPENDS ${presets} embed_presets.cmake
     VERBATIM)
 
-file(GLOB load_sources CONFIGURE_DEPENDS load/*.c git/*.c support/*.c)
-add_library(policy STATIC ${match_sources} ${load_sources} ${embedded_presets})
-target_include_directories(policy SYSTEM PUBLIC ${CJSON_INCLUDE_DIR} ${UTHASH_INCLUDE_DIR})
-target_link_libraries(policy PUBLIC hardening ${CJSON_LIBRARY})
+# Each folder uses only those before it.
+add_folder(base ALSO ${platform}/*.c)
+target_include_directories(base SYSTEM PUBLIC ${CJSON_INCLUDE_DIR} ${UTHASH_INCLUDE_DIR})
+add_folder(json USES base ${CJSON_LIBRARY})
+add_folder(protocol USES base)
+add_folder(match USES protocol)
+add_folder(git USES match)
+add_folder(load USES git json)
+target_sources(load PRIVATE ${embedded_presets})
 
 install(FILES policy.schema.json DESTINATION share/agentguard)

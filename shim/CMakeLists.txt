@@ -1,14 +1,19 @@
 # libagentguard.so. Every process in a sandbox loads it, so it is built to load quickly.
-file(GLOB shim_sources CONFIGURE_DEPENDS *.c hooks/*.c alone/*.c)
+file(GLOB shim_sources CONFIGURE_DEPENDS *.c hooks/*.c best_effort/*.c)
 add_library(shim SHARED ${shim_sources})
 set_target_properties(shim PROPERTIES OUTPUT_NAME agentguard
                       LIBRARY_OUTPUT_DIRECTORY ${AGENTGUARD_LIB_DIR})
-target_link_libraries(shim PRIVATE policy_match)
+target_link_libraries(shim PRIVATE shim_core)
 target_compile_definitions(shim PRIVATE
                            AGENTGUARD_INSTALLED_PROGRAM="${CMAKE_INSTALL_PREFIX}/bin/agentguard")
 # With these macros, libc's headers would rename or wrap the very functions that are hooked.
 target_compile_options(shim PRIVATE -U_FORTIFY_SOURCE -U_FILE_OFFSET_BITS -U_TIME_BITS)
-target_compile_options(policy_match PRIVATE -U_FORTIFY_SOURCE)
+
+# The part of policy/ that is free of heap, locks and stdio, built to load under any libc.
+file(GLOB core_sources CONFIGURE_DEPENDS ../policy/match/*.c ../policy/base/path.c
+     ../policy/base/text.c)
+add_library(shim_core STATIC ${core_sources})
+target_compile_options(shim_core PRIVATE -U_FORTIFY_SOURCE)
 
 if(APPLE)
     file(GLOB system_sources CONFIGURE_DEPENDS macos/*.c)

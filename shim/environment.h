@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "policy/match/text.h"
+#include "policy/base/text.h"
 
 size_t count_words(char *const words[]);
 

@@ -3,8 +3,8 @@
 
 #include <errno.h>
 
-#include "policy/support/cleanup.h"
-#include "shim/alone/check.h"
+#include "policy/base/cleanup.h"
+#include "shim/best_effort/check.h"
 #include "shim/system.h"
 
 /* HOOK(type, name, parameters...) starts a definition, and REAL(name) is the function it hides. */

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "policy/match/path.h"
+#include "policy/base/path.h"
 #include "shim/environment.h"
 #include "shim/notice.h"
 #include "shim/scratch.h"

@@ -3,7 +3,7 @@
 #include <stdatomic.h>
 #include <sys/mman.h>
 
-#include "policy/match/text.h"
+#include "policy/base/text.h"
 
 #define BLOCK_SIZE ((size_t)32 * 1024)
 

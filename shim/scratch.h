@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-#include "policy/support/cleanup.h"
+#include "policy/base/cleanup.h"
 
 struct scratch {
     void *data; /* NULL if there is no memory; otherwise not zeroed */

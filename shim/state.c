@@ -9,7 +9,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "shim/alone/private.h"
+#include "shim/best_effort/private.h"
 #include "shim/launch.h"
 #include "shim/system.h"
 

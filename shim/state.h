@@ -4,7 +4,7 @@
 #include <stdbool.h>
 
 #include "policy/match/image.h"
-#include "policy/match/shim_only.h"
+#include "policy/protocol/shim_only.h"
 #include "shim/system.h"
 
 enum shim_mode {
@@ -20,7 +20,7 @@ struct shim_state {
     const char *library; /* this library, as the loader was given it */
     const struct policy_image *_Atomic image;
     bool records_everything;                  /* alone: allowed calls are reported too */
-    char directory[SHIM_ONLY_DIRECTORY_SIZE]; /* alone: see policy/match/shim_only.h */
+    char directory[SHIM_ONLY_DIRECTORY_SIZE]; /* alone: see policy/protocol/shim_only.h */
 };
 
 extern struct shim_state shim;

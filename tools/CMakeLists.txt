@@ -1,20 +1,23 @@
 find_package(Threads REQUIRED)
 
-# Everything but main() is a library, so that the unit tests can link it.
-file(GLOB_RECURSE tool_sources CONFIGURE_DEPENDS *.c)
-list(FILTER tool_sources EXCLUDE REGEX "/cli/main\\.c$")
-if(APPLE)
-    list(FILTER tool_sources EXCLUDE REGEX
-         "/tools/helper/|/confine/(bubblewrap|filter|landlock)\\.c$|_linux\\.c$")
-else()
-    list(FILTER tool_sources EXCLUDE REGEX "/confine/seatbelt\\.c$|_macos\\.c$")
-endif()
-add_library(tools STATIC ${tool_sources})
-target_link_libraries(tools PUBLIC policy Threads::Threads)
-include(log/report/embed.cmake)
+# Each folder uses only those before it.
+add_folder(record USES match Threads::Threads)
 
-add_executable(agentguard cli/main.c)
-target_link_libraries(agentguard PRIVATE tools)
-target_link_options(agentguard PRIVATE LINKER:$<IF:$<PLATFORM_ID:Darwin>,-dead_strip,--gc-sections>)
-set_target_properties(agentguard PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${AGENTGUARD_BIN_DIR})
-install(TARGETS agentguard RUNTIME DESTINATION bin)
+add_folder(netd USES match Threads::Threads)
+if(platform STREQUAL linux)
+    add_folder(judges USES load)
+    add_folder(monitor ALSO files/*.c net/*.c USES record load netd judges)
+    target_link_libraries(judges PUBLIC monitor)
+endif()
+
+add_folder(report USES record json)
+include(report/embed.cmake)
+add_folder(learn USES report load)
+add_folder(import USES load)
+
+# A Seatbelt profile is only text, so every platform can make one.
+add_folder(backend ALSO ${platform}/*.c best_effort/*.c macos/seatbelt_*.c
+           USES record load netd $<TARGET_NAME_IF_EXISTS:monitor>)
+
+add_folder(cli USES backend report learn import)
+add_program(agentguard cli bin)

@@ -3,9 +3,9 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "policy/support/cleanup.h"
-#include "policy/support/file.h"
-#include "policy/support/memory.h"
+#include "policy/base/cleanup.h"
+#include "policy/base/file.h"
+#include "policy/base/memory.h"
 
 struct parser {
     const char *next;

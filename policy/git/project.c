@@ -4,11 +4,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "policy/base/cleanup.h"
+#include "policy/base/memory.h"
+#include "policy/base/path.h"
+#include "policy/base/text.h"
 #include "policy/git/rules.h"
-#include "policy/match/path.h"
-#include "policy/match/text.h"
-#include "policy/support/cleanup.h"
-#include "policy/support/memory.h"
 
 /* What makes git run code or look elsewhere, in a repository that the preset's globs may miss. */
 static const struct {

@@ -5,10 +5,10 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "policy/base/cleanup.h"
+#include "policy/base/memory.h"
+#include "policy/base/path.h"
 #include "policy/git/config.h"
-#include "policy/match/path.h"
-#include "policy/support/cleanup.h"
-#include "policy/support/memory.h"
 
 char *git_pointer_parse(const struct bytes *content, const char *prefix)
 {

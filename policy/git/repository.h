@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "policy/support/file.h"
+#include "policy/base/file.h"
 
 #define GIT_POINTER_PREFIX "gitdir: "
 

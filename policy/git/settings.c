@@ -4,12 +4,12 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "policy/base/cleanup.h"
+#include "policy/base/memory.h"
+#include "policy/base/path.h"
+#include "policy/base/text.h"
 #include "policy/git/config.h"
 #include "policy/git/rules.h"
-#include "policy/match/path.h"
-#include "policy/match/text.h"
-#include "policy/support/cleanup.h"
-#include "policy/support/memory.h"
 
 #define INCLUDE_DEPTH_LIMIT 10 /* git's own */
 #define FILE_LIMIT 256

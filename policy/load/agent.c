@@ -2,12 +2,12 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "policy/base/cleanup.h"
+#include "policy/base/path.h"
+#include "policy/base/text.h"
 #include "policy/load/builtin.h"
 #include "policy/load/crush.h"
 #include "policy/load/endpoint.h"
-#include "policy/match/path.h"
-#include "policy/match/text.h"
-#include "policy/support/cleanup.h"
 
 static const struct agent {
     const char *name;

@@ -4,11 +4,11 @@
 #include <string.h>
 #include <sys/file.h>
 
+#include "policy/base/cleanup.h"
+#include "policy/base/file.h"
+#include "policy/base/path.h"
+#include "policy/base/text.h"
 #include "policy/load/sources.h"
-#include "policy/match/path.h"
-#include "policy/match/text.h"
-#include "policy/support/cleanup.h"
-#include "policy/support/file.h"
 
 static char *heading(const struct places *places)
 {

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
+#include "policy/base/cleanup.h"
+#include "policy/base/text.h"
 #include "policy/git/project.h"
-#include "policy/match/text.h"
-#include "policy/support/cleanup.h"
 
 static int add_git_rules(struct loader *loader)
 {
@@ -100,8 +100,9 @@ int add_own_protections(struct loader *loader)
     /* Also the usual places when XDG variables point elsewhere: a later run may not have them. */
     static const char *const patterns[] = {"~/.config/agentguard", "~/.local/state/agentguard",
                                            ("**/" PROJECT_POLICY_NAME)};
-    const char *const paths[] = {request->executable, request->shim,        request->log,
-                                 places->allowances,  places->trust_record, places->user_policy};
+    const char *const paths[] = {request->executable, request->services,  request->shim,
+                                 request->log,        places->allowances, places->trust_record,
+                                 places->user_policy};
     loader_begin_layer(loader, LAYER_PRESET, "agentguard");
     int result = allow_own_file(loader, request->shim);
     for (size_t i = 0; i < ARRAY_LENGTH(patterns) && result == 0; i++)

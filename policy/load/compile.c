@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "policy/base/memory.h"
 #include "policy/match/hash.h"
-#include "policy/support/memory.h"
 
 static size_t size_of(const char *string)
 {

@@ -4,12 +4,12 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "policy/base/cleanup.h"
+#include "policy/base/file.h"
+#include "policy/base/path.h"
+#include "policy/base/text.h"
+#include "policy/json/json.h"
 #include "policy/load/endpoint.h"
-#include "policy/load/json.h"
-#include "policy/match/path.h"
-#include "policy/match/text.h"
-#include "policy/support/cleanup.h"
-#include "policy/support/file.h"
 
 #define SETTINGS_LIMIT ((size_t)1 << 20)
 #define VARIABLE_NAME_SIZE 128

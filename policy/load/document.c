@@ -2,10 +2,10 @@
 
 #include <string.h>
 
+#include "policy/base/cleanup.h"
+#include "policy/base/text.h"
 #include "policy/load/presets.h"
 #include "policy/load/suggest.h"
-#include "policy/match/text.h"
-#include "policy/support/cleanup.h"
 
 static const struct section {
     const char *key;

@@ -1,7 +1,7 @@
 /* The policy format: checks a parsed file, and hands out its rules. */
 #pragma once
 
-#include "policy/load/json.h"
+#include "policy/json/json.h"
 #include "policy/load/loader.h"
 
 /* Checks every key and type. Errors name loader->origin. */

@@ -2,9 +2,9 @@
 
 #include <sys/stat.h>
 
+#include "policy/base/cleanup.h"
+#include "policy/base/path.h"
 #include "policy/load/presets.h"
-#include "policy/match/path.h"
-#include "policy/support/cleanup.h"
 
 /* Anyone can put a file in /tmp. */
 static bool is_shared(const char *directory)

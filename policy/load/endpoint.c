@@ -3,8 +3,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "policy/base/cleanup.h"
 #include "policy/match/host.h"
-#include "policy/support/cleanup.h"
 
 char *endpoint_of(const char *url)
 {

@@ -1,7 +1,7 @@
 /* From a path rule's text to a literal directory and a glob. Nothing here touches a file. */
 #pragma once
 
-#include "policy/match/text.h"
+#include "policy/base/text.h"
 
 /* Adds `literal` so that no character of it is special in a path rule. */
 void add_rule_literal(struct text *text, const char *literal);

@@ -1,10 +1,10 @@
 /* A command must be able to read itself, wherever a package manager put it. */
 #include <string.h>
 
+#include "policy/base/cleanup.h"
+#include "policy/base/path.h"
+#include "policy/base/text.h"
 #include "policy/load/loader.h"
-#include "policy/match/path.h"
-#include "policy/match/text.h"
-#include "policy/support/cleanup.h"
 
 /* Home and ~/.local are laid out like a prefix, but hold every program's data. */
 static bool is_shared_prefix(const struct loader *loader, const char *prefix)

@@ -2,11 +2,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "policy/base/cleanup.h"
+#include "policy/base/path.h"
+#include "policy/base/text.h"
 #include "policy/load/loader.h"
 #include "policy/match/glob.h"
-#include "policy/match/path.h"
-#include "policy/match/text.h"
-#include "policy/support/cleanup.h"
 
 void loader_note_links(struct loader *loader, size_t first, const struct strings *links)
 {

@@ -4,16 +4,16 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "policy/base/cleanup.h"
+#include "policy/base/file.h"
+#include "policy/base/path.h"
+#include "policy/base/text.h"
+#include "policy/base/tree.h"
 #include "policy/load/builtin.h"
 #include "policy/load/enclosing.h"
 #include "policy/load/presets.h"
 #include "policy/load/suggest.h"
 #include "policy/load/trust.h"
-#include "policy/match/path.h"
-#include "policy/match/text.h"
-#include "policy/support/cleanup.h"
-#include "policy/support/file.h"
-#include "policy/support/tree.h"
 
 /* What policy_refresh() needs. */
 struct policy_history {
@@ -206,6 +206,7 @@ static void compile(struct policy *policy, unsigned flags)
 int policy_load(const struct policy_request *request, struct policy *policy)
 {
     *policy = (struct policy){.history = must_allocate(sizeof(*policy->history))};
+    policy->services = must_copy(request->services ?: "");
     int result = places_find(&policy->places, &policy->error);
     if (result < 0)
         return result;
@@ -288,6 +289,7 @@ void policy_done(struct policy *policy)
     strings_done(&policy->trust.widenings);
     places_done(&policy->places);
     free(policy->private_directory);
+    free(policy->services);
     free(policy->error);
     *policy = (struct policy){0};
 }

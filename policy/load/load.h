@@ -1,10 +1,10 @@
 /* Gathers every layer of policy for one run and compiles the result. */
 #pragma once
 
+#include "policy/base/memory.h"
+#include "policy/base/sha256.h"
 #include "policy/load/places.h"
 #include "policy/load/rules.h"
-#include "policy/support/memory.h"
-#include "policy/support/sha256.h"
 
 /* A rule from the command line, such as --deny-read P. */
 struct flag_rule {
@@ -21,6 +21,7 @@ struct policy_request {
     const char *const *command; /* the command's argv, or NULL: it chooses the agent's preset */
     const char *program;        /* the command as found on PATH, or NULL */
     const char *executable;     /* agentguard itself: never writable */
+    const char *services;       /* the directory of its other programs: never writable */
     const char *shim;           /* readable, never writable; or NULL */
     const char *log;            /* the absolute path of this run's log: never writable; or NULL */
     const char *terminal;       /* the terminal that the run starts on, or NULL */
@@ -42,6 +43,7 @@ struct policy {
     struct strings notices; /* one line each, for the user, without the "agentguard: " */
     char
         *private_directory; /* strict: made for this run, as its TMPDIR; policy_done() removes it */
+    char *services;         /* as in the request */
     char *error;            /* after a failure: file, line, cause and the likely fix */
     bool watch_reads;       /* Trap the reads that the shim cannot see, to report denials. */
     struct places places;

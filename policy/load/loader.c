@@ -4,10 +4,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "policy/base/cleanup.h"
+#include "policy/base/path.h"
 #include "policy/match/command.h"
 #include "policy/match/host.h"
-#include "policy/match/path.h"
-#include "policy/support/cleanup.h"
 
 void loader_done(struct loader *loader)
 {

@@ -2,11 +2,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "policy/base/cleanup.h"
+#include "policy/base/path.h"
 #include "policy/load/expand.h"
 #include "policy/load/loader.h"
 #include "policy/match/host.h"
-#include "policy/match/path.h"
-#include "policy/support/cleanup.h"
 
 static bool grants(const struct rule *rule)
 {

@@ -3,11 +3,11 @@
 #include <pwd.h>
 #include <string.h>
 
+#include "policy/base/cleanup.h"
+#include "policy/base/path.h"
+#include "policy/base/sha256.h"
 #include "policy/git/project.h"
 #include "policy/load/resolve.h"
-#include "policy/match/path.h"
-#include "policy/support/cleanup.h"
-#include "policy/support/sha256.h"
 
 static char *find_home(void)
 {

@@ -5,9 +5,9 @@
 #include <sys/stat.h>
 #include <uthash.h>
 
+#include "policy/base/cleanup.h"
+#include "policy/base/path.h"
 #include "policy/match/hash.h"
-#include "policy/match/path.h"
-#include "policy/support/cleanup.h"
 
 #define MAX_LINKS 40
 

@@ -5,7 +5,7 @@
 #include <limits.h>
 #include <stdbool.h>
 
-#include "policy/support/memory.h"
+#include "policy/base/memory.h"
 
 struct resolver {
     struct known_name *names;

@@ -3,11 +3,11 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "policy/base/cleanup.h"
+#include "policy/base/file.h"
+#include "policy/base/path.h"
 #include "policy/load/expand.h"
 #include "policy/load/presets.h"
-#include "policy/match/path.h"
-#include "policy/support/cleanup.h"
-#include "policy/support/file.h"
 
 /* A file being read, and the chain of those that extend it. */
 struct reading {

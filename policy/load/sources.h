@@ -1,8 +1,8 @@
 /* Reads policy files and all that they extend into a list of layers, lowest first. */
 #pragma once
 
+#include "policy/base/sha256.h"
 #include "policy/load/document.h"
-#include "policy/support/sha256.h"
 
 #define POLICY_MAX_BYTES (4 << 20) /* of a file and all that it extends */
 #define POLICY_MAX_EXTENDS_DEPTH 16

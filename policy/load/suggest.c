@@ -4,8 +4,8 @@
 #include <string.h>
 #include <strings.h>
 
-#include "policy/match/text.h"
-#include "policy/support/memory.h"
+#include "policy/base/memory.h"
+#include "policy/base/text.h"
 
 #define LONGEST_WORD 32
 

@@ -3,10 +3,10 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "policy/base/cleanup.h"
+#include "policy/base/file.h"
+#include "policy/base/path.h"
 #include "policy/load/presets.h"
-#include "policy/match/path.h"
-#include "policy/support/cleanup.h"
-#include "policy/support/file.h"
 
 void trust_list_widenings(const struct sources *project, const char *base, struct strings *out)
 {

@@ -2,8 +2,8 @@
  * one host cannot be decided differently. */
 #pragma once
 
+#include "policy/base/text.h"
 #include "policy/match/glob.h"
-#include "policy/match/text.h"
 
 #define IPV4_PREFIX 96 /* the bits that precede an IPv4 address */
 

@@ -4,8 +4,8 @@
 
 #include <string.h>
 
+#include "policy/base/path.h"
 #include "policy/match/glob.h"
-#include "policy/match/path.h"
 #include "policy/match/specific.h"
 
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"

@@ -1,7 +1,7 @@
 /* Command rules. A compiled rule is a glob for each word, with a newline between words. */
 #pragma once
 
-#include "policy/match/text.h"
+#include "policy/base/text.h"
 
 /* Splits `rule` into words as a shell would. Returns what is wrong with it, or NULL. */
 const char *command_rule_compile(const char *rule, struct text *compiled);

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "policy/match/path.h"
+#include "policy/base/path.h"
 
 void describe_rule(struct text *text, const struct policy_image *image,
                    const struct policy_rule *rule)

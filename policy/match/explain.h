@@ -1,8 +1,8 @@
 /* The words in which a decision is told, shared by the shim, the helper, the log and `why`. */
 #pragma once
 
+#include "policy/base/text.h"
 #include "policy/match/decide.h"
-#include "policy/match/text.h"
 
 /* Long enough for a denial that names a long path twice; longer ones are cut. */
 #define EXPLANATION_SIZE 2048
@@ -28,3 +28,12 @@ void describe_denial(struct text *text, const char *home, const struct denial *d
 
 /* `path` printably, with `home` shortened to "~". */
 void describe_path(struct text *text, const char *home, const char *path);
+
+/* As in struct denial. A report has a reason only when no rule would help. */
+static inline const char *remedy_for(const struct policy_image *image, enum policy_op op,
+                                     const struct policy_rule *rule, bool has_reason)
+{
+    if (has_reason)
+        return "";
+    return op == POLICY_RUN && rule ? image_string(image, rule->text) : NULL;
+}

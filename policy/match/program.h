@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-#include "policy/match/text.h"
+#include "policy/base/text.h"
 
 /* How much of the file classify_program() wants. */
 #define PROGRAM_HEAD_SIZE 4096

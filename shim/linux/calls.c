@@ -5,7 +5,7 @@
 #include <pthread.h>
 #include <sys/stat.h>
 
-#include "policy/support/cleanup.h"
+#include "policy/base/cleanup.h"
 #include "shim/linux/helper.h"
 #include "shim/state.h"
 

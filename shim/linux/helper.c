@@ -4,8 +4,8 @@
 #include <limits.h>
 #include <string.h>
 
+#include "policy/base/path.h"
 #include "policy/match/explain.h"
-#include "policy/match/path.h"
 #include "shim/notice.h"
 #include "shim/scratch.h"
 #include "shim/state.h"

@@ -1,4 +1,4 @@
-/* The shim's side of policy/match/link.h. */
+/* The shim's side of policy/protocol/link.h. */
 #pragma once
 
 #include <stdbool.h>

@@ -7,9 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "policy/base/path.h"
+#include "policy/base/text.h"
 #include "policy/match/decide.h"
-#include "policy/match/path.h"
-#include "policy/match/text.h"
 #include "shim/environment.h"
 #include "shim/linux/helper.h"
 #include "shim/scratch.h"

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "policy/match/path.h"
+#include "policy/base/path.h"
 #include "policy/match/program.h"
 #include "shim/linux/interpose.h"
 #include "shim/scratch.h"

@@ -4,7 +4,7 @@
 #include <stdint.h>
 #include <sys/syscall.h>
 
-#include "policy/match/link.h"
+#include "policy/protocol/link.h"
 
 struct raw_call {
     long number;

@@ -1,4 +1,4 @@
-/* The producer's end of the trace ring (policy/match/ring.h). */
+/* The producer's end of the trace ring (policy/protocol/ring.h). */
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -6,9 +6,9 @@
 #include <sys/stat.h>
 #include <time.h>
 
-#include "policy/match/path.h"
-#include "policy/match/ring.h"
-#include "policy/match/text.h"
+#include "policy/base/path.h"
+#include "policy/base/text.h"
+#include "policy/protocol/ring.h"
 #include "shim/linux/helper.h"
 #include "shim/scratch.h"
 

@@ -10,7 +10,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "policy/support/cleanup.h"
+#include "policy/base/cleanup.h"
 
 int system_ping(void)
 {

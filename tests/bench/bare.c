@@ -16,7 +16,7 @@
 #include <sys/uio.h>
 #include <sys/wait.h>
 
-#include "tools/confine/kernel.h"
+#include "policy/base/linux/kernel.h"
 
 #define RIGHTS ((LANDLOCK_ACCESS_FS_REFER << 1) - 1)
 #define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))

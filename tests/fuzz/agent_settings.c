@@ -2,9 +2,9 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "policy/support/cleanup.h"
-#include "policy/support/memory.h"
-#include "tools/helper/files/content.h"
+#include "policy/base/cleanup.h"
+#include "policy/base/memory.h"
+#include "tools/monitor/files/content.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

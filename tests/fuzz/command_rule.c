@@ -2,11 +2,11 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "policy/base/cleanup.h"
+#include "policy/base/memory.h"
 #include "policy/load/rules.h"
 #include "policy/match/command.h"
 #include "policy/match/decide.h"
-#include "policy/support/cleanup.h"
-#include "policy/support/memory.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

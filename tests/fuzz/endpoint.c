@@ -4,8 +4,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "policy/base/cleanup.h"
 #include "policy/match/host.h"
-#include "policy/support/cleanup.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

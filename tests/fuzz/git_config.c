@@ -2,7 +2,7 @@
  */
 #include <stdint.h>
 
-#include "tools/helper/files/content.h"
+#include "tools/monitor/files/content.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,10 +1,10 @@
 /* A target that is used as a rule allows itself. */
 #include <string.h>
 
+#include "policy/base/cleanup.h"
+#include "policy/base/memory.h"
 #include "policy/load/rules.h"
 #include "policy/match/host.h"
-#include "policy/support/cleanup.h"
-#include "policy/support/memory.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

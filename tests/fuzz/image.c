@@ -1,10 +1,10 @@
 /* Damage to a compiled policy: every three bytes are an offset and a new value for it. */
 #include <stdlib.h>
 
+#include "policy/base/cleanup.h"
 #include "policy/load/rules.h"
 #include "policy/match/decide.h"
 #include "policy/match/explain.h"
-#include "policy/support/cleanup.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

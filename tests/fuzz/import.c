@@ -2,8 +2,8 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "policy/load/json.h"
-#include "policy/support/cleanup.h"
+#include "policy/base/cleanup.h"
+#include "policy/json/json.h"
 #include "tools/import/formats.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

@@ -1,8 +1,8 @@
 /* Any bytes as the policy that `learn` adds to. A second merge must change nothing. */
 #include <string.h>
 
-#include "policy/support/cleanup.h"
-#include "tools/log/learn/merge.h"
+#include "policy/base/cleanup.h"
+#include "tools/learn/merge.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

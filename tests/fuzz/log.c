@@ -2,8 +2,8 @@
  * survive being written and read again. */
 #include <string.h>
 
-#include "policy/support/cleanup.h"
-#include "tools/log/report/report.h"
+#include "policy/base/cleanup.h"
+#include "tools/report/report.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

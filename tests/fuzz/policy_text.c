@@ -1,9 +1,9 @@
 /* A policy file, from bytes to an image. "extends" is checked but not followed. */
 #include <stdint.h>
 
+#include "policy/base/cleanup.h"
 #include "policy/load/document.h"
 #include "policy/match/decide.h"
-#include "policy/support/cleanup.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

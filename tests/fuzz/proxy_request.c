@@ -1,9 +1,9 @@
 /* What is sent on is one head, for the host that was checked. */
 #include <string.h>
 
-#include "policy/support/cleanup.h"
-#include "policy/support/memory.h"
-#include "tools/proxy/http.h"
+#include "policy/base/cleanup.h"
+#include "policy/base/memory.h"
+#include "tools/netd/http.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -2,10 +2,10 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "policy/base/cleanup.h"
 #include "policy/load/rules.h"
-#include "policy/match/ring.h"
-#include "policy/support/cleanup.h"
-#include "tools/helper/ring.h"
+#include "policy/protocol/ring.h"
+#include "tools/monitor/ring.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -15,7 +15,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "policy/match/link.h"
+#include "policy/protocol/link.h"
 
 #define TAGGED(call, a, b, c, d, e) syscall(SYS_##call, a, b, c, d, e, (long)LINK_TAG)
 #define EXCHANGE 2

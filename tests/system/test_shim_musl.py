@@ -23,8 +23,9 @@ def musl():
         (prefix / "bin").mkdir()
         (prefix / "lib").mkdir()
         shutil.copy(AGENTGUARD, prefix / "bin")
-        parts = ("shim", "shim/hooks", "shim/alone", "shim/linux", "policy/match")
+        parts = ("shim", "shim/hooks", "shim/best_effort", "shim/linux", "policy/match")
         sources = [file for part in parts for file in (SOURCE / part).glob("*.c")]
+        sources += [SOURCE / "policy/base/path.c", SOURCE / "policy/base/text.c"]
         shared = ["-shared", "-fPIC", "-fvisibility=hidden", '-DAGENTGUARD_INSTALLED_PROGRAM=""']
         library = prefix / "lib/libagentguard.so"
         subprocess.run([*compiler, *shared, *sources, "-o", library], check=True)

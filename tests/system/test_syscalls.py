@@ -44,7 +44,7 @@ def classes():
 def rows():
     """For each call in a trap table, the text of its rows, with macros expanded."""
     found = {}
-    for source in (SOURCE / "tools/helper").rglob("*.c"):
+    for source in (SOURCE / "tools/monitor").rglob("*.c"):
         if re.search(r"^const struct trap_table \w+ =", source.read_text(), re.MULTILINE):
             for name, rest in re.findall(r'\.name = "(\w+)"([^{}]*)', preprocess(source)):
                 found.setdefault(name, []).append(rest)
@@ -56,7 +56,7 @@ def test_every_call_in_the_headers_is_classified(classes, table):
     numbers = numbers_in(table)
     assert len(numbers) > 280
     assert sorted(numbers.keys() - classes.keys()) == []
-    kernel = (SOURCE / "tools/confine/kernel.h").read_text()
+    kernel = (SOURCE / "policy/base/linux/kernel.h").read_text()
     newest = int(re.search(r"#define NEWEST_KNOWN_SYSCALL (\d+)", kernel)[1])
     assert [n for n in numbers if (numbers[n] > newest) != (classes[n] == "too new")] == []
 

@@ -3,8 +3,8 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "policy/support/cleanup.h"
-#include "policy/support/memory.h"
+#include "policy/base/cleanup.h"
+#include "policy/base/memory.h"
 
 #define MAX_MATCHES 256
 

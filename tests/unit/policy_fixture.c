@@ -7,10 +7,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "policy/base/cleanup.h"
+#include "policy/base/file.h"
+#include "policy/base/path.h"
 #include "policy/match/decide.h"
-#include "policy/match/path.h"
-#include "policy/support/cleanup.h"
-#include "policy/support/file.h"
 
 extern char **environ;
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "policy/support/memory.h"
+#include "policy/base/memory.h"
 
 /* A word or string if it has `text`, or else a list. */
 struct model {

@@ -1,9 +1,9 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
-#include "policy/support/cleanup.h"
-#include "policy/support/memory.h"
-#include "tools/helper/files/content.h"
+#include "policy/base/cleanup.h"
+#include "policy/base/memory.h"
+#include "tools/monitor/files/content.h"
 
 /* Cases are written with ' for ". */
 static char *requote(const char *text)

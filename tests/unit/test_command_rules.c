@@ -1,9 +1,9 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
+#include "policy/base/cleanup.h"
+#include "policy/base/text.h"
 #include "policy/match/decide.h"
-#include "policy/match/text.h"
-#include "policy/support/cleanup.h"
 #include "tests/unit/policy_fixture.h"
 
 TestSuite(commands, .init = fixture_init, .fini = fixture_fini);

@@ -5,9 +5,9 @@
 #include <linux/seccomp.h>
 #include <string.h>
 
-#include "policy/match/text.h"
-#include "tools/confine/filter.h"
-#include "tools/confine/kernel.h"
+#include "policy/base/linux/filter.h"
+#include "policy/base/linux/kernel.h"
+#include "policy/base/text.h"
 
 #define NOT_IMPLEMENTED (SECCOMP_RET_ERRNO | ENOSYS)
 
@@ -72,7 +72,7 @@ Test(filter, the_first_matching_rule_decides)
                 rules[i] = rules[below(&state, i)];
             rules[i].number = NEWEST_KNOWN_SYSCALL - (int)below(&state, 67) * (seed % 2 ? 1 : 7);
         }
-        cr_assert_eq(filter_build(rules, ARRAY_LENGTH(rules), true, &filter), 0);
+        cr_assert_eq(filter_build(rules, ARRAY_LENGTH(rules), FILTER_CLOSED, &filter), 0);
         for (int number = 0; number <= NEWEST_KNOWN_SYSCALL; number++) {
             struct seccomp_data data = {.nr = number, .arch = NATIVE_AUDIT_ARCH};
             uint64_t arguments[6];
@@ -95,9 +95,9 @@ Test(filter, unknown_calls_fail_only_when_it_is_closed)
         {.nr = 1, .arch = AUDIT_ARCH_I386},
     };
     for (size_t i = 0; i < ARRAY_LENGTH(unknown); i++) {
-        cr_assert_eq(filter_build(NULL, 0, true, &filter), 0);
+        cr_assert_eq(filter_build(NULL, 0, FILTER_CLOSED, &filter), 0);
         cr_expect_eq(interpret(&filter, &unknown[i]), NOT_IMPLEMENTED);
-        cr_assert_eq(filter_build(NULL, 0, false, &filter), 0);
+        cr_assert_eq(filter_build(NULL, 0, FILTER_OPEN, &filter), 0);
         cr_expect_eq(interpret(&filter, &unknown[i]), SECCOMP_RET_ALLOW);
     }
 }

@@ -3,11 +3,11 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "policy/base/cleanup.h"
+#include "policy/base/file.h"
+#include "policy/base/memory.h"
+#include "policy/base/text.h"
 #include "policy/git/config.h"
-#include "policy/match/text.h"
-#include "policy/support/cleanup.h"
-#include "policy/support/file.h"
-#include "policy/support/memory.h"
 
 #define ROUNDS 1500
 

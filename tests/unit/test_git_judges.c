@@ -1,10 +1,10 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
+#include "policy/base/cleanup.h"
+#include "policy/base/memory.h"
 #include "policy/load/rules.h"
-#include "policy/support/cleanup.h"
-#include "policy/support/memory.h"
-#include "tools/helper/files/content.h"
+#include "tools/monitor/files/content.h"
 
 #define PROJECT "/nonexistent/project"
 #define ORIGIN "[remote \"origin\"]\nurl = https://example.org/a\n"

@@ -1,10 +1,10 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
-#include "policy/load/json.h"
-#include "policy/match/text.h"
-#include "policy/support/cleanup.h"
-#include "policy/support/sha256.h"
+#include "policy/base/cleanup.h"
+#include "policy/base/sha256.h"
+#include "policy/base/text.h"
+#include "policy/json/json.h"
 
 #define BYTES(literal) literal, sizeof(literal) - 1
 

@@ -5,12 +5,12 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#include "policy/match/text.h"
-#include "policy/support/cleanup.h"
-#include "tools/log/learn/names.h"
-#include "tools/log/reader.h"
-#include "tools/log/redact.h"
-#include "tools/log/store.h"
+#include "policy/base/cleanup.h"
+#include "policy/base/text.h"
+#include "tools/learn/names.h"
+#include "tools/record/redact.h"
+#include "tools/record/store.h"
+#include "tools/report/reader.h"
 
 static char home[] = "/tmp/agentguard-log-XXXXXX";
 

@@ -2,12 +2,12 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
+#include "policy/base/cleanup.h"
+#include "policy/base/memory.h"
+#include "policy/base/path.h"
+#include "policy/base/text.h"
 #include "policy/match/decide.h"
 #include "policy/match/glob.h"
-#include "policy/match/path.h"
-#include "policy/match/text.h"
-#include "policy/support/cleanup.h"
-#include "policy/support/memory.h"
 #include "tests/unit/matcher_model.h"
 
 #define PROJECT "/a/b"

@@ -1,11 +1,11 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
+#include "policy/base/cleanup.h"
 #include "policy/load/allowances.h"
 #include "policy/load/presets.h"
 #include "policy/load/trust.h"
 #include "policy/match/host.h"
-#include "policy/support/cleanup.h"
 #include "tests/unit/policy_fixture.h"
 
 TestSuite(load, .init = fixture_init, .fini = fixture_fini);

@@ -3,9 +3,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "tools/helper/net/dns.h"
-#include "tools/proxy/hello.h"
-#include "tools/proxy/proxy.h"
+#include "tools/monitor/net/dns.h"
+#include "tools/netd/hello.h"
+#include "tools/netd/proxy.h"
 
 #define BYTES(literal) (const uint8_t *)(literal), sizeof(literal) - 1
 #define QUERY_HEADER "\0\7\1\0\0\1\0\0\0\0\0\0"

@@ -2,13 +2,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "policy/base/cleanup.h"
+#include "policy/base/memory.h"
+#include "policy/base/text.h"
 #include "policy/load/rules.h"
 #include "policy/match/decide.h"
-#include "policy/match/text.h"
-#include "policy/support/cleanup.h"
-#include "policy/support/memory.h"
 #include "tests/unit/seatbelt_model.h"
-#include "tools/confine/seatbelt_profile.h"
+#include "tools/backend/macos/seatbelt_profile.h"
 
 #define PROJECT "/a/b"
 #define PICK(array) (array)[below(ARRAY_LENGTH(array))]

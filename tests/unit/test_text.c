@@ -1,7 +1,7 @@
 #include <criterion/criterion.h>
 
-#include "policy/match/path.h"
-#include "policy/match/text.h"
+#include "policy/base/path.h"
+#include "policy/base/text.h"
 
 Test(text, shell_words_are_inert)
 {

@@ -1,16 +1,16 @@
 /* agentguard allow: adds a rule to the user's own settings for this project. */
 #include <string.h>
 
+#include "policy/base/cleanup.h"
+#include "policy/base/path.h"
 #include "policy/load/allowances.h"
 #include "policy/load/expand.h"
 #include "policy/load/loader.h"
 #include "policy/match/command.h"
 #include "policy/match/explain.h"
-#include "policy/match/path.h"
-#include "policy/support/cleanup.h"
 #include "tools/cli/cli.h"
 #include "tools/cli/question.h"
-#include "tools/log/message.h"
+#include "tools/record/message.h"
 
 #ifdef __linux__
 #define AT_ONCE "running sandboxes have it now, unless their flags or --policy deny it"

@@ -4,12 +4,7 @@
 #include <stdio.h>
 
 #include "policy/load/load.h"
-
-enum {
-    EXIT_GUARD_FAILED = 125,
-    EXIT_NOT_EXECUTABLE = 126,
-    EXIT_NOT_FOUND = 127,
-};
+#include "tools/backend/sandbox.h"
 
 struct options {
     struct policy_request policy;

@@ -3,17 +3,17 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "policy/base/cleanup.h"
+#include "policy/base/file.h"
+#include "policy/base/text.h"
 #include "policy/load/presets.h"
 #include "policy/load/suggest.h"
 #include "policy/load/trust.h"
 #include "policy/match/decide.h"
-#include "policy/match/text.h"
-#include "policy/support/cleanup.h"
-#include "policy/support/file.h"
+#include "tools/backend/macos/seatbelt_profile.h"
 #include "tools/cli/cli.h"
 #include "tools/cli/import.h"
-#include "tools/confine/seatbelt_profile.h"
-#include "tools/log/message.h"
+#include "tools/record/message.h"
 
 extern char **environ;
 

@@ -4,12 +4,12 @@
 #include <string.h>
 #include <sys/utsname.h>
 
-#include "policy/match/text.h"
-#include "policy/support/cleanup.h"
+#include "policy/base/cleanup.h"
+#include "policy/base/text.h"
+#include "tools/backend/machine.h"
 #include "tools/cli/cli.h"
 #include "tools/cli/doctor_lab.h"
-#include "tools/confine/machine.h"
-#include "tools/log/message.h"
+#include "tools/record/message.h"
 
 enum standing {
     KEPT,

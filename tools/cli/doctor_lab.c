@@ -9,13 +9,13 @@
 #include <sys/un.h>
 #include <sys/wait.h>
 
-#include "policy/match/text.h"
-#include "policy/support/cleanup.h"
-#include "policy/support/file.h"
-#include "policy/support/memory.h"
-#include "tools/cli/environment.h"
+#include "policy/base/cleanup.h"
+#include "policy/base/file.h"
+#include "policy/base/memory.h"
+#include "policy/base/text.h"
+#include "tools/backend/environment.h"
+#include "tools/backend/self.h"
 #include "tools/cli/locate.h"
-#include "tools/confine/self.h"
 
 #define SHELL "/bin/sh"
 #define SAID_LIMIT (1 << 16)

@@ -9,8 +9,8 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
-#include "policy/match/text.h"
-#include "policy/support/cleanup.h"
+#include "policy/base/cleanup.h"
+#include "policy/base/text.h"
 
 static bool direct;
 

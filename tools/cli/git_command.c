@@ -4,11 +4,11 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include "policy/match/text.h"
-#include "policy/support/cleanup.h"
-#include "policy/support/file.h"
-#include "policy/support/memory.h"
-#include "tools/log/message.h"
+#include "policy/base/cleanup.h"
+#include "policy/base/file.h"
+#include "policy/base/memory.h"
+#include "policy/base/text.h"
+#include "tools/record/message.h"
 
 #define OUTPUT_LIMIT ((size_t)256 << 20)
 

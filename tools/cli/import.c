@@ -2,10 +2,10 @@
 
 #include <string.h>
 
-#include "policy/support/cleanup.h"
+#include "policy/base/cleanup.h"
 #include "tools/cli/cli.h"
 #include "tools/import/formats.h"
-#include "tools/log/message.h"
+#include "tools/record/message.h"
 
 int config_import(const char *file)
 {

@@ -4,14 +4,14 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include "policy/base/cleanup.h"
+#include "policy/base/path.h"
 #include "policy/load/presets.h"
 #include "policy/load/sources.h"
-#include "policy/match/path.h"
-#include "policy/support/cleanup.h"
 #include "tools/cli/cli.h"
-#include "tools/log/learn/merge.h"
-#include "tools/log/message.h"
-#include "tools/log/reader.h"
+#include "tools/learn/merge.h"
+#include "tools/record/message.h"
+#include "tools/report/reader.h"
 
 /* The absolute path of the policy to write, to be freed; or NULL after saying what is wrong. A
  * mistake is better found before the run than after it. */

@@ -4,10 +4,10 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "policy/match/path.h"
-#include "policy/support/cleanup.h"
-#include "policy/support/memory.h"
-#include "tools/confine/self.h"
+#include "policy/base/cleanup.h"
+#include "policy/base/memory.h"
+#include "policy/base/path.h"
+#include "tools/backend/self.h"
 
 char *locate_self(void)
 {
@@ -15,15 +15,21 @@ char *locate_self(void)
     return self_executable(path, sizeof(path)) < 0 ? NULL : must_copy(path);
 }
 
-char *locate_shim(const char *self)
+char *locate_installed(const char *self, const char *path)
 {
     if (!self)
         return NULL;
     AUTO_FREE char *prefix = must_copy(self);
     path_to_parent(prefix);
     path_to_parent(prefix);
-    AUTO_FREE char *shim = must_format("%s/lib/%s", prefix[1] ? prefix : "", self_shim_name);
-    return access(shim, R_OK) == 0 ? TAKE_POINTER(shim) : NULL;
+    return must_format("%s/%s", prefix[1] ? prefix : "", path);
+}
+
+char *locate_shim(const char *self)
+{
+    AUTO_FREE char *path = must_format("lib/%s", self_shim_name);
+    AUTO_FREE char *shim = locate_installed(self, path);
+    return shim && access(shim, R_OK) == 0 ? TAKE_POINTER(shim) : NULL;
 }
 
 char *locate_program(const char *name)

@@ -12,3 +12,6 @@ char *locate_output(const char *path);
 
 /* The terminal that this process reads or writes. */
 char *locate_terminal(void);
+
+/* `path` beneath the prefix that `self` is installed in, whether it exists or not. */
+char *locate_installed(const char *self, const char *path);

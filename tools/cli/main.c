@@ -3,7 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "policy/match/text.h"
+#include "policy/base/text.h"
 #include "tools/cli/cli.h"
 
 static const struct {

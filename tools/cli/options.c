@@ -1,11 +1,11 @@
 #include <stddef.h>
 #include <string.h>
 
+#include "policy/base/cleanup.h"
+#include "policy/base/text.h"
 #include "policy/match/glob.h"
-#include "policy/match/text.h"
-#include "policy/support/cleanup.h"
 #include "tools/cli/cli.h"
-#include "tools/log/message.h"
+#include "tools/record/message.h"
 
 enum option_kind {
     SWITCH,

@@ -2,12 +2,12 @@
 
 #include <string.h>
 
+#include "policy/base/cleanup.h"
 #include "policy/load/resolve.h"
 #include "policy/load/suggest.h"
 #include "policy/match/command.h"
 #include "policy/match/host.h"
-#include "policy/support/cleanup.h"
-#include "tools/log/message.h"
+#include "tools/record/message.h"
 
 #define MAX_COMMAND_LINE 16384
 

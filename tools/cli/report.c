@@ -1,11 +1,11 @@
 #include <string.h>
 
-#include "policy/support/cleanup.h"
+#include "policy/base/cleanup.h"
 #include "tools/cli/cli.h"
-#include "tools/log/message.h"
-#include "tools/log/reader.h"
-#include "tools/log/report/report.h"
-#include "tools/log/store.h"
+#include "tools/record/message.h"
+#include "tools/record/store.h"
+#include "tools/report/reader.h"
+#include "tools/report/report.h"
 
 /* The newest log need not be the latest run's, so say which it is. */
 static void say_which_run(const struct digest *digest)

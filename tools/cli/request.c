@@ -1,10 +1,11 @@
 /* Completes a command line's policy request with the facts of this process, and loads it. */
-#include "policy/match/shim_only.h"
-#include "policy/support/cleanup.h"
+#include "policy/base/cleanup.h"
+#include "policy/protocol/service.h"
+#include "policy/protocol/shim_only.h"
+#include "tools/backend/self.h"
 #include "tools/cli/cli.h"
 #include "tools/cli/locate.h"
-#include "tools/confine/self.h"
-#include "tools/log/message.h"
+#include "tools/record/message.h"
 
 bool inside_sandbox(void)
 {
@@ -16,6 +17,7 @@ int options_load_policy(const struct options *options, char *const command[], bo
 {
     AUTO_FREE char *self = locate_self();
     AUTO_FREE char *shim = locate_shim(self);
+    AUTO_FREE char *services = locate_installed(self, SERVICE_DIRECTORY);
     AUTO_FREE char *terminal = locate_terminal();
     AUTO_FREE char *log = options->log ? locate_output(options->log) : NULL;
     AUTO_FREE char *program =
@@ -25,6 +27,7 @@ int options_load_policy(const struct options *options, char *const command[], bo
     request.command = command && command[0] ? (const char *const *)command : NULL;
     request.program = program ? program : request.program;
     request.executable = self;
+    request.services = services;
     request.shim = shim;
     request.log = log;
     request.terminal = terminal;

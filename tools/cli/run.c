@@ -4,18 +4,18 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
+#include "policy/base/cleanup.h"
 #include "policy/match/command.h"
 #include "policy/match/explain.h"
-#include "policy/support/cleanup.h"
+#include "tools/backend/best_effort/shim_only.h"
+#include "tools/backend/environment.h"
+#include "tools/backend/sandbox.h"
 #include "tools/cli/cli.h"
-#include "tools/cli/environment.h"
 #include "tools/cli/locate.h"
 #include "tools/cli/unconfined.h"
 #include "tools/cli/worktree.h"
-#include "tools/confine/sandbox.h"
-#include "tools/confine/shim_only.h"
-#include "tools/log/event.h"
-#include "tools/log/message.h"
+#include "tools/record/event.h"
+#include "tools/record/message.h"
 
 static const char *const mode_names[] = {"enforce", "trace", "learn"};
 

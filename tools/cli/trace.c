@@ -1,8 +1,8 @@
-#include "policy/support/cleanup.h"
+#include "policy/base/cleanup.h"
 #include "tools/cli/cli.h"
-#include "tools/log/message.h"
-#include "tools/log/reader.h"
-#include "tools/log/report/report.h"
+#include "tools/record/message.h"
+#include "tools/report/reader.h"
+#include "tools/report/report.h"
 
 /* On stderr, since stdout is the command's. */
 static void print_report(const char *log)

@@ -6,8 +6,8 @@
 #include <sys/prctl.h>
 #endif
 
-#include "policy/match/text.h"
-#include "policy/support/cleanup.h"
+#include "policy/base/cleanup.h"
+#include "policy/base/text.h"
 
 static const int passed_signals[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
                                      SIGUSR2, SIGTSTP, SIGCONT, SIGWINCH};

@@ -1,13 +1,13 @@
 /* agentguard why: what the policy says about one operation, and by which rule. */
 #include <stdio.h>
 
+#include "policy/base/cleanup.h"
 #include "policy/match/command.h"
 #include "policy/match/explain.h"
 #include "policy/match/host.h"
-#include "policy/support/cleanup.h"
 #include "tools/cli/cli.h"
 #include "tools/cli/question.h"
-#include "tools/log/message.h"
+#include "tools/record/message.h"
 
 static const char *const judge_notes[JUDGE_COUNT] = {
     [JUDGE_GIT_CONFIG] = "changes that cannot make git run a program are let through",

@@ -7,13 +7,13 @@
 #include <sys/file.h>
 #include <time.h>
 
+#include "policy/base/cleanup.h"
+#include "policy/base/path.h"
+#include "policy/base/text.h"
 #include "policy/git/repository.h"
 #include "policy/load/places.h"
-#include "policy/match/path.h"
-#include "policy/match/text.h"
-#include "policy/support/cleanup.h"
 #include "tools/cli/git_command.h"
-#include "tools/log/message.h"
+#include "tools/record/message.h"
 
 #define NAME_LIMIT 100
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_."

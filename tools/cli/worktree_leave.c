@@ -5,12 +5,12 @@
 #include <limits.h>
 #include <string.h>
 
+#include "policy/base/cleanup.h"
+#include "policy/base/text.h"
 #include "policy/git/repository.h"
-#include "policy/match/text.h"
-#include "policy/support/cleanup.h"
 #include "tools/cli/git_command.h"
 #include "tools/cli/worktree.h"
-#include "tools/log/message.h"
+#include "tools/record/message.h"
 
 #define UPLOAD_PACK "--upload-pack=GIT_NO_LAZY_FETCH=1 git upload-pack --strict"
 

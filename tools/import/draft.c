@@ -3,8 +3,8 @@
 #include <cjson/cJSON.h>
 #include <string.h>
 
-#include "policy/match/text.h"
-#include "policy/support/cleanup.h"
+#include "policy/base/cleanup.h"
+#include "policy/base/text.h"
 
 static bool contains(const struct strings *list, const char *string)
 {

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-#include "policy/support/memory.h"
+#include "policy/base/memory.h"
 
 enum draft_list {
     DRAFT_READ_ALLOW,

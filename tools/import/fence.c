@@ -2,8 +2,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "policy/match/text.h"
-#include "policy/support/cleanup.h"
+#include "policy/base/cleanup.h"
+#include "policy/base/text.h"
 #include "tools/import/formats.h"
 
 #define MAX_EXTENDS 10 /* Fence's own limit */

@@ -1,7 +1,7 @@
 /* What the templates of Fence 0.1.66 allow and deny, for settings that extend one. */
 #include <string.h>
 
-#include "policy/match/text.h"
+#include "policy/base/text.h"
 #include "tools/import/formats.h"
 
 struct template

@@ -5,12 +5,12 @@
 #include <limits.h>
 #include <string.h>
 
+#include "policy/base/cleanup.h"
+#include "policy/base/file.h"
+#include "policy/base/path.h"
+#include "policy/json/json.h"
 #include "policy/load/expand.h"
-#include "policy/load/json.h"
 #include "policy/match/command.h"
-#include "policy/match/path.h"
-#include "policy/support/cleanup.h"
-#include "policy/support/file.h"
 
 #define SETTINGS_LIMIT ((size_t)1 << 20)
 

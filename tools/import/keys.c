@@ -3,8 +3,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "policy/base/cleanup.h"
 #include "policy/match/host.h"
-#include "policy/support/cleanup.h"
 
 /* Far above real use: rules are compared in pairs. */
 #define MAX_ITEMS 2000

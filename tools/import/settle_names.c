@@ -1,8 +1,8 @@
 /* Gives rules for hosts and commands the precedence that they had in the original. */
 #include <string.h>
 
+#include "policy/base/cleanup.h"
 #include "policy/match/host_pattern.h"
-#include "policy/support/cleanup.h"
 #include "tools/import/draft.h"
 
 /* Ports apart, whether `outer` matches every host that `inner` does. */

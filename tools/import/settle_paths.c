@@ -3,10 +3,10 @@
 #include <limits.h>
 #include <string.h>
 
+#include "policy/base/cleanup.h"
+#include "policy/base/path.h"
 #include "policy/load/expand.h"
 #include "policy/match/glob.h"
-#include "policy/match/path.h"
-#include "policy/support/cleanup.h"
 #include "tools/import/draft.h"
 
 struct location {

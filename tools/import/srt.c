@@ -1,8 +1,8 @@
 /* The settings of Anthropic's sandbox-runtime (srt), as of 0.0.84. */
 #include <string.h>
 
-#include "policy/match/text.h"
-#include "policy/support/cleanup.h"
+#include "policy/base/cleanup.h"
+#include "policy/base/text.h"
 #include "tools/import/formats.h"
 
 #define WHY_MECHANISM "it tunes a mechanism that agentguard does not use"

@@ -1,0 +1,61 @@
+#include "policy/base/memory.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static void *must_exist(void *memory)
+{
+    if (!memory) {
+        (void)fputs("agentguard: out of memory\n", stderr);
+        _exit(125);
+    }
+    return memory;
+}
+
+void *must_allocate(size_t size)
+{
+    return must_exist(calloc(1, size ? size : 1));
+}
+
+void *must_resize(void *memory, size_t count, size_t size)
+{
+    size_t total = 0;
+    if (__builtin_mul_overflow(count, size, &total))
+        return must_exist(NULL);
+    return must_exist(realloc(memory, total ? total : 1));
+}
+
+char *must_copy(const char *string)
+{
+    return must_exist(strdup(string));
+}
+
+char *must_format(const char *format, ...)
+{
+    char *string = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    const int length = vasprintf(&string, format, arguments);
+    va_end(arguments);
+    return must_exist(length < 0 ? NULL : string);
+}
+
+void strings_add(struct strings *list, const char *string)
+{
+    /* The capacity is implied: it doubles whenever the count reaches a power of two. */
+    if ((list->count & (list->count - 1)) == 0)
+        list->items = must_resize(list->items, 2 * list->count + 2, sizeof(char *));
+    list->items[list->count++] = must_copy(string);
+    list->items[list->count] = NULL;
+}
+
+void strings_done(struct strings *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        free(list->items[i]);
+    free(list->items);
+    *list = (struct strings){0};
+}

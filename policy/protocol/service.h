@@ -1,0 +1,23 @@
+/* The programs that work beside the monitor, and the messages between them. Each is connected to
+ * the monitor by a SOCK_SEQPACKET socket. A message is one structure of a fixed size. */
+#pragma once
+
+#include <stddef.h>
+
+#define SERVICE_DIRECTORY "libexec/agentguard" /* beneath the installation's prefix */
+#define SERVICE_FD 3                           /* where a service finds its socket */
+#define MESSAGE_MAX_FDS 4
+
+enum service {
+    SERVICE_JUDGE,
+    SERVICE_NETD,
+    SERVICE_COUNT,
+};
+
+/* `flags` are send()'s. Returns 0 or a negative errno. */
+int message_send(int channel, const void *message, size_t size, const int *fds, size_t fd_count,
+                 int flags);
+
+/* Returns 0, -EPIPE at the end, -EPROTO for a message of another size, or another negative errno.
+ * Those of `fds` that did not come are -1. Strings in the message may lack their NUL. */
+int message_receive(int channel, void *message, size_t size, int *fds, size_t fd_count);

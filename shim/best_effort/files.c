@@ -1,0 +1,214 @@
+/* Checks on files. */
+#include <string.h>
+
+#include "policy/base/path.h"
+#include "shim/best_effort/check.h"
+#include "shim/best_effort/report.h"
+#include "shim/best_effort/resolve.h"
+#include "shim/scratch.h"
+#include "shim/state.h"
+
+static bool ends_with(const char *string, const char *suffix)
+{
+    const size_t length = strlen(string);
+    return length >= strlen(suffix) && strcmp(string + length - strlen(suffix), suffix) == 0;
+}
+
+/* The helper lets harmless uses of some protected names through. The shim can judge only those
+ * that do not depend on what is written. */
+static bool is_harmless(struct verdict verdict, const struct resolution *target, unsigned use)
+{
+    const bool makes_or_removes_directory =
+        use & USE_MAKES_DIRECTORY || (use & USE_DELETES && target->directory);
+    switch (verdict.judge) {
+    case JUDGE_TERMINAL:
+        return true;
+    case JUDGE_GIT_POINTER:
+        return makes_or_removes_directory;
+    case JUDGE_GIT_HOOKS:
+        return !target->path[verdict.matched_length] ? makes_or_removes_directory
+                                                     : ends_with(target->path, ".sample");
+    default:
+        return false;
+    }
+}
+
+/* Opening /dev/stdout and its kin grants nothing new if the descriptor already has that access. */
+static bool already_holds(const struct resolution *target, unsigned use)
+{
+    if (target->own_fd < 0)
+        return false;
+    if (!target->exists)
+        return true;
+    const int flags = fcntl(target->own_fd, F_GETFL);
+    return use & USE_OPENS && !(flags & PATH_ONLY_FLAG) &&
+           (flags & O_ACCMODE) != (use & USE_CHANGE ? O_RDONLY : O_WRONLY);
+}
+
+static struct decision decision_on(const char *call, const char *path, unsigned use)
+{
+    return (struct decision){
+        .call = call, .op = use & USE_CHANGE ? POLICY_WRITE : POLICY_READ, .target = path};
+}
+
+static int check_target(const char *call, const struct resolution *target, unsigned use)
+{
+    if (already_holds(target, use))
+        return 0;
+    /* The call fails anyway, and no rule is the reason. */
+    if (target->exists ? use & USE_MUST_CREATE : !(use & USE_MAY_CREATE))
+        return target->exists ? -EEXIST : -ENOENT;
+
+    struct decision decision = decision_on(call, target->path, use);
+    decision.flags = (target->directory || use & USE_MAKES_DIRECTORY ? REPORT_DIRECTORY : 0) |
+                     (target->exists ? 0 : REPORT_CREATES) |
+                     (use & USE_DELETES ? REPORT_DELETES : 0);
+    decision.verdict = decide_path(shim.image, decision.op, target->path);
+    decision.verdict.allowed |= is_harmless(decision.verdict, target, use);
+
+    const struct policy_rule *through = decision.verdict.allowed && use & USE_MAKES_SYMLINK
+                                            ? find_rule_through(shim.image, target->path)
+                                            : NULL;
+    if (through) {
+        decision.verdict = (struct verdict){.rule = through};
+        decision.reason = "a symlink here would redirect that rule";
+    } else if (use & USE_CHANGE && path_is_within(target->path, shim.directory)) {
+        decision.verdict = (struct verdict){0};
+        decision.reason = "it belongs to this sandbox";
+    }
+    return report_decision(&decision);
+}
+
+/* Turns a failure to resolve `path` into the call's error. */
+static int refuse_unresolved(int error, const char *call, const char *path, unsigned use)
+{
+    if (error != UNRESOLVABLE)
+        return error;
+    struct decision decision = decision_on(call, path, use);
+    decision.reason = "its full path cannot be found, or is too long to check";
+    return report_decision(&decision);
+}
+
+static int resolve_for(struct resolution *target, const char *call, int directory, const char *path,
+                       unsigned use)
+{
+    if (!target)
+        return -ENOMEM;
+    return refuse_unresolved(resolve_path(target, directory, path, !(use & USE_LINK_ITSELF)), call,
+                             path, use);
+}
+
+int check_path(const char *call, int directory, const char *path, unsigned use)
+{
+    if (shim_mode() != SHIM_ALONE)
+        return 0;
+    SCRATCH(struct resolution, target);
+    return resolve_for(target, call, directory, path, use) ?: check_target(call, target, use);
+}
+
+int check_open(const struct open_request *request)
+{
+    const int flags = request->flags;
+    if (shim_mode() != SHIM_ALONE || flags & PATH_ONLY_FLAG)
+        return 0;
+    unsigned use = USE_OPENS;
+    if ((flags & O_ACCMODE) != O_RDONLY || flags & (O_CREAT | O_TRUNC))
+        use |= USE_CHANGE;
+    if (flags & O_CREAT)
+        use |= flags & O_EXCL ? USE_CREATE_NEW : USE_MAY_CREATE;
+    if (flags & O_NOFOLLOW)
+        use |= USE_LINK_ITSELF;
+    return check_path(request->call, request->directory, request->path, use);
+}
+
+int check_descriptor(const char *call, int fd)
+{
+    if (shim_mode() != SHIM_ALONE)
+        return 0;
+    SCRATCH(struct resolution, target);
+    const int result = target ? resolve_descriptor(target, fd) : -ENOMEM;
+    return result < 0 ? refuse_unresolved(result, call, "a descriptor", USE_CHANGE)
+                      : check_target(call, target, USE_CHANGE);
+}
+
+int check_change_at(const char *call, int directory, const char *path, int flags)
+{
+    if (shim_mode() != SHIM_ALONE)
+        return 0;
+    if (!path || !*path)
+        return directory == AT_FDCWD ? check_path(call, directory, ".", USE_CHANGE)
+                                     : check_descriptor(call, directory);
+    return check_path(call, directory, path,
+                      USE_CHANGE | (flags & AT_SYMLINK_NOFOLLOW ? USE_LINK_ITSELF : 0));
+}
+
+/* A deny whose fixed part lies at or beneath `directory`, so that a move would slip out of it or
+ * into it. What a glob matches from further up is taken to move along unchanged. */
+static const struct policy_rule *find_anchored_deny(const char *directory)
+{
+    FOR_EACH_RULE(rule, shim.image, POLICY_READ, POLICY_WRITE) {
+        if (rule->flags & RULE_DENY &&
+            path_is_within(image_string(shim.image, rule->base), directory))
+            return rule;
+    }
+    return find_rule_through(shim.image, directory);
+}
+
+/* One end of a rename. `moves_tree` is set if either end is more than a plain file. */
+static int check_moved(const char *call, const struct resolution *end, unsigned use,
+                       bool moves_tree)
+{
+    struct decision decision = decision_on(call, end->path, use);
+    decision.verdict = decide_path(shim.image, POLICY_WRITE, end->path);
+    if (!decision.verdict.allowed)
+        return report_decision(&decision);
+    decision.verdict = (struct verdict){.rule = moves_tree ? find_anchored_deny(end->path) : NULL};
+    decision.reason = "the move would change what that rule covers";
+    return decision.verdict.rule ? report_decision(&decision) : check_target(call, end, use);
+}
+
+static bool leads_further(const struct resolution *end)
+{
+    char content;
+    return end->directory || readlink(end->path, &content, 1) >= 0;
+}
+
+static int check_rename(const struct name_change *change)
+{
+    const char *call = change->call;
+    SCRATCH(struct resolution, from);
+    SCRATCH(struct resolution, to);
+    const int result =
+        resolve_for(from, call, change->source_directory, change->source, USE_REMOVE)
+            ?: resolve_for(to, call, change->directory, change->path, USE_CREATE_ANY);
+    if (result < 0 || !from->exists)
+        return result < 0 ? result : -ENOENT;
+    const bool moves_tree = leads_further(from) || leads_further(to);
+    return check_moved(call, from, USE_REMOVE, moves_tree)
+               ?: check_moved(call, to, USE_CREATE_ANY, moves_tree);
+}
+
+/* A second name would let the file be written under other rules, so its first must be writable. */
+static int check_link(const struct name_change *change)
+{
+    const int flags = change->flags & AT_SYMLINK_FOLLOW ? 0 : AT_SYMLINK_NOFOLLOW;
+    return check_change_at(change->call, change->source_directory, change->source, flags)
+               ?: check_path(change->call, change->directory, change->path, USE_CREATE_NEW);
+}
+
+int check_name_change(const struct name_change *change)
+{
+    static const unsigned uses[] = {
+        [NAME_MKDIR] = USE_CREATE_NEW | USE_MAKES_DIRECTORY,
+        [NAME_MKNOD] = USE_CREATE_NEW,
+        [NAME_SYMLINK] = USE_CREATE_NEW | USE_MAKES_SYMLINK,
+        [NAME_UNLINK] = USE_REMOVE,
+    };
+    if (shim_mode() != SHIM_ALONE)
+        return 0;
+    if (change->kind == NAME_RENAME)
+        return check_rename(change);
+    if (change->kind == NAME_LINK)
+        return check_link(change);
+    return check_path(change->call, change->directory, change->path, uses[change->kind]);
+}

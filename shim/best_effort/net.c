@@ -1,0 +1,282 @@
+/* Checks on hosts and sockets. What one process learns, the names of an address and the run's own
+ * listeners, it leaves in the private directory for the others. */
+#include <netinet/in.h>
+#include <string.h>
+#include <sys/un.h>
+
+#include "policy/match/host.h"
+#include "shim/best_effort/check.h"
+#include "shim/best_effort/private.h"
+#include "shim/best_effort/report.h"
+#include "shim/best_effort/resolve.h"
+#include "shim/scratch.h"
+#include "shim/state.h"
+
+#define MARKER_SIZE 80
+#define UNIX_PREFIX "unix:"
+
+/* The names that one address has had, each ending with NUL. Any beyond this are forgotten. */
+struct host_names {
+    size_t length;
+    char data[16384];
+};
+
+/* A socket's address, copied out of the caller's memory. */
+struct endpoint {
+    int family;
+    struct address address;
+    uint16_t port;
+    char name[sizeof(struct sockaddr_un) + 1]; /* Unix: a path, "@abstract", or "" if unnamed */
+    bool abstract;
+};
+
+struct socket_name {
+    struct resolution file;
+    char target[sizeof(UNIX_PREFIX) + PATH_MAX];
+};
+
+static struct address address_of(int family, const void *bytes)
+{
+    struct address address;
+    if (family == AF_INET)
+        return address_from_ipv4(bytes);
+    memcpy(address.bytes, bytes, sizeof(address.bytes));
+    return address;
+}
+
+static struct endpoint endpoint_of(const struct sockaddr *address, socklen_t length)
+{
+    union {
+        struct sockaddr any;
+        struct sockaddr_in v4;
+        struct sockaddr_in6 v6;
+        struct sockaddr_un local;
+    } copy;
+    memset(&copy, 0, sizeof(copy));
+    const size_t size = length < sizeof(copy) ? length : sizeof(copy);
+    memcpy(&copy, address, size);
+
+    struct endpoint endpoint = {.family = copy.any.sa_family};
+    const size_t name_offset = offsetof(struct sockaddr_un, sun_path);
+    if (endpoint.family == AF_INET) {
+        endpoint.address = address_of(AF_INET, &copy.v4.sin_addr);
+        endpoint.port = ntohs(copy.v4.sin_port);
+    } else if (endpoint.family == AF_INET6) {
+        endpoint.address = address_of(AF_INET6, &copy.v6.sin6_addr);
+        endpoint.port = ntohs(copy.v6.sin6_port);
+    } else if (endpoint.family == AF_UNIX && size > name_offset) {
+        memcpy(endpoint.name, (const char *)&copy + name_offset, size - name_offset);
+        endpoint.abstract = !endpoint.name[0];
+        for (size_t i = 0; endpoint.abstract && i < size - name_offset; i++)
+            endpoint.name[i] = (char)(endpoint.name[i] ?: '@');
+    }
+    return endpoint;
+}
+
+static struct endpoint local_endpoint(int fd)
+{
+    struct sockaddr_storage address = {0};
+    socklen_t length = sizeof(address);
+    getsockname(fd, (struct sockaddr *)&address, &length);
+    return endpoint_of((struct sockaddr *)&address, length);
+}
+
+static bool is_internet(const struct endpoint *endpoint)
+{
+    return endpoint->family == AF_INET || endpoint->family == AF_INET6;
+}
+
+static const char *numbered_marker(char marker[MARKER_SIZE], const char *kind, uint64_t number)
+{
+    struct text text = text_in(marker, MARKER_SIZE);
+    text_add(&text, kind);
+    text_add_number(&text, number);
+    return marker;
+}
+
+static const char *port_marker(char marker[MARKER_SIZE], int fd, uint16_t port)
+{
+    int type = 0;
+    socklen_t size = sizeof(type);
+    getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &size);
+    return numbered_marker(marker, type == SOCK_STREAM ? SHIM_ONLY_TCP : "udp-", port);
+}
+
+static const char *host_marker(char marker[MARKER_SIZE], const struct address *address)
+{
+    struct text text = text_in(marker, MARKER_SIZE);
+    text_add(&text, "host-");
+    text_add_address(&text, address);
+    return marker;
+}
+
+static void read_names(const char *marker, struct host_names *names)
+{
+    AUTO_CLOSE const int fd = private_open(marker, O_RDONLY);
+    const ssize_t length = fd < 0 ? -1 : read(fd, names->data, sizeof(names->data));
+    names->length = length < 0 ? 0 : (size_t)length;
+    while (names->length > 0 && names->data[names->length - 1])
+        names->length--;
+}
+
+static int check_internet(const char *call, int fd, const struct endpoint *endpoint)
+{
+    char marker[MARKER_SIZE];
+    SCRATCH(struct host_names, names);
+    if (!names)
+        return -ENOMEM;
+    struct destination destination = {.address = &endpoint->address, .port = endpoint->port};
+    struct verdict verdict = decide_destination(shim.image, destination);
+    const bool local =
+        address_is_loopback(&endpoint->address) || address_is_wildcard(&endpoint->address);
+    if (!verdict.allowed && local && !is_denied_expressly(shim.image, verdict) &&
+        private_exists(port_marker(marker, fd, endpoint->port)))
+        return 0;
+
+    read_names(host_marker(marker, &endpoint->address), names);
+    for (size_t at = 0; at < names->length; at += strlen(names->data + at) + 1) {
+        destination.name = names->data + at;
+        verdict = decide_destination(shim.image, destination);
+        if (verdict.allowed)
+            break;
+    }
+    char target[HOST_TARGET_SIZE];
+    struct text text = TEXT_IN(target);
+    describe_destination(&text, destination);
+    return report_decision(
+        &(struct decision){.call = call, .op = POLICY_NET, .target = target, .verdict = verdict});
+}
+
+/* Writes "unix:NAME" to name->target, and the marker that says that the run made the socket. */
+static int name_socket(const struct endpoint *endpoint, struct socket_name *name,
+                       char marker[MARKER_SIZE])
+{
+    if (!name)
+        return -ENOMEM;
+    if (!endpoint->abstract) {
+        const int result = resolve_path(&name->file, AT_FDCWD, endpoint->name, true);
+        if (result < 0 || !name->file.exists)
+            return result == UNRESOLVABLE ? -EACCES : result ?: -ENOENT;
+    }
+    struct text target = TEXT_IN(name->target);
+    text_add(&target, UNIX_PREFIX);
+    text_add(&target, endpoint->abstract ? endpoint->name : name->file.path);
+    numbered_marker(marker, "unix-", fingerprint(0, name->target));
+    return 0;
+}
+
+static int check_unix(const char *call, const struct endpoint *endpoint)
+{
+    char marker[MARKER_SIZE];
+    SCRATCH(struct socket_name, name);
+    const int result = name_socket(endpoint, name, marker);
+    if (result < 0 || private_exists(marker))
+        return result;
+    return report_decision(&(struct decision){
+        .call = call,
+        .op = POLICY_NET,
+        .target = name->target,
+        .verdict = decide_unix_socket(shim.image, name->target + strlen(UNIX_PREFIX))});
+}
+
+int check_address(const char *call, int fd, const struct sockaddr *address, socklen_t length)
+{
+    if (shim_mode() != SHIM_ALONE || !address)
+        return 0;
+    const struct endpoint endpoint = endpoint_of(address, length);
+    if (is_internet(&endpoint))
+        return check_internet(call, fd, &endpoint);
+    return *endpoint.name ? check_unix(call, &endpoint) : 0;
+}
+
+static int check_listener(const char *call, const struct endpoint *endpoint)
+{
+    char target[HOST_TARGET_SIZE];
+    struct text text = TEXT_IN(target);
+    describe_destination(&text, (struct destination){NULL, &endpoint->address, endpoint->port});
+    return report_decision(&(struct decision){
+        .call = call,
+        .op = POLICY_LISTEN,
+        .target = target,
+        .verdict = decide_listen(shim.image, &endpoint->address, endpoint->port)});
+}
+
+int check_bind(const struct sockaddr *address, socklen_t length)
+{
+    if (shim_mode() != SHIM_ALONE || !address)
+        return 0;
+    const struct endpoint endpoint = endpoint_of(address, length);
+    /* Clients bind to port 0 too. If a server does, its listen() is checked. */
+    if (is_internet(&endpoint))
+        return endpoint.port ? check_listener("bind", &endpoint) : 0;
+    if (!*endpoint.name || endpoint.abstract)
+        return 0;
+    const int result = check_path("bind", AT_FDCWD, endpoint.name, USE_CREATE_NEW);
+    return result == -EEXIST ? -EADDRINUSE : result;
+}
+
+int check_listen(int fd)
+{
+    if (shim_mode() != SHIM_ALONE)
+        return 0;
+    const struct endpoint endpoint = local_endpoint(fd);
+    return is_internet(&endpoint) ? check_listener("listen", &endpoint) : 0;
+}
+
+int check_lookup(const char *call, const char *name)
+{
+    if (shim_mode() != SHIM_ALONE || !name)
+        return 0;
+    const struct span text = {name, strlen(name)};
+    struct address literal;
+    if (address_parse(text, &literal) || host_name_is_local(text))
+        return 0;
+    const struct verdict verdict =
+        decide_destination(shim.image, (struct destination){.name = name});
+    if (verdict.allowed)
+        return 0;
+    return report_decision(
+        &(struct decision){.call = call, .op = POLICY_NET, .target = name, .verdict = verdict});
+}
+
+void remember_own_socket(int fd)
+{
+    if (shim.mode != SHIM_ALONE)
+        return;
+    const int saved = errno;
+    char marker[MARKER_SIZE];
+    const struct endpoint endpoint = local_endpoint(fd);
+    SCRATCH(struct socket_name, name);
+    if (is_internet(&endpoint))
+        private_append(port_marker(marker, fd, endpoint.port), "", 0);
+    else if (*endpoint.name && name_socket(&endpoint, name, marker) == 0)
+        private_append(marker, "", 0);
+    errno = saved;
+}
+
+static bool has_name(const struct host_names *names, const char *wanted)
+{
+    for (size_t at = 0; at < names->length; at += strlen(names->data + at) + 1) {
+        if (strcmp(names->data + at, wanted) == 0)
+            return true;
+    }
+    return false;
+}
+
+void remember_host(const char *name, int family, const void *address_bytes)
+{
+    struct address address;
+    if (shim.mode != SHIM_ALONE || !name ||
+        address_parse((struct span){name, strlen(name)}, &address))
+        return;
+    const int saved = errno;
+    char marker[MARKER_SIZE];
+    address = address_of(family, address_bytes);
+    SCRATCH(struct host_names, names);
+    if (names) {
+        read_names(host_marker(marker, &address), names);
+        if (!has_name(names, name))
+            private_append(marker, name, strlen(name) + 1);
+    }
+    errno = saved;
+}

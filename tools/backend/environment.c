@@ -1,0 +1,108 @@
+#include "tools/backend/environment.h"
+
+#include <limits.h>
+#include <string.h>
+
+#include "policy/base/cleanup.h"
+#include "policy/base/path.h"
+#include "policy/base/text.h"
+#include "policy/match/decide.h"
+#include "policy/match/glob.h"
+#include "tools/backend/self.h"
+
+extern char **environ;
+
+void environment_set(struct strings *environment, const char *name, const char *value)
+{
+    AUTO_FREE char *entry = must_format("%s=%s", name, value);
+    bool replaced = false;
+    for (size_t i = 0; i < environment->count; i++) {
+        if (strncmp(environment->items[i], entry, strlen(name) + 1) == 0) {
+            free(environment->items[i]);
+            environment->items[i] = must_copy(entry);
+            replaced = true;
+        }
+    }
+    if (!replaced)
+        strings_add(environment, entry);
+}
+
+/* The shim goes last, so that other preloads' hooks call into it. */
+static void add_preload(struct strings *environment, const char *shim)
+{
+    AUTO_FREE char *list = must_copy("");
+    AUTO_FREE char *given = must_copy(getenv(self_preload_variable) ?: "");
+    char *state = NULL;
+    for (char *name = strtok_r(given, ": ", &state); name; name = strtok_r(NULL, ": ", &state)) {
+        AUTO_FREE char *before = list;
+        list = strcmp(path_name(name), self_shim_name) ? must_format("%s%s:", before, name)
+                                                       : TAKE_POINTER(before);
+    }
+    AUTO_FREE char *preloads = must_format("%s%s", list, shim);
+    environment_set(environment, self_preload_variable, preloads);
+
+    /* AddressSanitizer aborts unless it is the first library, or is told not to mind. */
+    const char *asan = getenv("ASAN_OPTIONS");
+    AUTO_FREE char *options =
+        must_format("%s%sverify_asan_link_order=0", asan ?: "", asan ? ":" : "");
+    environment_set(environment, "ASAN_OPTIONS", options);
+}
+
+/* `strict` shares no cache, and these tools fail without one. A cache that a rule opens is kept. */
+static void move_caches(const struct policy *policy, struct strings *environment)
+{
+    static const struct {
+        const char *variable;
+        const char *usual; /* in home */
+    } caches[] = {
+        {"npm_config_cache", ".npm"},    {"PIP_CACHE_DIR", ".cache/pip"},
+        {"UV_CACHE_DIR", ".cache/uv"},   {"GOCACHE", ".cache/go-build"},
+        {"CCACHE_DIR", ".cache/ccache"},
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(caches); i++) {
+        const char *given = getenv(caches[i].variable);
+        AUTO_FREE char *usual = must_format("%s/%s", policy->places.home, caches[i].usual);
+        char place[PATH_MAX];
+        if (path_join(place, sizeof(place), policy->places.cwd, given ?: usual) == 0 &&
+            decide_path(policy->image, POLICY_WRITE, place).allowed)
+            continue;
+        AUTO_FREE char *moved = must_format("%s/%s", policy->private_directory, caches[i].usual);
+        environment_set(environment, caches[i].variable, moved);
+    }
+}
+
+static void choose_temporary_directory(const struct policy *policy, struct strings *environment)
+{
+    if (policy->private_directory) {
+        environment_set(environment, "TMPDIR", policy->private_directory);
+        move_caches(policy, environment);
+        return;
+    }
+    const char *given = getenv("TMPDIR");
+    AUTO_FREE char *resolved = given ? realpath(given, NULL) : NULL;
+    if (given && (!resolved || access(resolved, W_OK | X_OK) < 0 ||
+                  !decide_path(policy->image, POLICY_WRITE, resolved).allowed))
+        environment_set(environment, "TMPDIR", "/tmp");
+    /* SQLite would choose /var/tmp, on the word of access(), and then fail to sort large tables. */
+    if (!given && !getenv("SQLITE_TMPDIR") &&
+        !decide_path(policy->image, POLICY_WRITE, "/var/tmp").allowed)
+        environment_set(environment, "SQLITE_TMPDIR", "/tmp");
+}
+
+void environment_build(const struct policy *policy, const char *shim, bool enforce,
+                       struct strings *environment, struct strings *removed)
+{
+    for (char **entry = environ; *entry; entry++) {
+        if (!enforce || decide_variable(policy->image, *entry).allowed) {
+            strings_add(environment, *entry);
+            continue;
+        }
+        AUTO_FREE char *name = must_format("%.*s", (int)strcspn(*entry, "="), *entry);
+        strings_add(removed, name);
+    }
+    if (shim)
+        add_preload(environment, shim);
+    /* Under `strict`, a trace would otherwise show writes to /tmp that no real run makes. */
+    if (enforce || policy->private_directory)
+        choose_temporary_directory(policy, environment);
+}

@@ -1,0 +1,207 @@
+/* bwrap only makes the namespaces: this process joins them, and bwrap exits. The helper thus sees
+ * the same mounts as its callers, and stays the parent of the command. */
+#include "tools/backend/linux/bubblewrap.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "policy/base/cleanup.h"
+#include "policy/base/file.h"
+#include "policy/base/path.h"
+#include "policy/base/text.h"
+#include "policy/match/decide.h"
+#include "tools/record/store.h"
+
+struct namespaces {
+    int user;
+    int mounts;
+};
+
+/* Never from PATH, which may name a directory that an earlier sandbox could write to. */
+static const char *find_bwrap(void)
+{
+    static const char *const places[] = {"/usr/bin/bwrap", "/usr/local/bin/bwrap",
+                                         "/run/current-system/sw/bin/bwrap"};
+    /* Tests use ABI 0 for a machine with no floor at all, and ABI 1 for this one. */
+    const char *test_cap = getenv("AGENTGUARD_TEST_ABI");
+    for (size_t i = 0; i < ARRAY_LENGTH(places) && !(test_cap && *test_cap == '0'); i++) {
+        if (access(places[i], X_OK) == 0)
+            return places[i];
+    }
+    return NULL;
+}
+
+static bool is_directory(const char *path)
+{
+    struct stat status;
+    return lstat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+/* A file or a missing path cannot be a mount of its own and still be created or replaced. */
+static void add_tree(struct strings *trees, const char *path)
+{
+    AUTO_FREE char *directory = must_copy(path);
+    while (directory[1] && !is_directory(directory))
+        path_to_parent(directory);
+    strings_add(trees, directory);
+}
+
+static struct strings writable_trees(const struct policy *policy)
+{
+    struct strings trees = {0};
+    const struct policy_image *image = policy->image;
+    FOR_EACH_RULE(rule, image, POLICY_WRITE, POLICY_WRITE) {
+        const char *base = image_string(image, rule->base);
+        const bool is_glob = *image_string(image, rule->pattern);
+        if ((rule->flags & (RULE_DENY | RULE_EXCEPT | RULE_FENCE)) ||
+            path_is_within(base, "/dev") ||
+            !(is_glob || decide_path(image, POLICY_WRITE, base).allowed))
+            continue;
+        if (rule->flags & RULE_CREATE)
+            (void)make_directories(base);
+        add_tree(&trees, base);
+    }
+    /* What the helper itself writes afterwards. The policy keeps the command out. */
+    if (policy->private_directory) {
+        AUTO_FREE char *parent = must_copy(policy->private_directory);
+        path_to_parent(parent);
+        add_tree(&trees, parent);
+    }
+    AUTO_FREE char *logs = store_directory(image_string(image, image->home));
+    AUTO_FREE char *resolved = make_directories(logs) == 0 ? realpath(logs, NULL) : NULL;
+    if (resolved)
+        add_tree(&trees, resolved);
+    return trees;
+}
+
+static bool is_covered(const struct strings *trees, size_t index)
+{
+    for (size_t i = 0; i < trees->count; i++) {
+        const bool same = strcmp(trees->items[i], trees->items[index]) == 0;
+        if (same ? i < index : path_is_within(trees->items[index], trees->items[i]))
+            return true;
+    }
+    return false;
+}
+
+static void add_words(struct strings *argv, const char *first, const char *second,
+                      const char *third)
+{
+    strings_add(argv, first);
+    strings_add(argv, second);
+    strings_add(argv, third);
+}
+
+static struct strings bwrap_arguments(const struct strings *trees)
+{
+    struct strings argv = {0};
+    add_words(&argv, "bwrap", "--unshare-user", "--die-with-parent");
+    add_words(&argv, "--ro-bind", "/", "/");
+    for (size_t i = 0; i < trees->count; i++) {
+        if (!is_covered(trees, i))
+            add_words(&argv, "--bind", trees->items[i], trees->items[i]);
+    }
+    add_words(&argv, "--dev-bind", "/dev", "/dev");
+    add_words(&argv, "--bind", "/proc", "/proc");
+    add_words(&argv, "/bin/sh", "-c", "echo $$; read -r line");
+    return argv;
+}
+
+static pid_t start(const char *bwrap, char *const argv[], int channel)
+{
+    posix_spawn_file_actions_t actions;
+    int error = posix_spawn_file_actions_init(&actions);
+    if (error)
+        return -error;
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO && !error; fd++)
+        error = posix_spawn_file_actions_adddup2(&actions, channel, fd);
+    pid_t pid = 0;
+    if (!error)
+        error = posix_spawn(&pid, bwrap, &actions, NULL, argv, (char *const[]){NULL});
+    posix_spawn_file_actions_destroy(&actions);
+    return error ? -error : pid;
+}
+
+static int open_namespace(long pid, const char *kind)
+{
+    AUTO_FREE char *path = must_format("/proc/%ld/ns/%s", pid, kind);
+    return OR_ERRNO(open(path, O_RDONLY | O_CLOEXEC));
+}
+
+static void namespaces_done(struct namespaces *namespaces)
+{
+    cleanup_close(&namespaces->user);
+    cleanup_close(&namespaces->mounts);
+}
+
+/* The shell inside answers with its process id; anything else is bwrap's complaint. */
+static const char *take_namespaces(int channel, struct namespaces *namespaces)
+{
+    static char line[256];
+    size_t length = 0;
+    while (length < sizeof(line) - 1 && read(channel, line + length, 1) == 1 &&
+           line[length] != '\n')
+        length++;
+    line[length] = '\0';
+    const long pid = strtol(line, NULL, 10);
+    if (pid <= 0)
+        return *line ? line : "bwrap failed";
+    namespaces->user = open_namespace(pid, "user");
+    namespaces->mounts = open_namespace(pid, "mnt");
+    return namespaces->user < 0 || namespaces->mounts < 0 ? "bwrap's namespaces cannot be opened"
+                                                          : NULL;
+}
+
+/* Returns NULL, or what went wrong. */
+static const char *make_namespaces(const char *bwrap, const struct strings *trees,
+                                   struct namespaces *namespaces)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return strerror(errno);
+    CLEANUP(strings_done) struct strings argv = bwrap_arguments(trees);
+    const pid_t pid = start(bwrap, argv.items, ends[1]);
+    close(ends[1]);
+    const char *problem = pid < 0 ? strerror(-pid) : take_namespaces(ends[0], namespaces);
+    close(ends[0]);
+    if (pid > 0)
+        waitpid(pid, NULL, 0);
+    return problem;
+}
+
+bool bubblewrap_works(void)
+{
+    CLEANUP(namespaces_done) struct namespaces namespaces = {-1, -1};
+    const char *bwrap = find_bwrap();
+    return bwrap && !make_namespaces(bwrap, &(struct strings){0}, &namespaces);
+}
+
+int bubblewrap_enter(const struct policy *policy, const char **problem)
+{
+    const char *bwrap = find_bwrap();
+    if (!bwrap) {
+        *problem = "bwrap is not installed";
+        return -EOPNOTSUPP;
+    }
+    CLEANUP(strings_done) struct strings trees = writable_trees(policy);
+    CLEANUP(namespaces_done) struct namespaces namespaces = {-1, -1};
+    AUTO_FREE char *directory = getcwd(NULL, 0);
+    *problem = directory ? make_namespaces(bwrap, &trees, &namespaces) : "no current directory";
+    if (*problem)
+        return -EOPNOTSUPP;
+    /* The user namespace keeps the sandbox from outside processes. The helper shares it, so only
+     * being undumpable keeps the sandbox from the helper. */
+    if (setns(namespaces.user, CLONE_NEWUSER) < 0 || setns(namespaces.mounts, CLONE_NEWNS) < 0 ||
+        chdir(directory) < 0 || prctl(PR_SET_DUMPABLE, 0) < 0) {
+        *problem = strerror(errno);
+        return -EOPNOTSUPP;
+    }
+    return 0;
+}

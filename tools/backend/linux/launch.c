@@ -1,0 +1,89 @@
+#include "tools/backend/linux/launch.h"
+
+#include <sched.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "policy/base/linux/kernel.h"
+#include "tools/backend/linux/floor.h"
+
+#define CHILD_STACK_SIZE ((size_t)64 << 10)
+
+/* Sharing memory saves copying the page tables, but the sanitizers' runtimes cannot follow it. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define SHARE_MEMORY 0
+#else
+#define SHARE_MEMORY CLONE_VM
+#endif
+
+/* At the foot of the child's stack, in memory that both sides see. */
+struct shared {
+    const struct launch *launch;
+    pid_t helper;
+    const char **shell_argv;
+    struct launched result;
+};
+
+static int execute(const struct launch *launch, const char *program, const void *argv)
+{
+    return (int)OR_ERRNO(
+        syscall(SYS_execve, program, argv, launch->job->environment->items, 0, launch->cookie));
+}
+
+static int become_command(void *argument)
+{
+    struct shared *shared = argument;
+    const struct launch *launch = shared->launch;
+    struct launched *result = &shared->result;
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != shared->helper)
+        _exit(125);
+    if (launch->ruleset >= 0 && (result->floor_error = landlock_enter(launch->ruleset)) < 0)
+        _exit(125);
+    /* The descriptor table is shared until the exec, so the listener is the helper's at once. */
+    result->listener = filter_install(launch->filter);
+    if (result->listener < 0) {
+        result->filter_error = result->listener;
+        _exit(125);
+    }
+    if (launch->ignore_children)
+        (void)signal(SIGCHLD, SIG_IGN);
+    sigprocmask(SIG_SETMASK, &launch->signal_mask, NULL);
+    int error = execute(launch, launch->job->program, launch->job->argv);
+    if (error == -ENOEXEC) /* a script without #!, as execvp treats it */
+        error = execute(launch, shared->shell_argv[0], shared->shell_argv);
+    result->exec_error = error;
+    _exit(126);
+}
+
+static const char **shell_argv_for(const struct sandbox_job *job)
+{
+    size_t count = 1;
+    while (job->argv[count])
+        count++;
+    const char **argv = must_resize(NULL, count + 2, sizeof(*argv));
+    argv[0] = "/bin/sh";
+    argv[1] = job->program;
+    memcpy(argv + 2, job->argv + 1, count * sizeof(*argv));
+    return argv;
+}
+
+int launch_command(const struct launch *launch, struct launched *out)
+{
+    const int sharing = SHARE_MEMORY ? MAP_PRIVATE : MAP_SHARED;
+    struct shared *shared =
+        mmap(NULL, CHILD_STACK_SIZE, PROT_READ | PROT_WRITE, sharing | MAP_ANONYMOUS, -1, 0);
+    if (shared == MAP_FAILED)
+        return -errno;
+    AUTO_FREE const char **shell_argv = shell_argv_for(launch->job);
+    *shared = (struct shared){launch, getpid(), shell_argv, {.listener = -1}};
+    const pid_t pid = OR_ERRNO(clone(become_command, (char *)shared + CHILD_STACK_SIZE,
+                                     SHARE_MEMORY | CLONE_FILES | CLONE_VFORK | SIGCHLD, shared));
+    *out = shared->result;
+    out->pid = pid;
+    munmap(shared, CHILD_STACK_SIZE);
+    if (pid > 0 && (out->floor_error || out->filter_error || out->exec_error))
+        waitpid(pid, NULL, 0);
+    return pid < 0 ? pid : 0;
+}

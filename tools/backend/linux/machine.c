@@ -1,0 +1,48 @@
+#include "tools/backend/machine.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "policy/base/cleanup.h"
+#include "policy/base/file.h"
+#include "policy/base/linux/kernel.h"
+#include "tools/backend/linux/bubblewrap.h"
+#include "tools/backend/linux/floor.h"
+
+static long yama_scope(void)
+{
+    CLEANUP(bytes_done) struct bytes text = {0};
+    const int result = read_file_at(AT_FDCWD, "/proc/sys/kernel/yama/ptrace_scope", 64, &text);
+    return result < 0 ? 0 : strtol(text.data, NULL, 10);
+}
+
+void machine_inspect(struct machine *machine)
+{
+    const int abi = landlock_abi();
+    *machine = (struct machine){.landlock_abi = abi, .has_helper = true};
+    struct strings *notes = &machine->notes;
+    if (abi >= LANDLOCK_OLDEST_ABI) {
+        machine->floor = "Landlock";
+    } else if (bubblewrap_works()) {
+        machine->floor = "bubblewrap";
+        strings_add(notes, BUBBLEWRAP_NOTICE ".");
+    }
+    if (machine->floor && abi < LANDLOCK_ABI_SCOPES)
+        strings_add(notes,
+                    "Without the Landlock of Linux 6.12, the helper checks a signal's target "
+                    "and then lets the kernel send it. A process outside that took over the "
+                    "id in that instant would get the signal.");
+    if (!can_take_descriptors())
+        strings_add(notes,
+                    "pidfd_getfd is refused, as it is in Docker. Network rules hold, except "
+                    "on a datagram socket that the command inherits or is sent from outside.");
+    if (yama_scope() > 1)
+        strings_add(notes, "kernel.yama.ptrace_scope is above 1, so the helper cannot read the "
+                           "arguments of the calls that it serves, and they fail.");
+    if (geteuid() == 0)
+        strings_add(notes,
+                    "The command runs as root without capabilities, so it has only an owner's "
+                    "rights. Where the policy allows reading, that includes root's own files, "
+                    "such as those in /etc.");
+}

@@ -1,0 +1,211 @@
+/* The Linux back end: a Landlock floor, a seccomp filter, and this process as the helper. */
+#include "tools/backend/sandbox.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/random.h>
+
+#include "policy/base/linux/kernel.h"
+#include "policy/base/linux/lockdown.h"
+#include "tools/backend/linux/bubblewrap.h"
+#include "tools/backend/linux/floor.h"
+#include "tools/backend/linux/launch.h"
+#include "tools/monitor/net/net.h"
+#include "tools/monitor/proc.h"
+#include "tools/monitor/ring.h"
+#include "tools/monitor/server.h"
+#include "tools/monitor/spawner.h"
+#include "tools/monitor/supervise.h"
+#include "tools/monitor/traps.h"
+#include "tools/record/message.h"
+
+static int fail(int error, const char *step)
+{
+    say("cannot %s: %s", step, strerror(-error));
+    return error == -EOPNOTSUPP ? -EIO : error;
+}
+
+static unsigned facts_of(const struct sandbox_job *job, const struct floor *floor, int abi)
+{
+    const unsigned facts = can_take_descriptors() ? 0 : WHEN_NO_GETFD;
+    if (!job->enforce)
+        return facts | WHEN_TRACING | WHEN_RECORDING | WHEN_READS_TRAP | WHEN_TAG_READS;
+    const unsigned enforcing = facts | WHEN_ENFORCING |
+                               (abi < LANDLOCK_ABI_SCOPES ? WHEN_NO_SIGNAL_SCOPE : 0) |
+                               (floor->read_holes ? WHEN_READ_HOLES | WHEN_READS_TRAP : 0);
+    if (job->record_everything) /* A tagged call would be missing from the log. */
+        return enforcing | WHEN_RECORDING | WHEN_READS_TRAP;
+    const bool sees_reads = floor->narrow || job->policy->watch_reads;
+    return enforcing | WHEN_TAG_WRITES |
+           (sees_reads && !floor->read_holes ? WHEN_READS_TRAP | WHEN_TAG_READS : 0);
+}
+
+/* Everything that the command inherits from the helper, and what confines the helper itself. */
+static int confine_helper(const struct session *session)
+{
+    int result = lockdown_privileges();
+    if (result < 0)
+        return fail(result, "drop privileges");
+    /* Under Yama only an ancestor may read a process, so orphans must stay our descendants. */
+    if (prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
+        return fail(-errno, "become a subreaper");
+    if (session->landlock_abi &&
+        (result = landlock_enter_monitor_domain(session->landlock_abi)) < 0)
+        return fail(result, "confine the helper with Landlock");
+    return 0;
+}
+
+static int check_launch(const struct launched *launched, struct sandbox_result *result)
+{
+    if (launched->floor_error)
+        return fail(launched->floor_error, "apply the Landlock rules");
+    if (launched->filter_error == -EBUSY)
+        result->unavailable = "another supervisor already holds this process's one seccomp "
+                              "listener (on WSL2, mirrored networking does: set "
+                              "networkingMode=nat in .wslconfig); start agentguard outside it";
+    else if (launched->filter_error)
+        result->unavailable = "this kernel or container refuses seccomp user notification; "
+                              "Linux 5.19 or later is needed";
+    result->exec_error = -launched->exec_error;
+    return launched->filter_error ? -EOPNOTSUPP : 0;
+}
+
+static void record_first_command(const struct sandbox_job *job, pid_t pid)
+{
+    const struct policy_image *image = job->policy->image;
+    const char *const *argv = (const char *const *)job->argv;
+    const struct verdict verdict = decide_command(image, job->program, argv);
+    char rule[EXPLANATION_SIZE];
+    struct text rule_text = TEXT_IN(rule);
+    describe_rule(&rule_text, image, verdict.rule);
+    AUTO_FREE char *resolved = realpath(job->program, NULL);
+    const char *program = resolved ? resolved : job->program;
+    recorder_add(job->recorder, &(struct event){.pid = pid,
+                                                .parent = getpid(),
+                                                .program = program,
+                                                .op = POLICY_RUN,
+                                                .call = "execve",
+                                                .target = program,
+                                                .argv = argv,
+                                                .allowed = verdict.allowed,
+                                                .rule = rule});
+}
+
+static int serve(struct session *session, pid_t command, struct sandbox_result *result)
+{
+    supervise_prepare();
+    const int started = server_start(session);
+    if (started < 0) {
+        signal_sandbox(0, SIGKILL);
+        return fail(started, "start the helper's thread");
+    }
+    net_start(session);
+    result->wait_status = supervise(session, command);
+    result->left_running = end_leftovers(session);
+    server_finish();
+    if (session->facts & WHEN_TRACING)
+        ring_drain(session);
+    session_end(session);
+    return 0;
+}
+
+static int launch_and_serve(struct session *session, struct launch *launch,
+                            struct sandbox_result *result)
+{
+    caller_note_first_umask();
+    struct launched launched = {0};
+    int error = launch_command(launch, &launched);
+    if (error < 0)
+        return fail(error, "start a process");
+    error = check_launch(&launched, result);
+    if (error < 0 || result->exec_error)
+        return error;
+    session->listener = launched.listener;
+    if (session->facts & WHEN_RECORDING)
+        record_first_command(launch->job, launched.pid);
+    error = serve(session, launched.pid, result);
+    caller_restore_first_umask();
+    return error;
+}
+
+static int run_on_floor(struct session *session, const struct sandbox_job *job, int ruleset,
+                        struct sandbox_result *result)
+{
+    static struct filter filter;
+    struct launch launch = {.job = job, .ruleset = ruleset, .filter = &filter};
+    if (getrandom(&launch.cookie, sizeof(launch.cookie), 0) < 0)
+        return fail(-errno, "get random bytes");
+    int error = traps_compile(session, launch.cookie, &filter);
+    if (error < 0)
+        return fail(error, "build the seccomp filter");
+    if ((error = net_prepare(session, job->environment)) < 0 ||
+        (error = confine_helper(session)) < 0)
+        return error;
+
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &launch.signal_mask);
+    launch.ignore_children = signal(SIGCHLD, SIG_DFL) == SIG_IGN;
+    error = launch_and_serve(session, &launch, result);
+    /* Signals that were meant for the command are dropped; later ones are ours. */
+    while (sigtimedwait(&all, NULL, &(struct timespec){0}) > 0)
+        ;
+    pthread_sigmask(SIG_SETMASK, &launch.signal_mask, NULL);
+    return error;
+}
+
+static int run_on_bubblewrap(struct session *session, const struct sandbox_job *job,
+                             struct sandbox_result *result)
+{
+    const char *problem = NULL;
+    const int error = bubblewrap_enter(job->policy, &problem);
+    if (error < 0) {
+        static char cause[512];
+        (void)snprintf(
+            cause, sizeof(cause),
+            "Landlock is not available (it needs Linux 5.19 or later, with `landlock` in "
+            "the lsm= boot parameter), and nor is bubblewrap (%s)",
+            problem);
+        result->unavailable = cause;
+        return -EOPNOTSUPP;
+    }
+    say(BUBBLEWRAP_NOTICE);
+    /* This floor decides no call by itself, so no tag is honoured. */
+    session->landlock_abi = 0;
+    session->facts =
+        facts_of(job, &(struct floor){.read_holes = true}, 0) & ~(unsigned)WHEN_TAG_WRITES;
+    return run_on_floor(session, job, -1, result);
+}
+
+static int run_monitored(const struct sandbox_job *job, struct sandbox_result *result)
+{
+    static struct session session; /* Blocked workers may outlive this function. */
+    session = (struct session){.policy = job->policy,
+                               .image = job->policy->image,
+                               .first_image = job->policy->image,
+                               .recorder = job->recorder,
+                               .landlock_abi = job->enforce ? landlock_abi() : 0,
+                               .quiet = job->quiet,
+                               .helper_pid = getpid()};
+    if (job->enforce && session.landlock_abi < LANDLOCK_OLDEST_ABI)
+        return run_on_bubblewrap(&session, job, result);
+    struct floor floor = {.ruleset = -1};
+    const int error =
+        job->enforce ? floor_build(job->policy->image, session.landlock_abi, &floor) : 0;
+    AUTO_CLOSE const int ruleset = floor.ruleset;
+    if (error < 0)
+        return fail(error, "build the Landlock rules");
+    session.facts = facts_of(job, &floor, session.landlock_abi);
+    return run_on_floor(&session, job, ruleset, result);
+}
+
+int sandbox_run(const struct sandbox_job *job, struct sandbox_result *result)
+{
+    task_note_inherited_filters();
+    int error = spawner_start(job->policy->services);
+    error = error < 0 ? fail(error, "start a process") : run_monitored(job, result);
+    spawner_finish();
+    return error;
+}

@@ -1,0 +1,15 @@
+/* What this machine offers a sandbox, for `doctor`. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "policy/base/memory.h"
+
+struct machine {
+    const char *floor;    /* "Landlock", "bubblewrap" or "Seatbelt"; NULL if there is none */
+    int landlock_abi;     /* 0 without Landlock */
+    bool has_helper;      /* Calls can be trapped and done on the caller's behalf. */
+    struct strings notes; /* what is weaker here, a sentence each; the caller frees them */
+};
+
+void machine_inspect(struct machine *machine);

@@ -1,0 +1,10 @@
+#include "tools/backend/machine.h"
+
+void machine_inspect(struct machine *machine)
+{
+    *machine = (struct machine){.floor = "Seatbelt"};
+    strings_add(&machine->notes, "The macOS back end is compile-checked, not yet run.");
+    strings_add(&machine->notes,
+                "Here only programs that honour proxy variables reach allowed hosts, and command "
+                "rules hold only in programs that load the shim, which Apple's do not.");
+}

@@ -1,0 +1,166 @@
+/* The macOS back end. Seatbelt enforces, a proxy in this process applies the host rules, and the
+ * shim, where it loads, applies the command rules and explains denials. */
+#include "tools/backend/sandbox.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+
+#include "policy/base/cleanup.h"
+#include "policy/base/file.h"
+#include "policy/match/explain.h"
+#include "tools/backend/best_effort/shim_only.h"
+#include "tools/backend/environment.h"
+#include "tools/backend/macos/seatbelt_profile.h"
+#include "tools/netd/proxy.h"
+#include "tools/record/message.h"
+
+/* libSystem has these, but its header lacks some and marks the rest as deprecated. */
+int sandbox_init(const char *profile, uint64_t flags, char **error);
+int sandbox_check(pid_t pid, const char *operation, int type, ...);
+
+/* The proxy's threads outlive the run, and must then find neither policy nor recorder in use. */
+static pthread_mutex_t job_lock = PTHREAD_MUTEX_INITIALIZER;
+static const struct sandbox_job *running_job;
+static struct proxy proxy;
+static char *profile;
+
+static bool decide_and_record(const struct sandbox_job *job, struct destination destination,
+                              struct text *why)
+{
+    const struct policy_image *image = job->policy->image;
+    const struct verdict verdict = decide_destination(image, destination);
+    char target[HOST_TARGET_SIZE];
+    struct text target_text = TEXT_IN(target);
+    describe_destination(&target_text, destination);
+    char rule[EXPLANATION_SIZE / 2];
+    struct text rule_text = TEXT_IN(rule);
+    describe_rule(&rule_text, image, verdict.rule);
+    if (!verdict.allowed || job->record_everything)
+        recorder_add(job->recorder, &(struct event){.program = job->program,
+                                                    .op = POLICY_NET,
+                                                    .call = "proxy",
+                                                    .target = target,
+                                                    .allowed = verdict.allowed,
+                                                    .rule = rule});
+    if (!verdict.allowed && why)
+        describe_denial(why, "", &(struct denial){POLICY_NET, target, rule, NULL, NULL});
+    return verdict.allowed;
+}
+
+static bool permits(const struct proxy *asking, const struct proxy_question *question,
+                    struct text *why)
+{
+    (void)asking;
+    if (question->from_hello && !question->destination.name)
+        return false;
+    pthread_mutex_lock(&job_lock);
+    const bool allowed = running_job && decide_and_record(running_job, question->destination, why);
+    pthread_mutex_unlock(&job_lock);
+    return allowed;
+}
+
+static void set_running_job(const struct sandbox_job *job)
+{
+    pthread_mutex_lock(&job_lock);
+    running_job = job;
+    pthread_mutex_unlock(&job_lock);
+}
+
+/* Chains to the user's own proxy, if there is one; its credentials stay with the clients. */
+static int open_proxy(const struct sandbox_job *job)
+{
+    static const char *const names[] = {"HTTPS_PROXY", "https_proxy", "HTTP_PROXY",
+                                        "http_proxy",  "ALL_PROXY",   "all_proxy"};
+    proxy = (struct proxy){.permits = permits,
+                           .verify_tls = job->policy->image->flags & IMAGE_VERIFY_TLS};
+    struct span credentials = {"", 0};
+    for (size_t i = 0; i < ARRAY_LENGTH(names) && !proxy.chained; i++) {
+        const char *url = getenv(names[i]);
+        proxy.chained = url && *url && proxy_parse_url(url, &proxy.parent, &credentials);
+    }
+    const int result = proxy_open(&proxy);
+    if (result < 0)
+        return result;
+    AUTO_FREE char *url =
+        must_format("http://%.*s127.0.0.1:%u", proxy.chained ? (int)credentials.length : 0,
+                    credentials.start, proxy.endpoint.port);
+    for (size_t i = 0; i < ARRAY_LENGTH(names); i++)
+        environment_set(job->environment, names[i], url);
+    environment_set(job->environment, "NO_PROXY", "localhost,127.0.0.1,::1");
+    environment_set(job->environment, "no_proxy", "localhost,127.0.0.1,::1");
+    environment_set(job->environment, "NODE_USE_ENV_PROXY", "1");
+    return 0;
+}
+
+static void enter_seatbelt(void)
+{
+    char *error = NULL;
+    if (sandbox_init(profile, 0, &error) == 0)
+        return;
+    say("Seatbelt refused the profile, so the command was not run: %s", error ? error : "no cause");
+    _exit(EXIT_GUARD_FAILED);
+}
+
+static void start_proxy(void)
+{
+    (void)signal(SIGPIPE, SIG_IGN);
+    const int result = proxy_start(&proxy);
+    if (result < 0) {
+        say("cannot start the filtering proxy, so no host can be reached: %s", strerror(-result));
+        close(proxy.listener);
+    }
+}
+
+static void make_granted_directories(const struct policy_image *image)
+{
+    FOR_EACH_RULE(rule, image, POLICY_WRITE, POLICY_WRITE) {
+        const char *base = image_string(image, rule->base);
+        if ((rule->flags & RULE_CREATE) && decide_path(image, POLICY_WRITE, base).allowed)
+            (void)make_directories(base);
+    }
+}
+
+static int run_with_channel(const struct sandbox_job *job, struct shim_channel *channel,
+                            struct sandbox_result *result)
+{
+    AUTO_FREE char *rules = seatbelt_profile_or_complain(job->policy->image, proxy.endpoint.port);
+    if (!rules)
+        return -EINVAL;
+    /* The channel's name is of our own making, and needs no quoting. */
+    profile = must_format("%s(allow file-read* file-write* (subpath \"%s\"))\n", rules,
+                          channel->directory);
+    make_granted_directories(job->policy->image);
+    set_running_job(job);
+    const struct shim_only_hooks hooks = {enter_seatbelt, start_proxy};
+    const int status = shim_only_execute(channel, job->program, job->argv, job->environment->items,
+                                         &hooks, &result->wait_status);
+    set_running_job(NULL);
+    free(TAKE_POINTER(profile));
+    if (status != 0)
+        result->wait_status = status << 8; /* as if it had exited so; the cause is printed */
+    return 0;
+}
+
+int sandbox_run(const struct sandbox_job *job, struct sandbox_result *result)
+{
+    if (!job->enforce) {
+        say("trace and learn need Linux; here, run with --log FILE and use `learn --from FILE`");
+        return -ENOSYS;
+    }
+    if (sandbox_check(getpid(), NULL, 0) != 0) {
+        result->unavailable =
+            "this process is in a Seatbelt sandbox already, and they do not nest; "
+            "start agentguard outside it";
+        return -EOPNOTSUPP;
+    }
+    say("the macOS back end is compile-checked, not yet run; test it with `agentguard doctor`");
+    CLEANUP(shim_channel_close) struct shim_channel channel;
+    int error = shim_channel_open(&channel, job->policy->image, job->recorder, job->environment);
+    if (error == 0 && (error = open_proxy(job)) == 0)
+        error = shim_channel_admit_port(&channel, proxy.endpoint.port);
+    if (error == 0)
+        return run_with_channel(job, &channel, result);
+    say("cannot set up the shim's directory and the filtering proxy: %s", strerror(-error));
+    return -EIO;
+}

@@ -1,0 +1,308 @@
+/* Seatbelt lets the last matching rule decide, and the policy the nearest. No order of rules turns
+ * one into the other, so no deny is written as a rule: each allow is written less the paths at
+ * which some deny would beat it. Where that cannot be said exactly, the deny wins. */
+#include "tools/backend/macos/seatbelt_paths.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "policy/base/cleanup.h"
+#include "policy/base/memory.h"
+#include "policy/base/path.h"
+#include "policy/match/decide.h"
+#include "tools/backend/macos/seatbelt_filter.h"
+
+/* One allow against one deny or fence. */
+struct contest {
+    FILE *out;
+    const struct policy_image *image;
+    const struct policy_rule *allow;
+    const struct policy_rule *deny;
+};
+
+static struct path_set set_of(const struct policy_image *image, const struct policy_rule *rule)
+{
+    const char *pattern = image_string(image, rule->pattern);
+    return (struct path_set){
+        .base = image_string(image, rule->base),
+        .pattern = {pattern, strlen(pattern)},
+        .extent = rule->flags & RULE_EXACT ? EXTENT_NAME : EXTENT_TREE,
+        .fold_case = (image->flags & IMAGE_FOLD_CASE) && (rule->flags & RULE_DENY),
+        .wide = (rule->flags & (RULE_DENY | RULE_FENCE)) && !(rule->flags & RULE_EXCEPT),
+    };
+}
+
+static bool is_glob(const struct policy_image *image, const struct policy_rule *rule)
+{
+    return *image_string(image, rule->pattern) != '\0';
+}
+
+/* Whether the first `length` bytes of `directory` name `path` or one of its ancestors. */
+static bool leads_to(const char *directory, size_t length, const char *path, bool fold_case)
+{
+    return length == 0 || ((fold_case ? strncasecmp : strncmp)(directory, path, length) == 0 &&
+                           (path[length] == '/' || path[length] == '\0'));
+}
+
+/* Whether `rule` matches the ancestor of `path` that is `level` bytes long. */
+static bool matches_at(const struct policy_image *image, const struct policy_rule *rule,
+                       const char *path, size_t level)
+{
+    const struct path_set set = set_of(image, rule);
+    const size_t start = rule->base_length;
+    if (level < start || !leads_to(set.base, start, path, set.fold_case))
+        return false;
+    if (set.pattern.length == 0 || level == start)
+        return set.pattern.length == 0 && level == start;
+    return glob_match_path(set.pattern, (struct span){path + start + 1, level - start - 1},
+                           set.fold_case);
+}
+
+static bool excepts(const struct policy_rule *rule, const struct policy_rule *deny)
+{
+    return (rule->flags & RULE_EXCEPT) && (deny->flags & RULE_DENY) && rule->op == deny->op &&
+           rule->layer == deny->layer;
+}
+
+static bool is_excepted_at(const struct contest *contest, const char *path, size_t level)
+{
+    FOR_EACH_RULE(rule, contest->image, POLICY_READ, POLICY_WRITE) {
+        if (excepts(rule, contest->deny) && matches_at(contest->image, rule, path, level))
+            return true;
+    }
+    return false;
+}
+
+/* Whether the deny beats the allow from any distance. */
+static bool voids(const struct contest *contest)
+{
+    const struct policy_rule *deny = contest->deny;
+    return !(deny->flags & RULE_FENCE) &&
+           (deny->layer > contest->allow->layer ||
+            ((deny->flags & RULE_PRESET) && is_glob(contest->image, contest->allow)));
+}
+
+/* The deny beats the allow if it matches at this level or a nearer one. */
+static size_t winning_level(const struct contest *contest)
+{
+    const struct policy_rule *allow = contest->allow;
+    const struct policy_rule *deny = contest->deny;
+    const bool glob = is_glob(contest->image, allow);
+    if (voids(contest)) {
+        const size_t project = strlen(image_string(contest->image, contest->image->project));
+        if (!(allow->flags & RULE_PROJECT) || glob)
+            return 0;
+        return project < allow->base_length ? project : allow->base_length;
+    }
+    const bool wins_tie = !(deny->flags & RULE_FENCE) && deny->layer == allow->layer && !glob &&
+                          !is_glob(contest->image, deny);
+    return allow->base_length + (wins_tie ? 0U : 1U);
+}
+
+static bool wins_at(const struct contest *contest, size_t level)
+{
+    const char *base = image_string(contest->image, contest->allow->base);
+    return level >= winning_level(contest) &&
+           matches_at(contest->image, contest->deny, base, level) &&
+           !is_excepted_at(contest, base, level);
+}
+
+/* Whether the deny wins at the allow's base or above it, and so everywhere beneath. */
+static bool wins_outright(const struct contest *contest)
+{
+    const char *base = image_string(contest->image, contest->allow->base);
+    const size_t length = contest->allow->base_length;
+    for (size_t level = 0; level <= length && !(contest->deny->flags & RULE_EXACT); level++) {
+        if ((level == length || base[level] == '/') && wins_at(contest, level))
+            return true;
+    }
+    return false;
+}
+
+static void write_not(FILE *out, struct path_set set, enum extent extent)
+{
+    set.extent = extent;
+    fputs(" (require-not ", out);
+    seatbelt_write_filter(out, set);
+    fputc(')', out);
+}
+
+/* Whether some last name could match both, judging by the literal starts of the two patterns. */
+static bool names_may_meet(const struct policy_image *image, const struct policy_rule *one,
+                           const struct policy_rule *other)
+{
+    const char *names[2];
+    const struct policy_rule *rules[] = {one, other};
+    for (size_t i = 0; i < 2; i++) {
+        const uint32_t part = is_glob(image, rules[i]) ? rules[i]->pattern : rules[i]->base;
+        const char *slash = strrchr(image_string(image, part), '/');
+        names[i] = slash ? slash + 1 : image_string(image, part);
+    }
+    const size_t first = strcspn(names[0], "*?[\\");
+    const size_t second = strcspn(names[1], "*?[\\");
+    const size_t shared = first < second ? first : second;
+    return shared == 0 || strncasecmp(names[0], names[1], shared) == 0;
+}
+
+static bool may_be_excepted(const struct contest *contest, const struct policy_rule *rule)
+{
+    return excepts(rule, contest->deny) && names_may_meet(contest->image, rule, contest->deny);
+}
+
+/* Takes one extent of `denied` from the allow, but for the names that are spared. */
+static void subtract_part(const struct contest *contest, struct path_set denied, enum extent part,
+                          bool spare_allowed)
+{
+    denied.extent = part;
+    fputs("\n    (require-not (require-all ", contest->out);
+    seatbelt_write_filter(contest->out, denied);
+    if (spare_allowed)
+        write_not(contest->out, set_of(contest->image, contest->allow), EXTENT_NAME);
+    FOR_EACH_RULE(rule, contest->image, POLICY_READ, POLICY_WRITE) {
+        if (part == EXTENT_NAME && may_be_excepted(contest, rule)) {
+            struct path_set spared = set_of(contest->image, rule);
+            write_not(contest->out, spared, EXTENT_NAME);
+        }
+    }
+    fputs("))", contest->out);
+}
+
+/* Takes `denied`, which lies strictly beneath the allow's base, from the allow. */
+static void subtract(const struct contest *contest, struct path_set denied)
+{
+    /* A glob that matches the whole path is at least as near as any deny. */
+    const bool glob_may_win = is_glob(contest->image, contest->allow) && !voids(contest);
+    bool has_exceptions = false;
+    FOR_EACH_RULE(rule, contest->image, POLICY_READ, POLICY_WRITE)
+        has_exceptions |= may_be_excepted(contest, rule);
+    if (!glob_may_win && !has_exceptions) {
+        fputs("\n   ", contest->out);
+        write_not(contest->out, denied, denied.extent);
+        return;
+    }
+    const bool wins_tie =
+        contest->allow->layer > contest->deny->layer || (contest->deny->flags & RULE_FENCE);
+    subtract_part(contest, denied, EXTENT_NAME, glob_may_win && wins_tie);
+    if (denied.extent & EXTENT_BENEATH)
+        subtract_part(contest, denied, EXTENT_BENEATH, glob_may_win);
+}
+
+/* The deny's glob starts above the allow: subtracts whatever can be left of it on arrival. */
+static void subtract_remainders(const struct contest *contest, struct path_set denied)
+{
+    const char *base = image_string(contest->image, contest->allow->base);
+    const size_t start = contest->deny->base_length + 1U;
+    const struct span walked = {base + start, contest->allow->base_length - start};
+    const struct span whole = denied.pattern;
+    denied.base = base;
+    for (struct span rest = whole; rest.length > 0;) {
+        const struct span from_name = rest;
+        const struct span name = span_take_name(&rest);
+        const struct span used = {whole.start, (size_t)(name.start - whole.start) + name.length};
+        denied.pattern = span_equals(name, "**") ? from_name : rest;
+        if (denied.pattern.length > 0 && glob_match_path(used, walked, denied.fold_case))
+            subtract(contest, denied);
+    }
+}
+
+static void subtract_deny(const struct contest *contest)
+{
+    const struct path_set allowed = set_of(contest->image, contest->allow);
+    const struct path_set denied = set_of(contest->image, contest->deny);
+    const size_t allow_length = contest->allow->base_length;
+    const size_t deny_length = contest->deny->base_length;
+    if ((contest->deny->flags & RULE_EXACT) && wins_at(contest, allow_length)) {
+        fputs("\n   ", contest->out);
+        write_not(contest->out, (struct path_set){.base = allowed.base}, EXTENT_NAME);
+    }
+    if (allowed.pattern.length == 0 && allowed.extent == EXTENT_NAME)
+        return;
+    if (deny_length >= allow_length + (denied.pattern.length > 0 ? 0U : 1U)) {
+        if (leads_to(allowed.base, allow_length, denied.base, denied.fold_case))
+            subtract(contest, denied);
+    } else if (denied.pattern.length > 0 &&
+               leads_to(denied.base, deny_length, allowed.base, denied.fold_case)) {
+        subtract_remainders(contest, denied);
+    }
+}
+
+/* Judges need the helper to see each call, which it cannot on macOS: their denies simply hold. */
+static bool opposes(const struct contest *contest, enum policy_op op)
+{
+    const unsigned flags = contest->deny->flags;
+    if ((flags & RULE_EXCEPT) || contest->deny->op > op)
+        return false;
+    return flags & RULE_FENCE ? contest->allow->flags & RULE_PRESET : flags & RULE_DENY;
+}
+
+static void write_grant(struct contest contest, enum policy_op op, const char *operations)
+{
+    FOR_EACH_RULE(deny, contest.image, POLICY_READ, POLICY_WRITE) {
+        contest.deny = deny;
+        if (opposes(&contest, op) && wins_outright(&contest))
+            return;
+    }
+    fprintf(contest.out, "(allow %s (require-all ", operations);
+    seatbelt_write_filter(contest.out, set_of(contest.image, contest.allow));
+    FOR_EACH_RULE(deny, contest.image, POLICY_READ, POLICY_WRITE) {
+        contest.deny = deny;
+        if (opposes(&contest, op))
+            subtract_deny(&contest);
+    }
+    fputs("))\n", contest.out);
+}
+
+void seatbelt_write_grants(FILE *out, const struct policy_image *image, enum policy_op op,
+                           const char *operations)
+{
+    FOR_EACH_RULE(allow, image, op, POLICY_WRITE) {
+        if (!(allow->flags & (RULE_DENY | RULE_FENCE | RULE_EXCEPT)))
+            write_grant((struct contest){out, image, allow, NULL}, op, operations);
+    }
+}
+
+static void pin(FILE *out, struct strings *pinned, struct path_set set)
+{
+    AUTO_FREE char *key = must_format("%s/%.*s", set.base, (int)set.pattern.length,
+                                      set.pattern.length > 0 ? set.pattern.start : "");
+    for (size_t i = 0; i < pinned->count; i++) {
+        if (strcmp(pinned->items[i], key) == 0)
+            return;
+    }
+    strings_add(pinned, key);
+    set.extent = EXTENT_NAME;
+    fputs("(deny file-write-create file-write-unlink ", out);
+    seatbelt_write_filter(out, set);
+    fputs(")\n", out);
+}
+
+static void pin_ancestors(FILE *out, struct strings *pinned, const struct policy_image *image,
+                          const struct policy_rule *deny)
+{
+    struct path_set set = set_of(image, deny);
+    const struct span whole = set.pattern;
+    for (struct span rest = whole; rest.length > 0;) {
+        const struct span name = span_take_name(&rest);
+        set.pattern.length = (size_t)(name.start - whole.start) + name.length;
+        /* A wildcard would pin every directory that it matches. */
+        if (rest.length > 0 && !glob_has_wildcard(name))
+            pin(out, pinned, set);
+    }
+    AUTO_FREE char *directory = must_copy(set.base);
+    set = (struct path_set){.base = directory, .fold_case = set.fold_case};
+    if (whole.length == 0)
+        path_to_parent(directory);
+    for (; directory[1] != '\0'; path_to_parent(directory)) {
+        if (decide_path(image, POLICY_WRITE, directory).allowed)
+            pin(out, pinned, set);
+    }
+}
+
+void seatbelt_write_pins(FILE *out, const struct policy_image *image)
+{
+    CLEANUP(strings_done) struct strings pinned = {0};
+    FOR_EACH_RULE(rule, image, POLICY_READ, POLICY_WRITE) {
+        if ((rule->flags & RULE_DENY) && !(rule->flags & RULE_EXCEPT))
+            pin_ancestors(out, &pinned, image, rule);
+    }
+}

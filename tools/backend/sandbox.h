@@ -1,0 +1,33 @@
+/* The one function that each platform's back end provides. */
+#pragma once
+
+#include "policy/load/load.h"
+#include "tools/record/recorder.h"
+
+enum {
+    EXIT_GUARD_FAILED = 125,
+    EXIT_NOT_EXECUTABLE = 126,
+    EXIT_NOT_FOUND = 127,
+};
+
+struct sandbox_job {
+    struct policy *policy;
+    struct recorder *recorder;
+    const char *program; /* as found on PATH */
+    char *const *argv;
+    struct strings *environment;
+    bool enforce;
+    bool record_everything;
+    bool quiet;
+};
+
+struct sandbox_result {
+    int wait_status;
+    int exec_error;          /* a positive errno if the program could not be executed */
+    unsigned left_running;   /* processes that outlived the command and were ended */
+    const char *unavailable; /* after -EOPNOTSUPP: the cause and the remedy */
+};
+
+/* Runs the job to its end. Returns 0, -EOPNOTSUPP if this machine cannot confine it, or another
+ * negative errno after saying what is wrong. Unless it returns 0, the command did not run. */
+int sandbox_run(const struct sandbox_job *job, struct sandbox_result *result);

@@ -1,9 +1,0 @@
-/* Command rules. Nobody can exec on another's behalf, so the call is checked and then let through,
- * and a program that changes its arguments in between gets past: these rules guard against
- * accidents. Whether the file may be executed at all is up to the floor. */
-#pragma once
-
-#include "tools/helper/call.h"
-
-long handle_execve(struct call *call);
-long handle_execveat(struct call *call);

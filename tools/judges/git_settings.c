@@ -1,0 +1,138 @@
+#include "tools/judges/git_settings.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "policy/base/text.h"
+
+#define SUBSECTION_LIMIT 4096
+
+struct harmless_keys {
+    const char *section;
+    bool (*accepts_subsection)(const char *subsection); /* NULL: there must be none */
+    const char *names;                                  /* separated by spaces */
+    bool (*accepts_value)(const char *value);           /* NULL: any */
+};
+
+static bool is_listed(const char *words, const char *word, size_t length)
+{
+    for (; *words; words += strspn(words, " ")) {
+        const size_t listed_length = strcspn(words, " ");
+        if (listed_length == length && strncasecmp(words, word, length) == 0)
+            return true;
+        words += listed_length;
+    }
+    return false;
+}
+
+/* Safe as an argument: no option, and nothing that a line-based protocol would split. */
+static bool is_plain(const char *value)
+{
+    if (!value || value[0] == '-')
+        return false;
+    for (; *value; value++) {
+        if ((unsigned char)*value < ' ')
+            return false;
+    }
+    return true;
+}
+
+/* A remote named like a URL or a path would capture the commands that are given that URL. */
+static bool is_remote_name(const char *name)
+{
+    return is_plain(name) && !strchr("./~", name[0]) && !strchr(name, ':');
+}
+
+/* Both "x::" and an unknown "x://" run the program git-remote-x, and ssh takes a host that starts
+ * with a dash for an option. */
+static bool is_url(const char *value)
+{
+    if (!is_plain(value) || strstr(value, "@-") || strstr(value, "[-"))
+        return false;
+    const size_t length = strcspn(value, ":/[");
+    const char *rest = value + length;
+    if (strncmp(rest, "://", 3) == 0) {
+        return is_listed("https http ssh git file git+ssh ssh+git", value, length) &&
+               strcspn(value, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") >= length && rest[3] != '-' &&
+               rest[3] != '%';
+    }
+    return strncmp(rest, "::", 2) != 0;
+}
+
+static bool is_update_mode(const char *value)
+{
+    return value && is_listed("checkout rebase merge none", value, strlen(value));
+}
+
+static bool is_false(const char *value)
+{
+    return value && is_listed("false no off 0", value, strlen(value));
+}
+
+static const struct harmless_keys harmless[] = {
+    {"core", NULL,
+     "repositoryformatversion filemode logallrefupdates symlinks ignorecase precomposeunicode "
+     "autocrlf eol safecrlf quotepath whitespace abbrev commentchar compression longpaths "
+     "preloadindex untrackedcache splitindex commitgraph multipackindex trustctime checkstat "
+     "sparsecheckout sparsecheckoutcone",
+     NULL},
+    /* In a bare repository, a relative core.hooksPath starts somewhere else. */
+    {"core", NULL, "bare", is_false},
+    {"extensions", NULL, "objectformat refstorage worktreeconfig relativeworktrees", is_plain},
+    {"extensions", NULL, "partialclone", is_url},
+    {"user", NULL, "name email useconfigonly", NULL},
+    {"author", NULL, "name email", NULL},
+    {"committer", NULL, "name email", NULL},
+    {"remote", is_remote_name, "url", is_url},
+    {"remote", is_remote_name, "fetch partialclonefilter gh-resolved", is_plain},
+    {"remote", is_remote_name, "tagopt prune promisor skipdefaultupdate skipfetchall", NULL},
+    {"branch", is_plain, "remote pushremote", is_url},
+    {"branch", is_plain, "merge vscode-merge-base gh-merge-base", is_plain},
+    {"branch", is_plain, "rebase description", NULL},
+    {"branch", NULL, "autosetupmerge autosetuprebase sort", NULL},
+    {"submodule", is_plain, "url", is_url},
+    {"submodule", is_plain, "update", is_update_mode},
+    {"submodule", is_plain, "branch", is_plain},
+    {"submodule", is_plain, "active shallow fetchrecursesubmodules", NULL},
+    {"submodule", NULL, "active fetchjobs", NULL},
+    {"advice", NULL, "detachedhead addignoredfile statushints skippedcherrypicks", NULL},
+    {"color", NULL, "ui branch diff status", NULL},
+    {"commit", NULL, "gpgsign verbose cleanup", NULL},
+    {"diff", NULL, "algorithm renames renamelimit colormoved mnemonicprefix noprefix", NULL},
+    {"fetch", NULL, "prune parallel writecommitgraph", NULL},
+    {"gc", NULL, "auto autodetach autopacklimit writecommitgraph", NULL},
+    {"http", NULL, "postbuffer version lowspeedlimit lowspeedtime", NULL},
+    {"index", NULL, "sparse version threads", NULL},
+    {"init", NULL, "defaultbranch", is_plain},
+    {"lfs", NULL, "repositoryformatversion", NULL},
+    {"lfs", is_plain, "access locksverify", NULL},
+    {"log", NULL, "date decorate follow abbrevcommit", NULL},
+    {"maintenance", NULL, "auto", NULL},
+    {"merge", NULL, "ff conflictstyle renames renamelimit autostash", NULL},
+    {"pack", NULL, "threads windowmemory", NULL},
+    {"pull", NULL, "rebase ff", NULL},
+    {"push", NULL, "autosetupremote followtags", NULL},
+    {"rebase", NULL, "autosquash autostash updaterefs", NULL},
+    {"rerere", NULL, "enabled autoupdate", NULL},
+    {"tag", NULL, "gpgsign sort", NULL},
+};
+
+static bool covers(const struct harmless_keys *keys, const struct git_entry *entry)
+{
+    if (strcmp(keys->section, entry->section) != 0 ||
+        !is_listed(keys->names, entry->name, strlen(entry->name)))
+        return false;
+    if (!keys->accepts_subsection || !entry->subsection)
+        return !keys->accepts_subsection && !entry->subsection;
+    return strnlen(entry->subsection, SUBSECTION_LIMIT) < SUBSECTION_LIMIT &&
+           keys->accepts_subsection(entry->subsection);
+}
+
+bool git_setting_is_harmless(const struct git_entry *entry)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(harmless); i++) {
+        if (covers(&harmless[i], entry))
+            return !harmless[i].accepts_value || harmless[i].accepts_value(entry->value);
+    }
+    return false;
+}

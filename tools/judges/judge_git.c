@@ -1,0 +1,241 @@
+/* Judges a repository's configuration: harmless settings may change, and all else must stay. */
+#include <limits.h>
+#include <string.h>
+
+#include "policy/base/cleanup.h"
+#include "policy/base/memory.h"
+#include "policy/base/path.h"
+#include "tools/judges/git_settings.h"
+#include "tools/monitor/files/content.h"
+#include "tools/monitor/files/git_pointer.h"
+
+#define URL_LIMIT 1024
+
+struct review {
+    struct git_config original;
+    struct git_config current;
+    struct git_config proposed;
+    bool is_main_file; /* `config`, as against `config.worktree`, which adds to it */
+    bool is_new;       /* It was made in this run. */
+    bool in_submodule;
+    struct text *reason;
+};
+
+/* The remote.*.url entries of one file, in order. */
+struct urls {
+    const struct git_entry *items[URL_LIMIT];
+    size_t count;
+};
+
+static void review_done(struct review *review)
+{
+    git_config_done(&review->original);
+    git_config_done(&review->current);
+    git_config_done(&review->proposed);
+}
+
+static bool refuse(const struct review *review, const struct git_entry *entry, const char *why)
+{
+    text_add_printable(review->reason, entry->section);
+    text_add(review->reason, ".");
+    if (entry->subsection) {
+        text_add_printable(review->reason, entry->subsection);
+        text_add(review->reason, ".");
+    }
+    text_add_printable(review->reason, entry->name);
+    text_add(review->reason, why);
+    return false;
+}
+
+static bool same_text(const char *one, const char *other)
+{
+    return one && other ? strcmp(one, other) == 0 : one == other;
+}
+
+static bool same_entry(const struct git_entry *one, const struct git_entry *other)
+{
+    return same_text(one->name, other->name) && same_text(one->value, other->value) &&
+           same_text(one->section, other->section) && same_text(one->subsection, other->subsection);
+}
+
+static bool is_remote_url(const struct git_entry *entry)
+{
+    return entry->subsection && strcmp(entry->section, "remote") == 0 &&
+           strcmp(entry->name, "url") == 0;
+}
+
+static bool may_change(const struct review *review, const struct git_entry *entry)
+{
+    if (git_entry_is(entry, "core", "worktree"))
+        return review->in_submodule; /* See check_work_tree(). */
+    if (git_entry_is(entry, "core", "bare") && review->is_new && review->is_main_file)
+        return true;
+    if (is_remote_url(entry) && !review->is_main_file)
+        return false;
+    return git_setting_is_harmless(entry);
+}
+
+static const struct git_entry *next_fixed(const struct review *review,
+                                          const struct git_config *config, size_t *index)
+{
+    while (*index < config->count) {
+        const struct git_entry *entry = &config->entries[(*index)++];
+        if (!may_change(review, entry))
+            return entry;
+    }
+    return NULL;
+}
+
+static bool holds(const struct git_config *config, const struct git_entry *entry)
+{
+    for (size_t i = 0; i < config->count; i++) {
+        if (same_entry(&config->entries[i], entry))
+            return true;
+    }
+    return false;
+}
+
+/* Order matters as much as content, since the last value wins. */
+static bool check_fixed_entries(const struct review *review)
+{
+    for (size_t current_index = 0, proposed_index = 0;;) {
+        const struct git_entry *current = next_fixed(review, &review->current, &current_index);
+        const struct git_entry *proposed = next_fixed(review, &review->proposed, &proposed_index);
+        if (!current && !proposed)
+            return true;
+        if (current && proposed && same_entry(current, proposed))
+            continue;
+        if (proposed && (!current || !holds(&review->current, proposed)))
+            return refuse(review, proposed, " could make git run code or look elsewhere");
+        return refuse(review, current, " may not be removed or moved");
+    }
+}
+
+static bool check_work_tree(const struct review *review, const struct content_change *change)
+{
+    const char *current = git_config_value(&review->current, "core", "worktree");
+    bool seen = false;
+    for (size_t i = 0; review->in_submodule && i < review->proposed.count; i++) {
+        const struct git_entry *entry = &review->proposed.entries[i];
+        if (!git_entry_is(entry, "core", "worktree"))
+            continue;
+        const bool unchanged = current && same_text(current, entry->value);
+        if (seen || !(unchanged || git_accept_work_tree(change, entry->value)))
+            return refuse(review, entry, " must name the submodule's own checkout, once");
+        seen = true;
+    }
+    return true;
+}
+
+static bool list_urls(const struct git_config *config, struct urls *urls)
+{
+    urls->count = 0;
+    for (size_t i = 0; i < config->count; i++) {
+        if (!is_remote_url(&config->entries[i]))
+            continue;
+        if (urls->count == URL_LIMIT)
+            return false;
+        urls->items[urls->count++] = &config->entries[i];
+    }
+    return true;
+}
+
+static const struct git_entry *next_url(const struct urls *urls, const char *remote, size_t *index)
+{
+    while (*index < urls->count) {
+        const struct git_entry *entry = urls->items[(*index)++];
+        if (strcmp(entry->subsection, remote) == 0)
+            return entry;
+    }
+    return NULL;
+}
+
+static bool has_remote(const struct urls *urls, const char *remote)
+{
+    size_t index = 0;
+    return next_url(urls, remote, &index) != NULL;
+}
+
+static bool same_urls(const struct urls *one, const struct urls *other, const char *remote)
+{
+    for (size_t one_index = 0, other_index = 0;;) {
+        const struct git_entry *first = next_url(one, remote, &one_index);
+        const struct git_entry *second = next_url(other, remote, &other_index);
+        if (!first || !second)
+            return first == second;
+        if (!same_text(first->value, second->value))
+            return false;
+    }
+}
+
+/* Removing a remote and adding it again would change its URL in two steps. */
+static bool check_remotes(const struct review *review)
+{
+    struct urls original;
+    struct urls current;
+    struct urls proposed;
+    if (!list_urls(&review->original, &original) || !list_urls(&review->current, &current) ||
+        !list_urls(&review->proposed, &proposed)) {
+        text_add(review->reason, "it has too many remotes");
+        return false;
+    }
+    for (size_t i = 0; i < current.count; i++) {
+        const char *remote = current.items[i]->subsection;
+        if (!has_remote(&proposed, remote)) {
+            if (has_remote(&original, remote))
+                return refuse(review, current.items[i],
+                              " was there before this run, and must stay");
+        } else if (!same_urls(&current, &proposed, remote)) {
+            return refuse(review, current.items[i], " may not change: it would redirect git");
+        }
+    }
+    return true;
+}
+
+static bool parse(const struct bytes *content, const char *which, struct git_config *config,
+                  struct text *reason)
+{
+    const int result = git_config_parse(content->data, content->length, config);
+    if (result == 0)
+        return true;
+    text_add(reason, which);
+    text_add(reason, result == -EFBIG ? " is too large" : " is malformed at line ");
+    if (result != -EFBIG)
+        text_add_number(reason, config->error_line);
+    return false;
+}
+
+bool judge_git_config(const struct content_change *change, struct text *reason)
+{
+    AUTO_FREE char *directory = must_copy(change->path);
+    path_to_parent(directory);
+    CLEANUP(review_done)
+    struct review review = {
+        .is_main_file = strcmp(path_name(change->path), "config") == 0,
+        .is_new = change->original.length == 0,
+        .in_submodule = git_is_submodule_directory(directory),
+        .reason = reason,
+    };
+    /* If it was malformed then, the remotes before the error are the ones that count. */
+    (void)git_config_parse(change->original.data, change->original.length, &review.original);
+    return parse(&change->current, "the present file", &review.current, reason) &&
+           parse(&change->proposed, "the new content", &review.proposed, reason) &&
+           check_fixed_entries(&review) && check_remotes(&review) &&
+           check_work_tree(&review, change);
+}
+
+bool judge_git_moved_config(const struct content_change *change, struct text *reason)
+{
+    CLEANUP(git_config_done) struct git_config config = {0};
+    if (!parse(&change->proposed, "it", &config, reason))
+        return false;
+    const char *work_tree = git_config_value(&config, "core", "worktree");
+    AUTO_FREE char *directory = must_copy(change->path);
+    path_to_parent(directory);
+    char place[PATH_MAX];
+    if (!work_tree || (path_join(place, sizeof(place), directory, work_tree) == 0 &&
+                       decide_path(change->image, POLICY_WRITE, place).allowed))
+        return true;
+    text_add(reason, "from there, core.worktree would send git to files that are not writable");
+    return false;
+}

@@ -1,0 +1,78 @@
+#include "tools/learn/scope.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "policy/base/cleanup.h"
+#include "policy/base/memory.h"
+#include "policy/base/path.h"
+#include "policy/base/text.h"
+#include "policy/match/glob.h"
+
+static const char *const shared_in_system[] = {
+    "/Applications", "/Library",   "/System",  "/Users",       "/Users/*",       "/Volumes",
+    "/boot",         "/dev",       "/dev/shm", "/etc",         "/home",          "/home/*",
+    "/media",        "/mnt",       "/mnt/?",   "/mnt/?/Users", "/mnt/?/Users/*", "/opt",
+    "/private",      "/private/*", "/proc",    "/root",        "/run",           "/run/user",
+    "/run/user/*",   "/srv",       "/sys",     "/tmp",         "/usr",           "/usr/*",
+    "/usr/local/*",  "/var",       "/var/*",
+};
+
+static const char *const shared_in_home[] = {".local", "Desktop", "Documents", "Downloads",
+                                             "Library"};
+
+/* Where each tool keeps a directory of its own. */
+static const char *const tool_shelves[] = {
+    ".cache",
+    ".config",
+    ".local/share",
+    ".local/state",
+    "Library/Application Support",
+    "Library/Caches",
+    "Library/Logs",
+    "Library/Preferences",
+};
+
+static bool matches_any(const char *path, const char *const globs[], size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (strncmp(path, globs[i], 3) == 0 && /* None has a wildcard that early. */
+            glob_match_path((struct span){globs[i], strlen(globs[i])},
+                            (struct span){path, strlen(path)}, false))
+            return true;
+    }
+    return false;
+}
+
+static bool is_tool_shelf(const char *home, const char *directory)
+{
+    static const char *const variables[] = {"XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME",
+                                            "XDG_STATE_HOME"};
+    for (size_t i = 0; i < ARRAY_LENGTH(variables); i++) {
+        const char *value = getenv(variables[i]);
+        if (value && strcmp(value, directory) == 0)
+            return true;
+    }
+    return path_is_within(directory, home) && strlen(directory) > strlen(home) &&
+           matches_any(directory + strlen(home) + 1, tool_shelves, ARRAY_LENGTH(tool_shelves));
+}
+
+enum scope scope_of(const struct policy_image *image, const char *directory)
+{
+    const char *home = image_string(image, image->home);
+    const char *project = image_string(image, image->project);
+    if (path_is_within(home, directory))
+        return SCOPE_TOP;
+    if (strcmp(directory, project) == 0)
+        return SCOPE_ORDINARY;
+    const bool in_home = home[1] && path_is_within(directory, home);
+    if (path_is_within(project, directory) || is_tool_shelf(home, directory) ||
+        (in_home ? matches_any(directory + strlen(home) + 1, shared_in_home,
+                               ARRAY_LENGTH(shared_in_home))
+                 : matches_any(directory, shared_in_system, ARRAY_LENGTH(shared_in_system))))
+        return SCOPE_SHARED;
+    AUTO_FREE char *parent = must_copy(directory);
+    path_to_parent(parent);
+    const bool dotted = strcmp(parent, home) == 0 && *path_name(directory) == '.';
+    return dotted || is_tool_shelf(home, parent) ? SCOPE_ONE_TOOL : SCOPE_ORDINARY;
+}

@@ -1,0 +1,58 @@
+/* One trapped system call, and what a handler can do with it.
+ *
+ * Handlers run one at a time, on whichever thread holds the receiver's role, so state that only
+ * they touch needs no lock. call_block_begin() passes that role on for good. Everything that is
+ * read from the caller is untrusted, and can change again at once: copy first, then decide. */
+#pragma once
+
+#include <limits.h>
+#include <stdint.h>
+
+#include "policy/match/explain.h"
+#include "tools/monitor/session.h"
+
+/* A handler returns the call's result, a negative errno, or one of these. */
+#define CALL_CONTINUE LONG_MIN /* Let the kernel run it, with whatever is in memory by then. */
+#define CALL_ANSWERED (LONG_MIN + 1) /* The reply has been sent. */
+
+struct call {
+    struct session *session;
+    uint64_t id;
+    pid_t tid;
+    int number;
+    const char *name;
+    uint64_t args[6];
+    struct worker *worker;
+    bool has_note;
+    char note[EXPLANATION_SIZE]; /* for the caller's stderr, just before the reply */
+};
+
+/* The caller's memory. These return 0 or -EFAULT; a string without room gives -ENAMETOOLONG. */
+int call_read(const struct call *call, uint64_t address, void *buffer, size_t length);
+int call_read_string(const struct call *call, uint64_t address, char *buffer, size_t size);
+int call_write(const struct call *call, uint64_t address, const void *buffer, size_t length);
+
+/* A duplicate of the caller's descriptor, -EBADF, or -ENOSYS under WHEN_NO_GETFD. */
+int call_take_fd(const struct call *call, int fd);
+
+/* Answers the call with a copy of our `fd`. Returns CALL_ANSWERED or a negative errno. */
+long call_return_fd(const struct call *call, int fd, bool close_on_exec);
+
+/* Puts a copy of our `fd` in the caller as `target`, as dup2 would, or if that is negative at the
+ * lowest free number. Returns that number or a negative errno, and does not answer the call. */
+int call_install_fd(const struct call *call, int fd, int target, bool close_on_exec);
+
+/* Bracket anything that may block, so that other callers are served meanwhile. In between, a
+ * blocking system call fails with EINTR once the caller has a signal to handle or is gone.
+ * call_block_end() returns `result`, with -EINTR changed to what makes the caller's kernel restart
+ * or fail the call as the handler's SA_RESTART says. The bracket may be repeated. */
+void call_block_begin(struct call *call);
+long call_block_end(struct call *call, long result);
+
+/* The id of the caller's process, as opposed to its thread. */
+pid_t call_process(const struct call *call);
+
+/* Records a decision. `event` needs op and target, and may have argv, effect, directory, reason and
+ * remedy; the rest is filled in. A denial is also explained on the caller's stderr, once for each
+ * process and target. Returns whether the call may go ahead, which in a trace it always may. */
+bool call_permits(struct call *call, struct event event, struct verdict verdict);

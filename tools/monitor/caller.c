@@ -1,0 +1,170 @@
+#include "tools/monitor/caller.h"
+
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#include "policy/base/linux/kernel.h"
+#include "tools/monitor/proc.h"
+#include "tools/monitor/server.h"
+
+/* Only the receiver touches this. */
+static struct {
+    mode_t first;
+    mode_t ours;
+    unsigned long epoch; /* 0 for as long as every process must still have the first */
+    time_t changed;
+} umasks;
+
+static time_t this_second(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return now.tv_sec;
+}
+
+void caller_forget(struct caller *caller)
+{
+    if (caller->tid) {
+        cleanup_close(&caller->directory);
+        cleanup_close(&caller->pidfd);
+    }
+    *caller = (struct caller){.directory = -1, .pidfd = -1};
+}
+
+/* An entry lasts a second at most, which is less than thread ids take to come round again. */
+static struct caller *caller_of(const struct call *call)
+{
+    struct caller *caller = &call->worker->callers[call->tid % CALLER_CACHE_SIZE];
+    const time_t now = this_second();
+    if (caller->tid != call->tid || caller->second != now) {
+        caller_forget(caller);
+        caller->tid = call->tid;
+        caller->second = now;
+    }
+    return caller;
+}
+
+static int directory_of(const struct call *call)
+{
+    struct caller *caller = caller_of(call);
+    if (caller->directory < 0) {
+        char path[32];
+        (void)snprintf(path, sizeof(path), "/proc/%d", call->tid);
+        caller->directory = OR_ERRNO(open(path, O_PATH | O_CLOEXEC));
+    }
+    return caller->directory;
+}
+
+int caller_read_link(const struct call *call, const char *name, char path[PATH_MAX])
+{
+    const int directory = directory_of(call);
+    const long length =
+        directory < 0 ? directory : OR_ERRNO(readlinkat(directory, name, path, PATH_MAX - 1));
+    path[length < 0 ? 0 : length] = '\0';
+    return (int)length;
+}
+
+int caller_open(const struct call *call, const char *name, int flags)
+{
+    const int directory = directory_of(call);
+    return directory < 0 ? directory : OR_ERRNO(openat(directory, name, flags | O_CLOEXEC));
+}
+
+int caller_find_free_fd(const struct call *call, int first, int last)
+{
+    struct rlimit limit;
+    if (prlimit(call->tid, RLIMIT_NOFILE, NULL, &limit) == 0 && limit.rlim_cur <= (rlim_t)last)
+        last = (int)limit.rlim_cur - 1;
+    for (int number = last; number >= first; number--) {
+        char name[16];
+        char target[PATH_MAX];
+        (void)snprintf(name, sizeof(name), "fd/%d", number);
+        const int result = caller_read_link(call, name, target);
+        if (result < 0 && result != -ENAMETOOLONG)
+            return result == -ENOENT ? number : result;
+    }
+    return -EMFILE;
+}
+
+static const struct caller *identify(const struct call *call)
+{
+    struct caller *caller = caller_of(call);
+    struct task_status status = {.process = call->tid};
+    if (!caller->process) {
+        (void)task_read_status(call->tid, &status);
+        caller->process = status.process;
+        caller->parent = status.parent;
+    }
+    return caller;
+}
+
+pid_t call_process(const struct call *call)
+{
+    return identify(call)->process;
+}
+
+pid_t caller_parent(const struct call *call)
+{
+    return identify(call)->parent;
+}
+
+int call_take_fd(const struct call *call, int fd)
+{
+    if (call->session->facts & WHEN_NO_GETFD)
+        return -ENOSYS;
+    struct caller *caller = caller_of(call);
+    if (caller->pidfd < 0) {
+        int pidfd = (int)OR_ERRNO(syscall(SYS_pidfd_open, call->tid, PIDFD_OF_THREAD));
+        if (pidfd == -EINVAL) /* before Linux 6.9 */
+            pidfd = (int)OR_ERRNO(syscall(SYS_pidfd_open, call_process(call), 0));
+        if (pidfd < 0)
+            return pidfd;
+        caller = caller_of(call);
+        caller->pidfd = pidfd;
+    }
+    return (int)OR_ERRNO(syscall(SYS_pidfd_getfd, caller->pidfd, fd, 0));
+}
+
+void caller_note_first_umask(void)
+{
+    umasks.first = umasks.ours = umask(0);
+    umask(umasks.first);
+}
+
+void caller_restore_first_umask(void)
+{
+    umask(umasks.first);
+}
+
+long handle_umask(struct call *call)
+{
+    if (umasks.epoch || (call->args[0] & 0777) != umasks.first) {
+        umasks.epoch++;
+        umasks.changed = this_second();
+    }
+    return CALL_CONTINUE;
+}
+
+int caller_adopt_umask(const struct call *call)
+{
+    mode_t wanted = umasks.first;
+    if (umasks.epoch) {
+        struct caller *caller = caller_of(call);
+        if (caller->umask_epoch != umasks.epoch) {
+            struct task_status status = {0};
+            const int result = task_read_status(call->tid, &status);
+            if (result < 0)
+                return result;
+            /* A sibling thread's umask() may have been let through but not have happened yet. */
+            const bool settled = status.threads == 1 || caller->second > umasks.changed + 1;
+            caller->umask = status.umask;
+            caller->umask_epoch = settled ? umasks.epoch : 0;
+        }
+        wanted = caller->umask;
+    }
+    if (wanted != umasks.ours)
+        umask(umasks.ours = wanted);
+    return 0;
+}

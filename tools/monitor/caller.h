@@ -1,0 +1,37 @@
+/* Facts about the thread that made a call, remembered briefly since /proc is slow. */
+#pragma once
+
+#include "tools/monitor/call.h"
+
+#define CALLER_CACHE_SIZE 8
+
+struct caller {
+    pid_t tid; /* 0: unused */
+    time_t second;
+    int directory; /* /proc/TID, or -1 */
+    int pidfd;     /* or -1 */
+    pid_t process; /* or 0 */
+    pid_t parent;
+    mode_t umask;
+    unsigned long umask_epoch; /* 0: not known */
+};
+
+void caller_forget(struct caller *caller);
+
+pid_t caller_parent(const struct call *call);
+
+/* `name` is relative to the caller's /proc directory. These return a negative errno on failure. */
+int caller_read_link(const struct call *call, const char *name, char path[PATH_MAX]);
+int caller_open(const struct call *call, const char *name, int flags);
+
+/* The highest unused descriptor from `first` to `last` that its limit allows, or -EMFILE. */
+int caller_find_free_fd(const struct call *call, int first, int last);
+
+/* Gives the helper the caller's umask, before it creates something. Returns 0 or -errno. */
+int caller_adopt_umask(const struct call *call);
+
+/* Tells the above what umask the command starts with. */
+void caller_note_first_umask(void);
+void caller_restore_first_umask(void);
+
+long handle_umask(struct call *call);

@@ -1,0 +1,89 @@
+#include "tools/monitor/exec.h"
+
+#include <string.h>
+
+#include "policy/match/command.h"
+#include "tools/monitor/files/permit.h"
+#include "tools/monitor/ring.h"
+
+/* Arguments past these limits are neither matched nor logged. */
+#define MAX_ARGUMENTS 1024
+#define MAX_ARGUMENT_BYTES 65536
+
+/* Only the receiver uses this. */
+static struct {
+    const char *words[MAX_ARGUMENTS + 1];
+    char bytes[MAX_ARGUMENT_BYTES];
+} arguments;
+
+static void read_arguments(const struct call *call, uint64_t vector)
+{
+    size_t count = 0;
+    for (size_t used = 0; count < MAX_ARGUMENTS && used < MAX_ARGUMENT_BYTES; count++) {
+        uint64_t address = 0;
+        char *word = arguments.bytes + used;
+        if (call_read(call, vector + count * sizeof(address), &address, sizeof(address)) < 0 ||
+            !address || call_read_string(call, address, word, MAX_ARGUMENT_BYTES - used) == -EFAULT)
+            break;
+        arguments.bytes[MAX_ARGUMENT_BYTES - 1] = '\0';
+        arguments.words[count] = word;
+        used += strlen(word) + 1;
+    }
+    if (count == 0)
+        arguments.words[count++] = "";
+    arguments.words[count] = NULL;
+}
+
+static bool permits_command(struct call *call, const char *invoked, const char *path)
+{
+    const struct policy_image *image = call->session->image;
+    struct verdict verdict = decide_command(image, invoked, arguments.words);
+    if (!verdict.allowed && session_refresh(call->session))
+        verdict = decide_command(image = call->session->image, invoked, arguments.words);
+    struct event event = {.op = POLICY_RUN, .target = path, .argv = arguments.words};
+    if (!verdict.allowed) {
+        event.reason = command_obstacle(invoked);
+        event.remedy = event.reason ? "" : image_string(image, verdict.rule->text);
+    }
+    return call_permits(call, event, verdict);
+}
+
+static long check_exec(struct call *call, int directory, const uint64_t args[2], int flags)
+{
+    const struct session *session = call->session;
+    if (session->facts & WHEN_TRACING)
+        ring_drain(call->session); /* while the caller still is the program that made them */
+
+    char name[PATH_MAX];
+    AUTO_PLACE struct place place = PLACE_NONE;
+    const unsigned how = (flags & AT_SYMLINK_NOFOLLOW ? 0 : PLACE_FOLLOW) |
+                         (flags & AT_EMPTY_PATH ? PLACE_EMPTY : 0);
+    int result = call_read_string(call, args[0], name, sizeof(name));
+    if (result == 0)
+        result = place_find(call, directory, name, how, &place);
+    if (result == -EMFILE || result == -ENFILE || result == -ENOMEM)
+        return result; /* The shortage is ours: the kernel would run it, unchecked. */
+    if (result < 0 || !place.exists || !S_ISREG(place.status.st_mode) ||
+        !(place.status.st_mode & 0111))
+        return CALL_CONTINUE; /* to the kernel's own error */
+
+    if (place.status.st_nlink > 0 &&
+        !decide_path(session->image, POLICY_READ, place.path).allowed &&
+        permit(call, &place, ACT_READ) == -EACCES)
+        return -EACCES;
+    const char *invoked = *name ? name : place.path;
+    if (!(session->facts & WHEN_RECORDING) && !command_has_rules(session->image, invoked))
+        return CALL_CONTINUE;
+    read_arguments(call, args[1]);
+    return permits_command(call, invoked, place.path) ? CALL_CONTINUE : -EACCES;
+}
+
+long handle_execve(struct call *call)
+{
+    return check_exec(call, AT_FDCWD, &call->args[0], 0);
+}
+
+long handle_execveat(struct call *call)
+{
+    return check_exec(call, (int)call->args[0], &call->args[1], (int)call->args[4]);
+}

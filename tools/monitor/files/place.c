@@ -1,0 +1,380 @@
+#include "tools/monitor/files/place.h"
+
+#include <linux/magic.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/sysmacros.h>
+#include <sys/vfs.h>
+
+#include "policy/base/file.h"
+#include "policy/base/linux/kernel.h"
+#include "policy/base/path.h"
+#include "tools/monitor/caller.h"
+#include "tools/monitor/proc.h"
+
+#define MAX_SYMLINKS 40
+#define PROC_ROOT_INODE 1
+#define NEEDS_WALK 1
+
+static const char deleted[] = " (deleted)";
+
+struct walk {
+    struct call *call;
+    struct place *place;
+    unsigned flags;
+    int links;
+    char *rest; /* what is left to resolve, at the end of `buffer` */
+    char buffer[4 * PATH_MAX];
+};
+
+void place_done(struct place *place)
+{
+    cleanup_close(&place->directory);
+    cleanup_close(&place->object);
+    place->directory = place->object = -1;
+}
+
+struct fd_link link_to_fd(int fd)
+{
+    struct fd_link link;
+    struct text text = TEXT_IN(link.path);
+    text_add(&text, "/proc/self/fd/");
+    text_add_number(&text, (unsigned)fd);
+    return link;
+}
+
+const char *place_entry(struct place *place)
+{
+    if (place->has_slash && !strchr(place->name, '/'))
+        memcpy(place->name + strlen(place->name), "/", 2);
+    return place->name;
+}
+
+static char *deleted_mark(char *path)
+{
+    const size_t length = strlen(path);
+    char *mark = path + length - (length < strlen(deleted) ? length : strlen(deleted));
+    return strcmp(mark, deleted) == 0 ? mark : NULL;
+}
+
+/* Asks the kernel where `fd` is now. Following ".." in a string would be fooled by a rename. */
+static int path_of(int fd, char path[PATH_MAX])
+{
+    static int own_descriptors = -1;
+    if (own_descriptors < 0)
+        own_descriptors = open("/proc/self/fd", O_PATH | O_CLOEXEC);
+    const struct fd_link link = link_to_fd(fd);
+    const ssize_t length = readlinkat(own_descriptors, path_name(link.path), path, PATH_MAX - 1);
+    if (length < 0)
+        return -errno;
+    path[length] = '\0';
+    /* The mark could also be part of a real name. */
+    char *mark = deleted_mark(path);
+    struct stat named;
+    struct stat opened;
+    if (mark &&
+        (lstat(path, &named) < 0 || fstat(fd, &opened) < 0 || !is_same_inode(&named, &opened)))
+        *mark = '\0';
+    return 0;
+}
+
+static bool is_on_procfs(int fd)
+{
+    struct statfs system;
+    return fstatfs(fd, &system) < 0 || system.f_type == PROC_SUPER_MAGIC;
+}
+
+/* The helper may open all of its own /proc entries, so it must never do so for a caller. */
+static bool could_be_helpers(int fd, const char *path)
+{
+    if (!is_on_procfs(fd))
+        return false;
+    if (!path_is_within(path, "/proc"))
+        return true;
+    char task[48];
+    const long tid = path[5] ? strtol(path + strlen("/proc/"), NULL, 10) : 0;
+    (void)snprintf(task, sizeof(task), "/proc/self/task/%ld", tid);
+    return tid > 0 && (access(task, F_OK) == 0 || errno != ENOENT);
+}
+
+static int refuse_helpers(const struct place *place)
+{
+    const bool may_be_procfs =
+        path_is_within(place->path, "/proc") ||
+        (place->exists && major(place->status.st_dev) == 0 && place->status.st_size == 0);
+    const int fd = place->object >= 0 ? place->object : place->directory;
+    return may_be_procfs && could_be_helpers(fd, place->path) ? -EACCES : 0;
+}
+
+static int describe_object(struct place *place)
+{
+    if (place->object < 0)
+        return place->object;
+    place->exists = true;
+    return fstat(place->object, &place->status) < 0 ? -errno : path_of(place->object, place->path);
+}
+
+static struct fd_link callers_link(int fd)
+{
+    struct fd_link link;
+    struct text text = TEXT_IN(link.path);
+    text_add(&text, fd == AT_FDCWD ? "cwd" : "fd/");
+    if (fd != AT_FDCWD)
+        text_add_number(&text, (unsigned)fd);
+    return link;
+}
+
+static int open_callers(const struct call *call, int fd)
+{
+    const int ours = caller_open(call, callers_link(fd).path, O_PATH);
+    return ours == -ENOENT ? -EBADF : ours;
+}
+
+int place_of_descriptor(struct call *call, int fd, struct place *place)
+{
+    place->object = fd < 0 ? -EBADF : call_take_fd(call, fd);
+    if (place->object >= 0 && (fcntl(place->object, F_GETFL) & O_PATH))
+        return -EBADF;
+    if (place->object == -ENOSYS)
+        place->object = open_callers(call, fd);
+    const int result = describe_object(place);
+    return result < 0 ? result : refuse_helpers(place);
+}
+
+int place_open_object(struct place *place)
+{
+    if (place->object >= 0)
+        return 0;
+    place->object = open_plainly(place->directory, place->name, O_PATH | O_NOFOLLOW, 0);
+    return place->object < 0 ? place->object : OR_ERRNO(fstat(place->object, &place->status));
+}
+
+/* Takes the next name off `*rest` into the place. */
+static int take_name(struct place *place, char **rest)
+{
+    const size_t length = strcspn(*rest, "/");
+    if (length > NAME_MAX)
+        return -ENAMETOOLONG;
+    memcpy(place->name, length ? *rest : ".", length ? length : 1);
+    place->name[length ? length : 1] = '\0';
+    place->is_special = strcmp(place->name, ".") == 0 || strcmp(place->name, "..") == 0;
+    place->has_slash = (*rest)[length] == '/';
+    *rest += length + strspn(*rest + length, "/");
+    return 0;
+}
+
+static int look_at_name(struct place *place)
+{
+    place->exists =
+        fstatat(place->directory, place->name, &place->status, AT_SYMLINK_NOFOLLOW) == 0;
+    return place->exists || errno == ENOENT ? 0 : -errno;
+}
+
+static bool follows(const struct place *place, unsigned flags)
+{
+    return place->exists && S_ISLNK(place->status.st_mode) &&
+           (place->has_slash ? !(flags & PLACE_ENTRY) : (flags & PLACE_FOLLOW) != 0);
+}
+
+bool place_spell(struct call *call, int directory, const char *name, char path[PATH_MAX])
+{
+    const char *last = path_name(name);
+    if (!*last || strcmp(last, ".") == 0 || strstr(name, ".."))
+        return false;
+    if (name[0] == '/')
+        memcpy(path, "/", 2);
+    else if (caller_read_link(call, callers_link(directory).path, path) < 0 || path[0] != '/' ||
+             deleted_mark(path))
+        return false;
+    return path_append(path, PATH_MAX, name) == 0;
+}
+
+static int find_directly(struct call *call, int directory, const char *name, unsigned flags,
+                         struct place *place)
+{
+    char *last = (char *)path_name(name);
+    if (take_name(place, &last) < 0 || !place_spell(call, directory, name, place->path))
+        return NEEDS_WALK;
+    char *slash = strrchr(place->path, '/');
+    *slash = '\0';
+    place->directory =
+        open_plainly(AT_FDCWD, *place->path ? place->path : "/", O_PATH | O_DIRECTORY, 0);
+    *slash = '/';
+    if (place->directory == -ENOENT)
+        return -ENOENT;
+    return place->directory < 0 || look_at_name(place) < 0 || follows(place, flags) ? NEEDS_WALK
+                                                                                    : 0;
+}
+
+static int enter(struct place *place, int directory)
+{
+    cleanup_close(&place->directory);
+    place->directory = directory;
+    return directory < 0 ? directory : 0;
+}
+
+/* Puts `text` in front of what is left to resolve. */
+static int push(struct walk *walk, const char *text, bool with_slash)
+{
+    const size_t length = strlen(text);
+    if (length + 1 > (size_t)(walk->rest - walk->buffer))
+        return -ENAMETOOLONG;
+    if (with_slash)
+        *--walk->rest = '/';
+    walk->rest = memcpy(walk->rest - length, text, length);
+    if (text[0] != '/')
+        return 0;
+    walk->rest += strspn(walk->rest, "/");
+    return enter(walk->place, OR_ERRNO(open("/", O_PATH | O_CLOEXEC)));
+}
+
+static int find_path(struct place *place)
+{
+    const int result = path_of(place->directory, place->path);
+    if (result < 0 || place->path[0] != '/')
+        return result < 0 ? result : -ENOTDIR;
+    return path_append(place->path, sizeof(place->path), place->name);
+}
+
+static void note_link_rules(const struct call *call, struct place *place)
+{
+    for (enum policy_op op = POLICY_READ; op <= POLICY_WRITE; op++) {
+        const struct policy_rule *rule = find_glob_on_link(call->session->image, op, place->path);
+        if (rule)
+            place->link_rules[op] = rule;
+    }
+}
+
+/* What descriptor place->name allows, if it is open on place->object. The kernel reports the flags
+ * and the inode together, so a descriptor that is swapped meanwhile cannot lend its access. */
+static mode_t access_held(const struct call *call, const struct place *place)
+{
+    char name[NAME_MAX + 16];
+    char theirs[256];
+    char ours[256];
+    (void)snprintf(name, sizeof(name), "fdinfo/%s", place->name);
+    if (task_read_file(call->tid, name, theirs, sizeof(theirs)) < 0)
+        return 0;
+    (void)snprintf(name, sizeof(name), "fdinfo/%d", place->object);
+    if (task_read_file(getpid(), name, ours, sizeof(ours)) < 0 ||
+        proc_field(theirs, "\nino:", 10) != proc_field(ours, "\nino:", 10) ||
+        proc_field(theirs, "\nmnt_id:", 10) != proc_field(ours, "\nmnt_id:", 10))
+        return 0;
+    static const mode_t by_mode[] = {S_IRUSR, S_IWUSR, S_IRUSR | S_IWUSR, 0};
+    const uint64_t flags = proc_field(theirs, "\nflags:", 8);
+    return flags & O_PATH ? 0 : by_mode[flags & (O_WRONLY | O_RDWR)];
+}
+
+/* A link such as /proc/7/fd/1 leads to its file even if that has no name. */
+static int jump(struct walk *walk)
+{
+    struct place *place = walk->place;
+    if (could_be_helpers(place->directory, place->path))
+        return -EACCES;
+    const int target = OR_ERRNO(openat(place->directory, place->name, O_PATH | O_CLOEXEC));
+    if (*walk->rest || place->has_slash)
+        return enter(place, target);
+    place->object = target;
+    const int result = describe_object(place);
+    if (result == 0)
+        place->held = access_held(walk->call, place);
+    return result;
+}
+
+/* With fs.protected_symlinks the kernel follows no other user's link in a directory like /tmp. */
+static bool kernel_would_refuse(const struct walk *walk)
+{
+    const struct place *place = walk->place;
+    struct stat status;
+    return !*walk->rest && place->status.st_uid != geteuid() &&
+           fstat(place->directory, &status) == 0 && (status.st_mode & S_ISVTX) &&
+           fstatat(place->directory, place->name, &status, 0) < 0 && errno == EACCES;
+}
+
+static int follow_link(struct walk *walk)
+{
+    struct place *place = walk->place;
+    const int result = ++walk->links > MAX_SYMLINKS ? -ELOOP : find_path(place);
+    if (result < 0 || kernel_would_refuse(walk))
+        return result < 0 ? result : -EACCES;
+    char target[PATH_MAX] = "";
+    struct stat directory;
+    if (!is_on_procfs(place->directory))
+        note_link_rules(walk->call, place);
+    else if (fstat(place->directory, &directory) < 0 || directory.st_ino != PROC_ROOT_INODE)
+        return jump(walk);
+    else if (strcmp(place->name, "self") == 0)
+        (void)snprintf(target, sizeof(target), "%d", call_process(walk->call));
+    else if (strcmp(place->name, "thread-self") == 0)
+        (void)snprintf(target, sizeof(target), "%d/task/%d", call_process(walk->call),
+                       walk->call->tid);
+    if (!*target && readlinkat(place->directory, place->name, target, sizeof(target) - 1) < 0)
+        return errno == EINVAL ? push(walk, place->name, place->has_slash) : -errno; /* replaced */
+    return push(walk, target, place->has_slash);
+}
+
+static int walk_to_end(struct walk *walk)
+{
+    struct place *place = walk->place;
+    while (place->object < 0) {
+        int result = take_name(place, &walk->rest);
+        if (result < 0 || (result = look_at_name(place)) < 0)
+            return result;
+        const bool last = !*walk->rest;
+        if (follows(place, last ? walk->flags : PLACE_FOLLOW))
+            result = follow_link(walk);
+        else if (last)
+            return find_path(place);
+        else
+            result =
+                enter(place, open_plainly(place->directory, place->name, O_PATH | O_DIRECTORY, 0));
+        if (result < 0)
+            return result;
+    }
+    return 0;
+}
+
+static int find_by_walking(struct call *call, int directory, const char *name, unsigned flags,
+                           struct place *place)
+{
+    struct walk walk;
+    walk.call = call;
+    walk.place = place;
+    walk.flags = flags;
+    walk.links = 0;
+    walk.rest = &walk.buffer[sizeof(walk.buffer) - 1];
+    *walk.rest = '\0';
+    int result = name[0] == '/' ? 0 : enter(place, open_callers(call, directory));
+    if (result == 0)
+        result = push(&walk, name, false);
+    return result < 0 ? result : walk_to_end(&walk);
+}
+
+int place_find(struct call *call, int directory, const char *name, unsigned flags,
+               struct place *place)
+{
+    int result = 0;
+    if (*name) {
+        result = find_directly(call, directory, name, flags, place);
+        if (result == NEEDS_WALK)
+            result = find_by_walking(call, directory, name, flags, place);
+    } else if (flags & PLACE_EMPTY) {
+        place->object = open_callers(call, directory);
+        result = describe_object(place);
+    } else {
+        result = -ENOENT;
+    }
+    if (result < 0)
+        return result;
+    if (place->has_slash && place->exists && !S_ISDIR(place->status.st_mode) &&
+        !(flags & PLACE_ENTRY))
+        return -ENOTDIR;
+    return refuse_helpers(place);
+}
+
+int place_read(struct call *call, int directory, uint64_t name, unsigned flags, struct place *place)
+{
+    char copy[PATH_MAX];
+    const int result = call_read_string(call, name, copy, sizeof(copy));
+    return result < 0 ? result : place_find(call, directory, copy, flags, place);
+}

@@ -1,0 +1,17 @@
+/* Unix sockets' names are files, so the network side comes here for them. Call these before
+ * call_block_begin(). */
+#pragma once
+
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "tools/monitor/call.h"
+
+/* Resolves `name` as the caller would. Returns an O_PATH descriptor and fills in its absolute
+ * path, or returns a negative errno. Decides nothing. */
+int files_find(struct call *call, const char *name, char path[PATH_MAX]);
+
+/* Binds our `socket` to the file name in `address` if the write rules let the caller create it.
+ * getsockname() then gives the name as the caller spelled it. Returns an O_PATH descriptor of the
+ * new file, or a negative errno. */
+int files_bind(struct call *call, int socket, const struct sockaddr_un *address, socklen_t length);

@@ -1,0 +1,63 @@
+/* The helper's side of policy/protocol/link.h. The filter itself answers LINK_PING. */
+#include "policy/protocol/link.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include "policy/base/cleanup.h"
+#include "policy/base/file.h"
+#include "tools/monitor/files/open.h"
+#include "tools/monitor/notes.h"
+#include "tools/monitor/ring.h"
+#include "tools/monitor/traps.h"
+
+static int seal(const struct policy_image *image)
+{
+    AUTO_CLOSE int fd = memfd_create("agentguard-policy", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (fd < 0 || write_all(fd, image, image->size) < 0 ||
+        fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL) < 0)
+        return -errno;
+    return TAKE_FD(fd);
+}
+
+static long get_image(struct call *call)
+{
+    /* The shim wants it to learn what the floor grants, which only the first image records. */
+    static int sealed = -1;
+    if (sealed < 0)
+        sealed = seal(call->session->first_image);
+    return sealed < 0 ? sealed : call_return_fd(call, sealed, true);
+}
+
+static long get_ring(struct call *call)
+{
+    static int ring = -1;
+    if (ring < 0)
+        ring = call->session->facts & WHEN_TRACING ? ring_open() : -EINVAL;
+    return ring < 0 ? ring : call_return_fd(call, ring, true);
+}
+
+static long open_for_shim(struct call *call)
+{
+    call->name = "openat";
+    if (!(call->session->facts & WHEN_ENFORCING))
+        return -EACCES;
+    const struct open_request request = {(int)call->args[2], call->args[3], (int)call->args[4], 0,
+                                         .is_relayed = true};
+    return files_open(call, &request);
+}
+
+#define REQUEST(request, function)                                            \
+    {                                                                         \
+        SYSCALL(prctl), .handler = (function),                                \
+                        .tests = {ARG_IS(0, LINK_PRCTL), ARG_IS(1, request)}, \
+    }
+
+static const struct trap rows[] = {
+    REQUEST(LINK_GET_IMAGE, get_image),
+    REQUEST(LINK_GET_RING, get_ring),
+    REQUEST(LINK_OPEN, open_for_shim),
+    REQUEST(LINK_TAKE_NOTE, handle_take_note),
+};
+
+const struct trap_table link_traps = {rows, ARRAY_LENGTH(rows)};

@@ -1,0 +1,179 @@
+/* bind() and listen(): loopback is free, and any other interface needs net.listen. */
+#include <net/if.h>
+#include <string.h>
+
+#include "policy/match/host.h"
+#include "tools/monitor/net/handlers.h"
+#include "tools/monitor/net/held.h"
+#include "tools/monitor/net/own.h"
+#include "tools/monitor/net/unix.h"
+
+#define LOOPBACK_DEVICE "lo"
+
+static struct verdict decide(struct session *session, const struct endpoint *endpoint)
+{
+    const struct verdict verdict =
+        decide_listen(session->image, &endpoint->address, endpoint->port);
+    if (verdict.allowed || !session_refresh(session))
+        return verdict;
+    return decide_listen(session->image, &endpoint->address, endpoint->port);
+}
+
+static void describe(char target[HOST_TARGET_SIZE], const struct endpoint *endpoint)
+{
+    struct text text = text_in(target, HOST_TARGET_SIZE);
+    describe_destination(
+        &text, (struct destination){.address = &endpoint->address, .port = endpoint->port});
+}
+
+static bool permits(struct call *call, const struct endpoint *endpoint, struct verdict verdict)
+{
+    char target[HOST_TARGET_SIZE];
+    describe(target, endpoint);
+    return call_permits(call, (struct event){.op = POLICY_LISTEN, .target = target}, verdict);
+}
+
+/* Once for each port that a program asked for, and once in all for ports that the kernel chose. */
+static void announce_narrowing(struct session *session, const struct endpoint *endpoint)
+{
+    static uint8_t announced[(UINT16_MAX + 1) / 8];
+    const uint8_t bit = (uint8_t)(1u << endpoint->port % 8);
+    if (announced[endpoint->port / 8] & bit)
+        return;
+    announced[endpoint->port / 8] |= bit;
+    char target[HOST_TARGET_SIZE];
+    describe(target, &(struct endpoint){address_from_ipv4("\0\0\0"), .port = endpoint->port});
+    session_notice(session,
+                   "a server on %s listens on loopback only; to open it to the network, add "
+                   "\"%s\" to net.listen",
+                   target, target);
+}
+
+/* No one address stands for both 127.0.0.1 and ::1, but the device does. */
+static int keep_on_loopback(int fd)
+{
+    char device[IFNAMSIZ] = "";
+    socklen_t length = sizeof(device);
+    if (getsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, device, &length) == 0 &&
+        strcmp(device, LOOPBACK_DEVICE) == 0)
+        return 0;
+    return OR_ERRNO(
+        setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, LOOPBACK_DEVICE, sizeof(LOOPBACK_DEVICE)));
+}
+
+/* Decides on a fixed port, and may narrow `endpoint`. */
+static int check_fixed_port(struct call *call, const struct caller_socket *socket,
+                            struct endpoint *endpoint, bool dual_stack)
+{
+    const struct verdict verdict = decide(call->session, endpoint);
+    if (address_is_loopback(&endpoint->address))
+        return 0;
+    if (verdict.allowed || !address_is_wildcard(&endpoint->address))
+        return permits(call, endpoint, verdict) ? 0 : -EACCES;
+    if (!is_enforcing(call->session))
+        return 0;
+    announce_narrowing(call->session, endpoint);
+    if (dual_stack && endpoint_family(endpoint) == AF_INET6)
+        return keep_on_loopback(socket->fd);
+    endpoint->address = address_loopback_like(&endpoint->address);
+    return 0;
+}
+
+static int bind_port(struct call *call, const struct caller_socket *socket, struct socket_name name)
+{
+    if (socket->family == AF_INET && name.any.sa_family == AF_UNSPEC && !name.ipv4.sin_addr.s_addr)
+        name.any.sa_family = AF_INET;
+    struct endpoint endpoint;
+    int result = endpoint_from_name(&name, &endpoint);
+    if (result < 0 || name.any.sa_family != socket->family)
+        return result < 0 ? result : -EAFNOSUPPORT;
+    const bool dual_stack =
+        socket->family == AF_INET6 && socket_option(socket->fd, IPPROTO_IPV6, IPV6_V6ONLY) == 0;
+    /* Port 0 is how clients choose a source address. If it is a server's, listen() decides. */
+    result = endpoint.port ? check_fixed_port(call, socket, &endpoint, dual_stack) : 0;
+    if (result < 0)
+        return result;
+    name = endpoint_to_name(&endpoint, socket->family);
+    /* SO_REUSEPORT would let it share an outside service's port, and call that port its own. */
+    if (endpoint.port && is_enforcing(call->session) && !own_is_bound(socket->kind, &endpoint) &&
+        probe_vacancy(&name, socket->type, dual_stack) == -EADDRINUSE)
+        return -EADDRINUSE;
+    if (bind(socket->fd, &name.any, name.length) < 0)
+        return -errno;
+    own_add(socket);
+    return 0;
+}
+
+static int bind_socket(struct call *call, const struct caller_socket *socket,
+                       const struct socket_name *name)
+{
+    switch (socket->kind) {
+    case SOCKET_TCP:
+    case SOCKET_UDP:
+        return bind_port(call, socket, *name);
+    case SOCKET_UNIX:
+        return unix_bind(call, socket, name);
+    case SOCKET_ROUTE:
+        return OR_ERRNO(bind(socket->fd, &name->any, name->length));
+    default:
+        return -EACCES;
+    }
+}
+
+long handle_bind(struct call *call)
+{
+    AUTO_SOCKET socket;
+    int result = socket_take(call, &socket);
+    if (!is_enforcing(call->session) &&
+        (result < 0 || socket.kind == SOCKET_OTHER || socket.kind == SOCKET_ROUTE))
+        return CALL_CONTINUE;
+    if (result < 0)
+        return result == SOCKET_NOT_HELD ? -EINVAL : result;
+    struct socket_name name;
+    result = read_socket_name(call, call->args[1], call->args[2], &name);
+    if (result == 0)
+        result = bind_socket(call, &socket, &name);
+    if (result == -EADDRINUSE && held_sweep())
+        result = bind_socket(call, &socket, &name);
+    return result;
+}
+
+static int check_listener(struct call *call, const struct caller_socket *socket)
+{
+    struct endpoint endpoint;
+    int result = endpoint_of_socket(socket->fd, &endpoint);
+    if (result < 0)
+        return result;
+    const struct verdict verdict = decide(call->session, &endpoint);
+    const bool loopback = address_is_loopback(&endpoint.address);
+    if (!loopback && (verdict.allowed || !address_is_wildcard(&endpoint.address)))
+        return permits(call, &endpoint, verdict) ? 0 : -EACCES;
+    if (!is_enforcing(call->session))
+        return 0;
+    if (!loopback &&
+        (endpoint.port == 0 || socket_option(socket->fd, SOL_SOCKET, SO_BINDTOIFINDEX) <= 0))
+        announce_narrowing(call->session, &(struct endpoint){0});
+    /* Even on loopback: an address that came from connect() reverts to the wildcard on shutdown().
+     */
+    return keep_on_loopback(socket->fd);
+}
+
+long handle_listen(struct call *call)
+{
+    AUTO_SOCKET socket;
+    int result = socket_take(call, &socket);
+    if (!is_enforcing(call->session) && (result < 0 || socket.kind == SOCKET_OTHER))
+        return CALL_CONTINUE;
+    if (result < 0) /* Not held: it listens already, and keeps its backlog. */
+        return result == SOCKET_NOT_HELD ? 0 : result;
+    if (socket.kind == SOCKET_OTHER)
+        return -EACCES;
+    result = socket.kind == SOCKET_TCP ? check_listener(call, &socket) : 0;
+    if (result == 0)
+        result = OR_ERRNO(listen(socket.fd, (int)call->args[1]));
+    if (result == 0 && socket.kind == SOCKET_TCP)
+        own_add(&socket);
+    if (result == 0)
+        held_release(&socket);
+    return result;
+}

@@ -1,0 +1,69 @@
+/* socket() and socketpair(). Their arguments are all in registers, so they may be continued. */
+#include "tools/monitor/net/handlers.h"
+#include "tools/monitor/net/held.h"
+#include "tools/monitor/net/socket.h"
+
+#define PROTOCOL_MPTCP 262
+
+static long refuse_socket(struct call *call, int family, int type, int protocol)
+{
+    /* Programs probe for these in passing, and carry on if the kernel seems to lack them. */
+    if (family == AF_NETLINK || protocol == PROTOCOL_MPTCP)
+        return -EPROTONOSUPPORT;
+    const bool is_ip = family == AF_INET || family == AF_INET6;
+    if (!is_ip && family != AF_PACKET && family != AF_VSOCK)
+        return -EAFNOSUPPORT;
+    const char *target = family == AF_VSOCK ? "socket:vsock"
+                         : !is_ip           ? "socket:packet"
+                         : type == SOCK_RAW ? "socket:raw"
+                                            : "socket:other";
+    const struct event event = {.op = POLICY_NET,
+                                .target = target,
+                                .reason = "only TCP, UDP and Unix sockets can be checked",
+                                .remedy = ""};
+    call_permits(call, event, (struct verdict){0});
+    return -EACCES;
+}
+
+/* The kernel takes SOCK_RAW for SOCK_DGRAM in the Unix family. */
+static bool is_datagram(int type)
+{
+    return type == SOCK_DGRAM || type == SOCK_RAW;
+}
+
+long handle_socket(struct call *call)
+{
+    const int family = (int)call->args[0];
+    const int type = (int)call->args[1] & SOCKET_TYPE_MASK;
+    const int flags = (int)call->args[1] & ~SOCKET_TYPE_MASK;
+    const int protocol = (int)call->args[2];
+    const enum socket_kind kind = socket_kind_of(family, type, protocol);
+    if (kind == SOCKET_OTHER && is_enforcing(call->session))
+        return refuse_socket(call, family, type, protocol);
+    if (kind == SOCKET_OTHER || !(call->session->facts & WHEN_NO_GETFD))
+        return CALL_CONTINUE;
+
+    const int real = OR_ERRNO(socket(family, type | flags | SOCK_CLOEXEC, protocol));
+    if (real < 0)
+        return real;
+    return held_give(call, real, kind != SOCKET_ROUTE && is_datagram(type), flags & SOCK_CLOEXEC);
+}
+
+/* A datagram pair could send elsewhere. This kind keeps message boundaries too, and cannot. */
+long handle_socketpair(struct call *call)
+{
+    const int flags = (int)call->args[1] & ~SOCKET_TYPE_MASK;
+    int numbers[2] = {-1, -1};
+    int result = call_write(call, call->args[3], numbers, sizeof(numbers));
+    if (result < 0)
+        return result;
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | flags | SOCK_CLOEXEC, (int)call->args[2], pair) < 0)
+        return -errno;
+    for (int i = 0; i < 2; i++) {
+        if (result >= 0)
+            result = numbers[i] = call_install_fd(call, pair[i], -1, flags & SOCK_CLOEXEC);
+        close(pair[i]);
+    }
+    return result < 0 ? result : call_write(call, call->args[3], numbers, sizeof(numbers));
+}

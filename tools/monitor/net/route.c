@@ -1,0 +1,203 @@
+#include "tools/monitor/net/route.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "tools/monitor/net/clients.h"
+#include "tools/monitor/net/names.h"
+#include "tools/monitor/net/own.h"
+#include "tools/monitor/net/proxies.h"
+#include "tools/monitor/net/resolver.h"
+#include "tools/monitor/net/system_names.h"
+
+struct attempt {
+    struct call *call;
+    const struct caller_socket *socket;
+    bool connecting;
+    struct route *route;
+    struct verdict verdict;
+    bool by_name; /* The address alone would not have been allowed. */
+};
+
+static struct verdict decide_as(const struct attempt *attempt, const char *name)
+{
+    const struct endpoint *to = &attempt->route->to;
+    return decide_destination(attempt->call->session->image,
+                              (struct destination){name, &to->address, to->port});
+}
+
+/* Any of an address's names may admit it. Failing that, the latest explains the denial. */
+static void decide(struct attempt *attempt, const struct strings *names)
+{
+    const struct verdict by_address = decide_as(attempt, NULL);
+    const bool loopback = address_is_loopback(&attempt->route->to.address);
+    attempt->verdict = by_address;
+    for (size_t i = 0; i < names->count; i++) {
+        const struct verdict verdict = decide_as(attempt, names->items[i]);
+        if (i == 0 || verdict.allowed) {
+            attempt->verdict = verdict;
+            snprintf(attempt->route->host, sizeof(attempt->route->host), "%s", names->items[i]);
+        }
+        /* A trace must not hide a new name behind an allowed one at the same address. */
+        if (verdict.allowed || loopback || !is_enforcing(attempt->call->session))
+            break;
+    }
+    attempt->by_name = attempt->verdict.allowed && !by_address.allowed;
+}
+
+static bool report(const struct attempt *attempt, const char *name, struct verdict verdict,
+                   const char *reason)
+{
+    struct call *call = attempt->call;
+    if (verdict.allowed && !(call->session->facts & WHEN_RECORDING))
+        return true;
+    const struct endpoint *to = &attempt->route->to;
+    char target[HOST_TARGET_SIZE], address[HOST_TARGET_SIZE];
+    struct text text = TEXT_IN(target);
+    describe_destination(&text, (struct destination){*name ? name : NULL, &to->address, to->port});
+    text = TEXT_IN(address);
+    describe_destination(&text, (struct destination){NULL, &to->address, to->port});
+    if (!reason && !verdict.allowed && *name &&
+        !host_name_is_local((struct span){name, strlen(name)}) &&
+        address_is_sensitive(&to->address))
+        reason = "the name leads to this machine or to a metadata service";
+    const struct event event = {
+        .op = POLICY_NET, .target = target, .reason = reason, .remedy = reason ? address : NULL};
+    return call_permits(call, event, verdict);
+}
+
+/* Names that were looked up together can share an address, and a learnt policy needs them all. */
+static void report_unused_names(const struct attempt *attempt)
+{
+    CLEANUP(strings_done) struct strings unused = {0};
+    names_take_unused(&attempt->route->to.address, &unused);
+    for (size_t i = 0; i < unused.count; i++) {
+        if (strcmp(unused.items[i], attempt->route->host) != 0)
+            report(attempt, unused.items[i], decide_as(attempt, unused.items[i]), NULL);
+    }
+}
+
+static int to_resolver(const struct attempt *attempt)
+{
+    struct route *route = attempt->route;
+    route->kind = ROUTE_SERVICE;
+    const struct endpoint server = route->to;
+    return resolver_stub(attempt->call->session, &server, attempt->socket->type, &route->to);
+}
+
+/* For what is no use of the network, and so is neither reported nor let through. */
+static int to_nowhere(const struct attempt *attempt, int tcp_error)
+{
+    if (!is_enforcing(attempt->call->session))
+        return 0;
+    attempt->route->kind = ROUTE_NOWHERE;
+    return attempt->socket->kind == SOCKET_TCP ? tcp_error : 0;
+}
+
+/* Under `*`, each probed address would use up one of the resolver's stubs. */
+static bool is_chosen_name_server(const struct attempt *attempt)
+{
+    const struct verdict verdict = decide_as(attempt, NULL);
+    return attempt->route->to.port == DNS_PORT && verdict.allowed &&
+           strcmp(image_string(attempt->call->session->image, verdict.rule->pattern), "*") != 0;
+}
+
+/* getaddrinfo() sorts its results by connecting a UDP socket to each, on one of these ports. */
+static bool is_route_probe(const struct attempt *attempt)
+{
+    const uint16_t port = attempt->route->to.port;
+    return attempt->connecting && attempt->socket->kind == SOCKET_UDP && attempt->route->host[0] &&
+           (port == 0 || port == 9 || port == DNS_PORT || port == UINT16_MAX) &&
+           !is_chosen_name_server(attempt);
+}
+
+/* Programs poll for their own servers, and try ::1 before 127.0.0.1. Neither is a denial. */
+static bool is_vacant(const struct attempt *attempt)
+{
+    const struct endpoint *to = &attempt->route->to;
+    if (!address_is_loopback(&to->address) ||
+        is_denied_expressly(attempt->call->session->image, attempt->verdict))
+        return false;
+    const struct socket_name name = endpoint_to_name(to, endpoint_family(to));
+    const int result = probe_vacancy(&name, attempt->socket->type, false);
+    return result == 0 || result == -EADDRNOTAVAIL || own_is_bound(attempt->socket->kind, to);
+}
+
+static int route_by_rules(struct attempt *attempt)
+{
+    struct session *session = attempt->call->session;
+    struct route *route = attempt->route;
+    CLEANUP(strings_done) struct strings names = {0};
+    names_find(&route->to.address, &names);
+    hosts_file_find(&route->to.address, &names);
+    decide(attempt, &names);
+    if (is_route_probe(attempt))
+        return to_nowhere(attempt, 0);
+    if (!attempt->verdict.allowed && is_vacant(attempt))
+        return to_nowhere(attempt, -ECONNREFUSED);
+    if (!attempt->verdict.allowed && session_refresh(session))
+        decide(attempt, &names);
+
+    const bool verifies =
+        attempt->by_name && is_enforcing(session) && session->image->flags & IMAGE_VERIFY_TLS;
+    const bool is_udp = attempt->socket->kind == SOCKET_UDP;
+    if (verifies && is_udp && attempt->connecting) /* a probe on the service's port, or QUIC */
+        return to_nowhere(attempt, 0);
+    const char *objection = NULL;
+    if (attempt->by_name && route->to.port == DNS_PORT)
+        objection = "a name server must be allowed by its address";
+    else if (verifies && is_udp)
+        objection = "verifyTls cannot check UDP";
+    if (!report(attempt, route->host, objection ? (struct verdict){0} : attempt->verdict,
+                objection))
+        return -EACCES;
+    if (!is_enforcing(session) && !is_udp)
+        report_unused_names(attempt);
+    route->kind = verifies ? ROUTE_RELAY : ROUTE_DIRECT;
+    return route->to.port == DNS_PORT ? to_resolver(attempt) : 0;
+}
+
+static int choose(struct attempt *attempt)
+{
+    const struct endpoint *to = &attempt->route->to;
+    if (own_receives(attempt->socket->kind, to) &&
+        !is_denied_expressly(attempt->call->session->image, decide_as(attempt, NULL)))
+        return 0;
+    if (attempt->socket->kind == SOCKET_TCP && proxies_listen_at(to)) {
+        attempt->route->kind = ROUTE_SERVICE;
+        return 0;
+    }
+    if (to->port == DNS_PORT && is_system_name_server(&to->address))
+        return to_resolver(attempt);
+    return route_by_rules(attempt);
+}
+
+int route_choose(struct call *call, const struct caller_socket *socket,
+                 const struct socket_name *name, bool connecting, struct route *out)
+{
+    *out = (struct route){.kind = ROUTE_DIRECT};
+    int result = endpoint_from_name(name, &out->to);
+    if (result < 0)
+        return result;
+    const int family = name->any.sa_family;
+    if (family != socket->family && (socket->family == AF_INET || socket->kind == SOCKET_TCP))
+        return family == AF_INET ? -EINVAL : -EAFNOSUPPORT;
+    /* The kernel would take the wildcard for whichever address the socket is bound to. */
+    if (address_is_wildcard(&out->to.address))
+        out->to.address = address_loopback_like(&out->to.address);
+    result = choose(
+        &(struct attempt){.call = call, .socket = socket, .connecting = connecting, .route = out});
+    out->name = endpoint_to_name(&out->to, family);
+    return result;
+}
+
+void route_note_sender(const struct call *call, const struct caller_socket *socket,
+                       const struct route *route)
+{
+    struct endpoint local;
+    if (route->kind == ROUTE_SERVICE && endpoint_of_socket(socket->fd, &local) == 0)
+        clients_note(socket->type, local.port, call_process(call));
+    else if (route->kind == ROUTE_DIRECT && socket->kind == SOCKET_UDP &&
+             address_is_loopback(&route->to.address))
+        own_add(socket);
+}

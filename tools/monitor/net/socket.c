@@ -1,0 +1,81 @@
+#include "tools/monitor/net/socket.h"
+
+#include <fcntl.h>
+#include <linux/netlink.h>
+
+#include "tools/monitor/net/held.h"
+
+int socket_option(int fd, int level, int option)
+{
+    int value;
+    socklen_t length = sizeof(value);
+    return getsockopt(fd, level, option, &value, &length) < 0 ? -errno : value;
+}
+
+enum socket_kind socket_kind_of(int family, int type, int protocol)
+{
+    if (family == AF_UNIX)
+        return SOCKET_UNIX;
+    if (family == AF_NETLINK && protocol == NETLINK_ROUTE)
+        return SOCKET_ROUTE;
+    if (family != AF_INET && family != AF_INET6)
+        return SOCKET_OTHER;
+    if (type == SOCK_STREAM && (protocol == 0 || protocol == IPPROTO_TCP))
+        return SOCKET_TCP;
+    if (type == SOCK_DGRAM && (protocol == 0 || protocol == IPPROTO_UDP))
+        return SOCKET_UDP;
+    return SOCKET_OTHER;
+}
+
+int socket_take(const struct call *call, struct caller_socket *out)
+{
+    *out = (struct caller_socket){.fd = -1, .standin = -1};
+    const int number = (int)call->args[0];
+    out->fd = call->session->facts & WHEN_NO_GETFD
+                  ? held_take(call->tid, number, &out->held_inode, &out->standin)
+                  : call_take_fd(call, number);
+    if (out->fd < 0)
+        return out->fd;
+    out->family = socket_option(out->fd, SOL_SOCKET, SO_DOMAIN);
+    if (out->family < 0)
+        return out->family;
+    out->type = socket_option(out->fd, SOL_SOCKET, SO_TYPE);
+    const int protocol =
+        out->family == AF_UNIX ? 0 : socket_option(out->fd, SOL_SOCKET, SO_PROTOCOL);
+    out->kind = socket_kind_of(out->family, out->type, protocol);
+    return 0;
+}
+
+void socket_done(struct caller_socket *socket)
+{
+    cleanup_close(&socket->fd);
+    cleanup_close(&socket->standin);
+    socket->fd = socket->standin = -1;
+}
+
+bool socket_blocks(const struct caller_socket *socket)
+{
+    return !(fcntl(socket->standin >= 0 ? socket->standin : socket->fd, F_GETFL) & O_NONBLOCK);
+}
+
+int read_socket_name(const struct call *call, uint64_t address, uint64_t length,
+                     struct socket_name *out)
+{
+    *out = (struct socket_name){.storage = {0}, .length = (socklen_t)length};
+    if (out->length > sizeof(out->storage))
+        return -EINVAL;
+    return out->length ? call_read(call, address, &out->storage, out->length) : 0;
+}
+
+int write_socket_name(const struct call *call, uint64_t address, uint64_t length_address,
+                      const struct socket_name *name)
+{
+    int room;
+    int result = call_read(call, length_address, &room, sizeof(room));
+    if (result < 0 || room < 0)
+        return result < 0 ? result : -EINVAL;
+    const size_t length = (socklen_t)room < name->length ? (size_t)room : name->length;
+    result = length ? call_write(call, address, &name->storage, length) : 0;
+    return result < 0 ? result
+                      : call_write(call, length_address, &name->length, sizeof(name->length));
+}

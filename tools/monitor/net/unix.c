@@ -1,0 +1,106 @@
+#include "tools/monitor/net/unix.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "policy/base/path.h"
+#include "policy/match/host.h"
+#include "tools/monitor/files/sockets.h"
+#include "tools/monitor/net/own.h"
+
+#define PATH_OFFSET offsetof(struct sockaddr_un, sun_path)
+#define PREFIX "unix:"
+
+/* libc tries these unasked, and carries on if they seem to be missing. */
+static const struct {
+    const char *path;
+    bool resolves_names; /* No rule opens these: the helper must see every lookup. */
+} optional_daemons[] = {
+    {"/run/nscd", true},         {"/var/run/nscd", true},        {"/run/systemd/resolve", true},
+    {"/run/avahi-daemon", true}, {"/run/systemd/userdb", false}, {"/run/systemd/journal", false},
+    {"/dev/log", false},
+};
+
+static bool is_optional_daemon(const char *path, bool resolves_names)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(optional_daemons); i++) {
+        if (optional_daemons[i].resolves_names == resolves_names &&
+            path_is_within(path, optional_daemons[i].path))
+            return true;
+    }
+    return false;
+}
+
+static bool is_well_formed(const struct socket_name *name)
+{
+    return name->length > PATH_OFFSET && name->length <= sizeof(name->local) &&
+           name->any.sa_family == AF_UNIX;
+}
+
+/* A datagram socket's connect() tells a file that nobody serves from any other, unnoticed. */
+static bool is_abandoned(const struct socket_name *name, int type)
+{
+    if (name->local.sun_path[0] == '\0')
+        return probe_vacancy(name, type, false) == 0;
+    AUTO_CLOSE int probe = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    return probe >= 0 && connect(probe, &name->any, name->length) < 0 && errno == ECONNREFUSED;
+}
+
+static int check_outside_socket(struct call *call, int type, const struct socket_name *name,
+                                const char *target)
+{
+    const char *path = target + strlen(PREFIX);
+    if (is_optional_daemon(path, true))
+        return -ENOENT;
+    struct verdict verdict = decide_unix_socket(call->session->image, path);
+    if (!verdict.allowed && session_refresh(call->session))
+        verdict = decide_unix_socket(call->session->image, path);
+    if (!verdict.allowed && is_optional_daemon(path, false))
+        return is_enforcing(call->session) ? -ENOENT : 0;
+    /* tmux and its kin clear away an earlier run's socket only on this error. */
+    if (!verdict.allowed && is_abandoned(name, type))
+        return -ECONNREFUSED;
+    const struct event event = {.op = POLICY_NET, .target = target};
+    return call_permits(call, event, verdict) ? 0 : -EACCES;
+}
+
+int unix_route(struct call *call, const struct caller_socket *socket, struct socket_name *name,
+               int *pin)
+{
+    if (!is_well_formed(name))
+        return -EINVAL;
+    char target[sizeof(PREFIX) + PATH_MAX] = PREFIX;
+    char *path = target + strlen(PREFIX);
+    char written[sizeof(name->local.sun_path) + 1] = "";
+    const size_t length = name->length - PATH_OFFSET;
+    memcpy(written, name->local.sun_path, length);
+    if (written[0] == '\0') {
+        if (own_has_abstract(socket->type, name))
+            return 0;
+        for (size_t i = 0; i < length; i++) /* spelled as in /proc/net/unix */
+            path[i] = (char)(written[i] ? written[i] : '@');
+        return check_outside_socket(call, socket->type, name, target);
+    }
+    *pin = files_find(call, written, path);
+    if (*pin < 0)
+        return *pin;
+    *name = (struct socket_name){.local.sun_family = AF_UNIX, .length = sizeof(name->local)};
+    snprintf(name->local.sun_path, sizeof(name->local.sun_path), "/proc/self/fd/%d", *pin);
+    return own_has_file(*pin) ? 0 : check_outside_socket(call, socket->type, name, target);
+}
+
+int unix_bind(struct call *call, const struct caller_socket *socket, const struct socket_name *name)
+{
+    if (name->length > PATH_OFFSET && name->local.sun_path[0] != '\0') {
+        const int file = is_well_formed(name)
+                             ? files_bind(call, socket->fd, &name->local, name->length)
+                             : -EINVAL;
+        if (file >= 0)
+            own_add_file(file);
+        return file < 0 ? file : 0;
+    }
+    if (bind(socket->fd, &name->any, name->length) < 0)
+        return -errno;
+    own_add(socket);
+    return 0;
+}

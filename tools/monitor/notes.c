@@ -1,0 +1,103 @@
+#include "tools/monitor/notes.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "policy/base/cleanup.h"
+#include "policy/match/hash.h"
+#include "tools/monitor/caller.h"
+#include "tools/monitor/files/place.h"
+#include "tools/monitor/proc.h"
+#include "tools/record/message.h"
+
+#define REMEMBERED_TARGETS 1024
+#define KEPT_NOTES 8
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static uint64_t told[REMEMBERED_TARGETS];
+static size_t told_count;
+static struct {
+    pid_t tid;
+    char text[EXPLANATION_SIZE];
+} kept[KEPT_NOTES];
+
+bool notes_is_news(pid_t process, const char *target)
+{
+    uint32_t hash = HASH_START;
+    for (const char *c = target; *c; c++)
+        hash = (hash ^ (unsigned char)*c) * 16777619u;
+    const uint64_t key = (uint64_t)process << 32 | hash;
+    bool news = true;
+    pthread_mutex_lock(&lock);
+    for (size_t i = 0; i < REMEMBERED_TARGETS && news; i++)
+        news = told[i] != key;
+    if (news)
+        told[told_count++ % REMEMBERED_TARGETS] = key;
+    pthread_mutex_unlock(&lock);
+    return news;
+}
+
+static void keep_for_shim(const struct call *call)
+{
+    pthread_mutex_lock(&lock);
+    kept[call->tid % KEPT_NOTES].tid = call->tid;
+    memcpy(kept[call->tid % KEPT_NOTES].text, call->note, strlen(call->note) + 1);
+    pthread_mutex_unlock(&lock);
+}
+
+long handle_take_note(struct call *call)
+{
+    long result = 0;
+    pthread_mutex_lock(&lock);
+    if (kept[call->tid % KEPT_NOTES].tid == call->tid) {
+        const char *text = kept[call->tid % KEPT_NOTES].text;
+        const size_t length = strlen(text) < call->args[3] ? strlen(text) : call->args[3];
+        result = call_write(call, call->args[2], text, length) < 0 ? -EFAULT : (long)length;
+        kept[call->tid % KEPT_NOTES].tid = 0;
+    }
+    pthread_mutex_unlock(&lock);
+    return result;
+}
+
+/* Without pidfd_getfd. Only a pipe can be opened afresh to the same effect. */
+static int reopen_stderr_pipe(const struct call *call)
+{
+    AUTO_CLOSE const int link = caller_open(call, "fd/2", O_PATH);
+    char path[PATH_MAX];
+    const struct fd_link ours = link_to_fd(link);
+    if (link < 0 || readlink(ours.path, path, sizeof(path)) < 5 || memcmp(path, "pipe:", 5) != 0)
+        return -EINVAL;
+    return OR_ERRNO(open(ours.path, O_WRONLY | O_NONBLOCK | O_CLOEXEC));
+}
+
+/* A program whose stderr is closed gets that number for the next file that it opens. Most runtimes
+ * open files close-on-exec, which an inherited stderr seldom is. */
+static bool is_data_file(const struct call *call)
+{
+    char text[256];
+    if (task_read_file(call->tid, "fdinfo/2", text, sizeof(text)) < 0 ||
+        (proc_field(text, "\nflags:", 8) & (O_CLOEXEC | O_APPEND)) != O_CLOEXEC)
+        return false;
+    AUTO_CLOSE const int file = caller_open(call, "fd/2", O_PATH);
+    struct stat status;
+    return fstat(file, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+void notes_deliver(struct call *call)
+{
+    if (is_data_file(call))
+        return;
+    AUTO_CLOSE int fd = call_take_fd(call, STDERR_FILENO);
+    if (fd == -ENOSYS)
+        fd = reopen_stderr_pipe(call);
+    if (fd < 0) {
+        keep_for_shim(call);
+        return;
+    }
+    if (is_full_screen(fd))
+        return;
+    call_block_begin(call);
+    call_block_end(call, write(fd, call->note, strlen(call->note)));
+}

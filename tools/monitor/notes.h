@@ -1,0 +1,12 @@
+/* Telling a denied program why. */
+#pragma once
+
+#include "tools/monitor/call.h"
+
+/* Writes call->note to the caller's stderr, or keeps it for the shim to fetch. May block. */
+void notes_deliver(struct call *call);
+
+long handle_take_note(struct call *call);
+
+/* Whether `process` is yet to be told about `target`. Counts it as told. */
+bool notes_is_news(pid_t process, const char *target);

@@ -1,0 +1,38 @@
+/* What /proc says about other processes. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct task_status {
+    char state;
+    pid_t process;
+    pid_t parent;
+    pid_t group;
+    mode_t umask;
+    unsigned threads;
+    unsigned filters; /* how many seccomp filters it has */
+    uint64_t pending; /* signals for this thread */
+    uint64_t shared_pending;
+    uint64_t blocked;
+};
+
+/* These two return a negative errno on failure. `name` is relative to /proc/`tid`. */
+int task_read_file(pid_t tid, const char *name, char *buffer, size_t size);
+int task_read_status(pid_t tid, struct task_status *status);
+
+/* The number after `label` in a /proc file's text, or 0. Start the label with a newline, which the
+ * kernel escapes in the fields that a process can choose. */
+uint64_t proc_field(const char *text, const char *label, int base);
+
+/* Call before this process gets a filter of its own. */
+void task_note_inherited_filters(void);
+
+/* Whether the thread belongs to this monitor's sandbox. */
+bool task_is_inside(pid_t tid);
+
+/* Signals the sandbox's living processes, or those in process group `group` if that is not 0.
+ * Returns how many there were. */
+unsigned signal_sandbox(pid_t group, int signal);

@@ -1,0 +1,88 @@
+#include "tools/monitor/ring.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "policy/base/cleanup.h"
+#include "policy/base/path.h"
+#include "policy/match/explain.h"
+#include "policy/protocol/ring.h"
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct ring *ring;
+static int ring_fd = -1;
+
+static int create_ring(void)
+{
+    AUTO_CLOSE int fd = memfd_create("agentguard-ring", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    /* Sealed, or a traced program could shrink the file and end the helper with SIGBUS. */
+    if (fd < 0 || ftruncate(fd, sizeof(*ring)) < 0 ||
+        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) < 0)
+        return -errno;
+    void *memory = mmap(NULL, sizeof(*ring), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (memory == MAP_FAILED)
+        return -errno;
+    ring = memory;
+    return TAKE_FD(fd);
+}
+
+int ring_open(void)
+{
+    pthread_mutex_lock(&lock);
+    if (ring_fd < 0)
+        ring_fd = create_ring();
+    const int fd = ring_fd;
+    pthread_mutex_unlock(&lock);
+    return fd;
+}
+
+/* `slot` is a private copy, but its content is whatever a traced program chose. */
+static void record_slot(struct session *session, struct ring_slot *slot)
+{
+    slot->call[sizeof(slot->call) - 1] = '\0';
+    slot->strings[sizeof(slot->strings) - 1] = '\0';
+    const size_t program_size = strlen(slot->strings) + 1;
+    char path[sizeof(slot->strings)];
+    if (program_size == sizeof(slot->strings) || slot->strings[program_size] != '/' ||
+        path_join(path, sizeof(path), "/", slot->strings + program_size) < 0)
+        return;
+
+    const struct policy_image *image = session->image;
+    const struct verdict verdict = decide_path(image, POLICY_READ, path);
+    char rule[EXPLANATION_SIZE];
+    struct text rule_text = TEXT_IN(rule);
+    describe_rule(&rule_text, image, verdict.rule);
+    const struct event event = {
+        .time = (double)slot->nanoseconds / 1e9,
+        .pid = slot->pid,
+        .parent = slot->parent,
+        .program = slot->strings,
+        .op = POLICY_READ,
+        .call = slot->call,
+        .target = path,
+        .directory = slot->directory != 0,
+        .allowed = verdict.allowed,
+        .protected_target = !verdict.allowed && verdict.rule && verdict.rule->flags & RULE_PRESET,
+        .rule = rule,
+    };
+    recorder_add(session->recorder, &event);
+}
+
+void ring_drain(struct session *session)
+{
+    pthread_mutex_lock(&lock);
+    /* The slot for the next ticket is the oldest. */
+    const uint32_t oldest = ring ? ring->next_ticket : 0;
+    for (uint32_t step = 0; ring && step < RING_SLOTS; step++) {
+        const uint32_t index = (oldest + step) % RING_SLOTS;
+        if (atomic_load_explicit(&ring->states[index], memory_order_acquire) != RING_READY)
+            continue;
+        struct ring_slot slot = ring->slots[index];
+        atomic_store_explicit(&ring->states[index], RING_FREE, memory_order_release);
+        record_slot(session, &slot);
+    }
+    pthread_mutex_unlock(&lock);
+}

@@ -1,0 +1,10 @@
+/* The helper's end of the trace ring (policy/protocol/ring.h). */
+#pragma once
+
+#include "tools/monitor/session.h"
+
+/* The ring's memfd, made on the first call and kept open; or a negative errno. */
+int ring_open(void);
+
+/* Records what the shim has put in the ring, if there is one. Any thread may call it. */
+void ring_drain(struct session *session);

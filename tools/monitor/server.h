@@ -1,0 +1,41 @@
+/* The threads that serve trapped calls.
+ *
+ * One thread at a time holds the receiver's role: the kernel wakes every thread that waits on the
+ * listener, and a single one makes deciding and acting atomic with respect to other calls. */
+#pragma once
+
+#include <pthread.h>
+#include <signal.h>
+
+#include "tools/monitor/caller.h"
+
+/* Interrupts a blocked worker, and wakes the main thread. */
+#define SERVER_SIGNAL SIGRTMIN
+
+struct worker {
+    pthread_t thread;
+    bool receives;
+    struct caller callers[CALLER_CACHE_SIZE];
+    /* The rest is shared with the main thread, while the worker is in the list of blocked ones. */
+    const struct call *call;
+    struct worker *prev, *next;
+    long interruption;
+    unsigned ticks_with_shared_signal;
+};
+
+/* Call from the main thread, with all signals blocked. */
+int server_start(struct session *session);
+
+/* Interrupts the blocked calls whose callers have a signal or are gone. The main thread calls this
+ * at short intervals for as long as it returns true, and again after SERVER_SIGNAL. */
+bool server_watch(void);
+
+/* Waits for the handler at work, if any, and lets no other start. */
+void server_finish(void);
+
+bool server_is_waiting(uint64_t call_id);
+
+/* A stop that interrupts the handing over of a descriptor makes the caller's open() return 0, so
+ * the two exclude each other. */
+void server_hold_stops(void);
+void server_release_stops(void);

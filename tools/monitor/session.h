@@ -1,0 +1,44 @@
+/* What stays the same for every call of one sandbox. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "policy/load/load.h"
+#include "tools/record/recorder.h"
+
+/* Facts about a run that decide which calls trap. */
+enum session_fact {
+    WHEN_ENFORCING = 1 << 0,
+    WHEN_TRACING = 1 << 1,
+    WHEN_RECORDING = 1 << 2, /* Allowed calls are logged too: trace, learn and --log. */
+    WHEN_READS_TRAP = 1 << 3,
+    WHEN_TAG_READS = 1 << 4,
+    WHEN_TAG_WRITES = 1 << 5,
+    WHEN_READ_HOLES = 1 << 6,      /* The floor lets through reads that the policy denies. */
+    WHEN_NO_SIGNAL_SCOPE = 1 << 7, /* enforcing, with Landlock below ABI 6 */
+    WHEN_NO_GETFD = 1 << 8,        /* pidfd_getfd is refused, as it has been in Docker. */
+};
+
+struct session {
+    struct policy *policy;
+    const struct policy_image *_Atomic image; /* replaced when `agentguard allow` adds a rule */
+    const struct policy_image *first_image;   /* the one that the floor was built from */
+    struct recorder *recorder;
+    unsigned facts;   /* enum session_fact */
+    int landlock_abi; /* 0 when there is no Landlock floor */
+    bool quiet;
+    pid_t helper_pid;
+    int listener;
+};
+
+/* Picks up rules that `agentguard allow` has added. Returns true if there were any, so a caller
+ * that is about to deny should decide again. Any thread may call it. */
+bool session_refresh(struct session *session);
+
+/* A line for the user: now if the terminal can take it, or else at exit. Any thread may call it. */
+void session_notice(struct session *session, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* Says the notices that were held back. Threads that are still at work stop for good when they next
+ * record or refresh, so that the caller can close the recorder and the policy. */
+void session_end(struct session *session);

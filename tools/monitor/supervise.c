@@ -1,0 +1,130 @@
+#include "tools/monitor/supervise.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include "policy/base/cleanup.h"
+#include "tools/monitor/proc.h"
+#include "tools/monitor/ring.h"
+#include "tools/monitor/server.h"
+
+#define TICK_MILLISECONDS 20
+#define TICKS_TO_FINISH 3        /* for helpers of the command that are on their way out anyway */
+#define TICKS_AFTER_SIGTERM 100  /* for their traps */
+#define DESCRIPTORS_FOR_ENDING 4 /* Blocked calls can hold all the others. */
+
+static const struct timespec tick = {.tv_nsec = TICK_MILLISECONDS * 1000000L};
+
+static void use_all_descriptors_but(rlim_t reserve)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max - reserve;
+        (void)setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+void supervise_prepare(void)
+{
+    use_all_descriptors_but(DESCRIPTORS_FOR_ENDING);
+}
+
+/* Does the periodic work, and returns whether there will be more. */
+static bool do_chores(struct session *session)
+{
+    if (session->facts & WHEN_TRACING)
+        ring_drain(session);
+    if (session->facts & WHEN_RECORDING)
+        recorder_flush(session->recorder);
+    return server_watch() || (session->facts & WHEN_RECORDING);
+}
+
+static bool holds_terminal(pid_t command)
+{
+    AUTO_CLOSE const int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    return terminal >= 0 && tcgetpgrp(terminal) == getpgid(command);
+}
+
+/* The shell waits for us, not for the command, so job control has to see us stop. */
+static void stop_like(pid_t command, int signal)
+{
+    /* Whoever sent a bare SIGSTOP will continue the command alone, and it needs us running. */
+    if (signal == SIGSTOP && !holds_terminal(command))
+        return;
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, signal);
+    server_hold_stops();
+    (void)raise(signal);
+    pthread_sigmask(SIG_UNBLOCK, &only, NULL);
+    pthread_sigmask(SIG_BLOCK, &only, NULL);
+    server_release_stops();
+}
+
+/* The terminal signals the whole foreground group, so the command has had those already. A hang-up
+ * goes to the session's leader alone, and an alarm was set for the command before we took over. */
+static bool should_pass_on(const siginfo_t *signal)
+{
+    if (signal->si_signo == SIGCHLD)
+        return false;
+    if (signal->si_code <= 0)
+        return signal->si_pid != getpid();
+    return signal->si_signo == SIGALRM ||
+           ((signal->si_signo == SIGHUP || signal->si_signo == SIGCONT) && getsid(0) == getpid());
+}
+
+int supervise(struct session *session, pid_t command)
+{
+    sigset_t all;
+    sigfillset(&all);
+    for (bool ticking = session->facts & WHEN_RECORDING;; ticking = do_chores(session)) {
+        siginfo_t signal;
+        if (sigtimedwait(&all, &signal, ticking ? &tick : NULL) < 0)
+            continue;
+        if (should_pass_on(&signal))
+            kill(command, signal.si_signo);
+        int status = 0;
+        for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
+            if (pid == command && !WIFSTOPPED(status))
+                return status;
+            if (pid == command)
+                stop_like(command, WSTOPSIG(status));
+        }
+    }
+}
+
+static bool has_children(void)
+{
+    pid_t pid = 0;
+    while ((pid = waitpid(-1, NULL, WNOHANG)) > 0)
+        ;
+    return pid == 0;
+}
+
+/* Returns whether any process is left after that long. */
+static bool outlasts(struct session *session, int ticks)
+{
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    for (; has_children() && signal_sandbox(0, 0) > 0; ticks--) {
+        if (ticks == 0)
+            return true;
+        sigtimedwait(&child, NULL, &tick);
+        do_chores(session);
+    }
+    return false;
+}
+
+unsigned end_leftovers(struct session *session)
+{
+    use_all_descriptors_but(0);
+    if (!outlasts(session, TICKS_TO_FINISH))
+        return 0;
+    const unsigned count = signal_sandbox(0, SIGTERM);
+    signal_sandbox(0, SIGCONT);
+    for (int ticks = TICKS_AFTER_SIGTERM; outlasts(session, ticks); ticks = 1)
+        signal_sandbox(0, SIGKILL);
+    return count;
+}

@@ -1,0 +1,14 @@
+/* The helper's main thread, which stands in for the command towards whoever started it. */
+#pragma once
+
+#include "tools/monitor/session.h"
+
+/* Raises our limit on descriptors. Call it once the command has inherited the old one. */
+void supervise_prepare(void);
+
+/* Passes signals on and stops in step with `command` until that ends. Returns its wait status. All
+ * signals must be blocked. */
+int supervise(struct session *session, pid_t command);
+
+/* Ends what the command left running, with TERM and then KILL. Returns how many there were. */
+unsigned end_leftovers(struct session *session);

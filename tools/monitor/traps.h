@@ -1,0 +1,40 @@
+/* Which calls the filter refuses or hands to the helper. Each part of the helper has a table. */
+#pragma once
+
+#include <sys/syscall.h>
+
+#include "policy/base/linux/filter.h"
+#include "tools/monitor/call.h"
+
+/* Of the rows for one call that apply to this run, the first whose tests hold decides. */
+struct trap {
+    int number;
+    const char *name;
+    long (*handler)(struct call *call); /* NULL: the filter answers with `error`, or if 0 allows */
+    int error;
+    unsigned when; /* enum session_fact: the row applies if all of these hold */
+    struct filter_test tests[FILTER_TESTS];
+};
+
+/* As in {SYSCALL(connect), .handler = handle_connect}. */
+#define SYSCALL(call) .number = SYS_##call, .name = #call
+
+struct trap_table {
+    const struct trap *rows;
+    size_t count;
+};
+
+extern const struct trap_table file_traps;
+extern const struct trap_table net_traps;
+extern const struct trap_table process_traps;
+extern const struct trap_table link_traps;
+extern const struct trap_table refused_traps;
+extern const struct trap_table attribute_traps;
+extern const struct trap_table staged_traps;
+
+/* Builds the filter for this run. An execve whose fifth argument is `cookie` is let through, so
+ * that the command can be started before anything serves the listener. */
+int traps_compile(const struct session *session, uint64_t cookie, struct filter *filter);
+
+/* Runs the call's handler. */
+long traps_dispatch(struct call *call);

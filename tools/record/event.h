@@ -1,0 +1,40 @@
+/* The lines of a log, and the words for an event that the summary and the reports share. */
+#pragma once
+
+#include <time.h>
+
+#include "tools/record/buffer.h"
+#include "tools/record/recorder.h"
+
+#define LOG_VERSION 1
+
+/* Readers pass over an event with a longer path: twice what one system call can take. */
+#define LONGEST_TARGET 8192
+
+/* What a log's first line says. */
+struct log_header {
+    const char *const *command;
+    const char *cwd;
+    const char *mode;
+    const char *home;
+    const char *project;
+    time_t started;
+    bool denials_only;
+};
+
+void format_header(struct buffer *out, const struct log_header *header);
+
+/* Here event->time counts from the start of the run. */
+void format_event(struct buffer *out, const struct event *event, const char *home);
+
+/* `, "key": ["a", "b"]` */
+void format_words(struct buffer *out, const char *key, const char *const words[]);
+
+/* "create", "change", "delete" or NULL. */
+const char *effect_name(enum effect effect);
+
+/* `argv` as a line for a shell, cut at about `limit` bytes; to be freed. */
+char *command_line(const char *const argv[], size_t limit);
+
+/* The command that would allow a denied event, to be freed; NULL if there is none. */
+char *event_fix(const struct event *event, const char *home);

@@ -1,0 +1,275 @@
+#include "tools/record/recorder.h"
+
+#include <limits.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "policy/base/cleanup.h"
+#include "policy/base/file.h"
+#include "policy/match/explain.h"
+#include "tools/record/denials.h"
+#include "tools/record/event.h"
+#include "tools/record/message.h"
+#include "tools/record/redact.h"
+#include "tools/record/store.h"
+
+#define FLUSH_BYTES ((size_t)64 << 10)
+#define SUMMARY_GROUPS 6
+
+/* An automatic log of denials stops taking repeats at the first size, and anything but writes to
+ * protected files at the second. */
+#define ROOM_FOR_REPEATS ((size_t)1 << 20)
+#define ROOM_FOR_NEWS ((size_t)4 << 20)
+#define ROOM_FOR_PROTECTED ((size_t)5 << 20)
+
+extern char **environ;
+
+struct recorder {
+    pthread_mutex_t lock;
+    char *mode;
+    char *home;
+    char *project;
+    char *cwd;
+    struct strings command;
+    bool everything;
+    bool bounded;
+    time_t started;
+    double origin; /* the monotonic clock at the start */
+
+    bool begun; /* The header has been written, or that has failed. */
+    char *path;
+    int fd;
+    struct buffer pending; /* whole lines */
+    size_t written;
+    size_t omitted;
+    int error; /* what ended the log early */
+    bool error_told;
+
+    struct strings secrets;
+    struct denials denials;
+};
+
+static double monotonic_seconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+static void tell_error(struct recorder *recorder)
+{
+    if (!recorder->error || recorder->error_told)
+        return;
+    recorder->error_told = true;
+    say("cannot write the log %s: %s; the run is not affected, but later events are not logged",
+        recorder->path, strerror(-recorder->error));
+}
+
+static void give_up(struct recorder *recorder, int error)
+{
+    recorder->error = error;
+    if (!is_full_screen(STDERR_FILENO))
+        tell_error(recorder);
+}
+
+/* After a write that failed midway, cuts the file back to its last whole line. */
+static void drop_partial_line(struct recorder *recorder)
+{
+    struct stat status;
+    if (fstat(recorder->fd, &status) < 0 || (size_t)status.st_size <= recorder->written)
+        return;
+    size_t kept = (size_t)status.st_size - recorder->written;
+    if (kept >= recorder->pending.length)
+        return; /* Someone else writes here too. */
+    while (kept > 0 && recorder->pending.data[kept - 1] != '\n')
+        kept--;
+    if (ftruncate(recorder->fd, (off_t)(recorder->written + kept)) == 0)
+        recorder->written += kept;
+}
+
+static void write_pending(struct recorder *recorder)
+{
+    if (recorder->pending.length > 0 && !recorder->error) {
+        const int result =
+            write_all(recorder->fd, recorder->pending.data, recorder->pending.length);
+        if (result < 0) {
+            drop_partial_line(recorder);
+            give_up(recorder, result);
+        } else {
+            recorder->written += recorder->pending.length;
+        }
+    }
+    recorder->pending.length = 0;
+}
+
+/* Opens the log and writes its header. */
+static int begin(struct recorder *recorder)
+{
+    recorder->begun = true;
+    secrets_collect(environ, &recorder->secrets);
+    const bool named = recorder->path != NULL;
+    recorder->fd =
+        named ? store_open_named(recorder->path) : store_create(recorder->home, &recorder->path);
+    if (recorder->fd < 0)
+        return recorder->fd;
+    if (named)
+        store_remember(recorder->home, recorder->path);
+
+    CLEANUP(strings_done) struct strings command = {0};
+    redact_command(&recorder->secrets, (const char *const *)recorder->command.items, &command);
+    const struct log_header header = {
+        .command = (const char *const *)command.items,
+        .cwd = recorder->cwd,
+        .mode = recorder->mode,
+        .home = recorder->home,
+        .project = recorder->project,
+        .started = recorder->started,
+        .denials_only = !recorder->everything,
+    };
+    format_header(&recorder->pending, &header);
+    write_pending(recorder);
+    return 0;
+}
+
+static void recorder_free(struct recorder *recorder)
+{
+    cleanup_close(&recorder->fd);
+    denials_done(&recorder->denials);
+    strings_done(&recorder->secrets);
+    strings_done(&recorder->command);
+    buffer_done(&recorder->pending);
+    pthread_mutex_destroy(&recorder->lock);
+    free(recorder->path);
+    free(recorder->cwd);
+    free(recorder->project);
+    free(recorder->home);
+    free(recorder->mode);
+    free(recorder);
+}
+
+static const char *describe_open_error(int error)
+{
+    if (error == -ELOOP || error == -EMLINK)
+        return "it is a link, which an earlier run could have planted; remove it or name the file "
+               "itself";
+    return error == -ENXIO ? "it is a pipe that nothing reads" : strerror(-error);
+}
+
+int recorder_open(const struct recorder_setup *setup, struct recorder **out)
+{
+    char cwd[PATH_MAX];
+    struct recorder *recorder = must_allocate(sizeof(*recorder));
+    pthread_mutex_init(&recorder->lock, NULL);
+    recorder->mode = must_copy(setup->mode);
+    recorder->home = must_copy(setup->home ? setup->home : "");
+    recorder->project = must_copy(setup->project ? setup->project : "");
+    recorder->cwd = must_copy(getcwd(cwd, sizeof(cwd)) ? cwd : "");
+    for (size_t i = 0; setup->command && setup->command[i]; i++)
+        strings_add(&recorder->command, setup->command[i]);
+    recorder->everything = setup->everything;
+    recorder->bounded = !setup->path && !setup->everything;
+    recorder->started = time(NULL);
+    recorder->origin = monotonic_seconds();
+    recorder->path = setup->path ? must_copy(setup->path) : NULL;
+    recorder->fd = -1;
+    recorder->denials = (struct denials){.home = recorder->home, .project = recorder->project};
+
+    const int result = recorder->bounded ? 0 : begin(recorder);
+    if (result < 0) {
+        say("cannot write the log %s: %s", recorder->path, describe_open_error(result));
+        recorder_free(recorder);
+        return result;
+    }
+    *out = recorder;
+    return 0;
+}
+
+static bool has_room(const struct recorder *recorder, const struct event *event, bool is_new)
+{
+    if (!recorder->bounded || recorder->written < ROOM_FOR_REPEATS)
+        return true;
+    const bool vital = event->op == POLICY_WRITE && event->protected_target;
+    return is_new && recorder->written < (vital ? ROOM_FOR_PROTECTED : ROOM_FOR_NEWS);
+}
+
+static void add_locked(struct recorder *recorder, struct event event)
+{
+    if (!recorder->begun && begin(recorder) < 0)
+        give_up(recorder, recorder->fd);
+
+    CLEANUP(strings_done) struct strings argv = {0};
+    AUTO_FREE char *remedy = NULL;
+    if (event.op == POLICY_RUN) {
+        redact_command(&recorder->secrets, event.argv, &argv);
+        event.argv = (const char *const *)argv.items;
+        event.remedy = remedy = event.remedy ? redact_text(&recorder->secrets, event.remedy) : NULL;
+    }
+    event.time = (event.time > 0 ? event.time : monotonic_seconds()) - recorder->origin;
+    event.program = event.program ? event.program : "";
+    event.call = event.call ? event.call : "";
+    event.target = event.target ? event.target : "";
+
+    const bool is_new = !event.allowed && denials_add(&recorder->denials, &event);
+    if (recorder->error)
+        return;
+    if (has_room(recorder, &event, is_new))
+        format_event(&recorder->pending, &event, recorder->home);
+    else
+        recorder->omitted++;
+    if (!recorder->everything || recorder->pending.length >= FLUSH_BYTES)
+        write_pending(recorder);
+}
+
+void recorder_add(struct recorder *recorder, const struct event *event)
+{
+    if (event->allowed && !recorder->everything)
+        return;
+    pthread_mutex_lock(&recorder->lock);
+    add_locked(recorder, *event);
+    pthread_mutex_unlock(&recorder->lock);
+}
+
+bool recorder_wants_everything(const struct recorder *recorder)
+{
+    return recorder->everything;
+}
+
+void recorder_flush(struct recorder *recorder)
+{
+    pthread_mutex_lock(&recorder->lock);
+    write_pending(recorder);
+    pthread_mutex_unlock(&recorder->lock);
+}
+
+void recorder_print_summary(struct recorder *recorder)
+{
+    CLEANUP(strings_done) struct strings lines = {0};
+    pthread_mutex_lock(&recorder->lock);
+    const size_t total = recorder->denials.total;
+    const size_t left_out = denials_describe(&recorder->denials, SUMMARY_GROUPS, &lines);
+    const bool logged = !recorder->error;
+    pthread_mutex_unlock(&recorder->lock);
+    if (total == 0)
+        return;
+
+    say("%s %zu %s:", strcmp(recorder->mode, "enforce") == 0 ? "denied" : "the policy would deny",
+        total, total == 1 ? "operation" : "operations");
+    for (size_t i = 0; i < lines.count; i++)
+        say("%s", lines.items[i]);
+    if (left_out)
+        say("  and %zu more%s", left_out, logged ? "; see: agentguard report" : "");
+}
+
+char *recorder_close(struct recorder *recorder)
+{
+    if (!recorder)
+        return NULL;
+    if (recorder->omitted)
+        buffer_add_format(&recorder->pending, "{\"omitted\": %zu}\n", recorder->omitted);
+    write_pending(recorder);
+    tell_error(recorder);
+    char *path = recorder->written ? TAKE_POINTER(recorder->path) : NULL;
+    recorder_free(recorder);
+    return path;
+}

@@ -1,0 +1,14 @@
+/* Keeps variables' values out of logs, where a shell has expanded them into arguments. */
+#pragma once
+
+#include "policy/base/memory.h"
+
+/* Copies from `environment` the NAME=value entries that look like secrets. */
+void secrets_collect(char *const environment[], struct strings *secrets);
+
+/* A copy of `text` in which each secret's value reads $NAME, and the value assigned to any name
+ * that looks like a secret's reads "...". */
+char *redact_text(const struct strings *secrets, const char *text);
+
+/* redact_text() for each word. Whatever env(1) assigns is hidden too. */
+void redact_command(const struct strings *secrets, const char *const argv[], struct strings *out);
