@@ -65,6 +65,9 @@ struct open_request {
 
 int system_open(const struct open_request *request);
 
+/* Takes note of a descriptor that was opened for writing, or of a negative number. */
+void system_note_writing(int fd);
+
 /* Whether such an open can be cheaper through system_open() than inside libc. */
 bool system_prefers_own_open(int flags);
 

@@ -27,6 +27,9 @@ int read_file_at(int directory, const char *path, size_t limit, struct bytes *ou
 
 int write_all(int fd, const void *data, size_t length);
 
+/* Linux: writes the whole of the file `from` to `to`; -EFBIG past `limit` bytes. */
+int copy_contents(int from, int to, size_t limit);
+
 /* Replaces `name` in one step, by way of a temporary file beside it. The umask does not apply. */
 int replace_file_at(int directory, const char *name, const void *data, size_t length, mode_t mode);
 

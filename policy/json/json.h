@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cjson/cJSON.h>
+#include <stdbool.h>
 #include <stddef.h>
 
 #define JSON_MAX_DEPTH 64
@@ -22,6 +23,22 @@ int json_parse(const char *data, size_t length, cJSON **out, struct json_error *
 static inline unsigned json_line(const cJSON *item)
 {
     return (unsigned)item->valueint;
+}
+
+/* Strict JSON that a program wrote, or NULL; `text` is overwritten. cJSON refuses an escape for
+ * half a surrogate pair, so those become their own three bytes; or with `as_bytes`, \udc80 to
+ * \udcff become the one byte that they stand for. */
+cJSON *json_parse_plain(char *text, bool as_bytes);
+
+/* NULL if `object` is NULL or lacks the key. */
+static inline const cJSON *json_member(const cJSON *object, const char *key)
+{
+    return cJSON_GetObjectItemCaseSensitive(object, key);
+}
+
+static inline const char *json_string(const cJSON *object, const char *key)
+{
+    return cJSON_GetStringValue(json_member(object, key));
 }
 
 /* For CLEANUP(json_done). */

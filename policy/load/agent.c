@@ -6,42 +6,10 @@
 #include "policy/base/path.h"
 #include "policy/base/text.h"
 #include "policy/load/builtin.h"
-#include "policy/load/crush.h"
+#include "policy/load/document.h"
 #include "policy/load/endpoint.h"
-
-static const struct agent {
-    const char *name;
-    const char *package;          /* part of the path of anything in its installation */
-    const char *url_variables[6]; /* which point it at another server, such as a local model */
-    int (*add_more)(struct loader *loader);
-} agents[] = {
-    {"aider",
-     "/site-packages/aider/",
-     {"OPENAI_API_BASE", "AIDER_OPENAI_API_BASE", "OLLAMA_API_BASE", "LM_STUDIO_API_BASE",
-      "AZURE_API_BASE"},
-     NULL},
-    {"claude", "/node_modules/@anthropic-ai/claude-code/", {"ANTHROPIC_BASE_URL"}, NULL},
-    {"codex", "/node_modules/@openai/codex/", {"OPENAI_BASE_URL", "CODEX_OSS_BASE_URL"}, NULL},
-    {"crush",
-     "/node_modules/@charmland/crush/",
-     {"ANTHROPIC_API_ENDPOINT", "OPENAI_API_ENDPOINT", "GEMINI_API_ENDPOINT",
-      "AZURE_OPENAI_API_ENDPOINT", "CATWALK_URL"},
-     crush_add_configured},
-    {"gemini",
-     "/node_modules/@google/gemini-cli/",
-     {"GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL"},
-     NULL},
-    {"opencode", "/node_modules/opencode-ai/", {"ANTHROPIC_BASE_URL", "OPENAI_BASE_URL"}, NULL},
-};
-
-static const struct agent *find_agent(const char *path)
-{
-    for (size_t i = 0; i < ARRAY_LENGTH(agents); i++) {
-        if (strcmp(path_name(path), agents[i].name) == 0 || strstr(path, agents[i].package))
-            return &agents[i];
-    }
-    return NULL;
-}
+#include "policy/load/presets.h"
+#include "policy/load/servers.h"
 
 /* Also with a version, as in python3.12. */
 static bool is_interpreter(const char *path)
@@ -84,31 +52,66 @@ static int add_launcher(struct loader *loader, const char *script)
     return loader_add_installation(loader, path);
 }
 
-static int add_agent(struct loader *loader, const struct agent *agent)
+/* An agent that keeps its sessions in the nearest such directory cannot start without them. */
+static int allow_state_above(struct loader *loader, const cJSON *about)
 {
-    loader_begin_layer(loader, LAYER_PRESET, agent->name);
-    int result = loader_add_preset(loader, agent->name);
-    for (const char *const *name = agent->url_variables; *name && result == 0; name++) {
-        const char *url = getenv(*name);
-        if (url && *url)
-            result = loader_add_endpoint(loader, url, *name);
+    const struct places *places = loader->places;
+    AUTO_FREE char *directory = must_copy(places->cwd);
+    for (; !path_is_within(places->home, directory); path_to_parent(directory)) {
+        AUTO_FREE char *state = must_format("%s/%s", directory, json_string(about, "directory"));
+        AUTO_FREE char *resolved = realpath(state, NULL);
+        if (!resolved)
+            continue;
+        if (path_is_within(directory, places->project) || strcmp(resolved, state) != 0)
+            return 0;
+        AUTO_FREE char *settings = must_format("%s/%s", state, json_string(about, "deny"));
+        const int result = loader_add_path(loader, POLICY_WRITE, 0, JUDGE_NONE, state);
+        return result < 0 ? result
+                          : loader_add_path(loader, POLICY_WRITE, RULE_DENY, JUDGE_NONE, settings);
     }
-    return result == 0 && agent->add_more ? agent->add_more(loader) : result;
+    return 0;
+}
+
+static int add_agent(struct loader *loader, const char *name)
+{
+    loader_begin_layer(loader, LAYER_PRESET, name);
+    int result = loader_add_preset(loader, name);
+    CLEANUP(json_done) cJSON *agent = preset_parse(name);
+    const cJSON *variable = NULL;
+    cJSON_ArrayForEach(variable, json_member(agent, "url_variables")) {
+        const char *url = getenv(variable->valuestring);
+        if (url && *url && result == 0)
+            result = loader_add_endpoint(loader, url, variable->valuestring);
+    }
+    loader->policy->watch_reads = cJSON_IsTrue(json_member(agent, "watch_reads"));
+    const cJSON *state = json_member(agent, "state_above");
+    if (result == 0 && state && loader->places->project)
+        result = allow_state_above(loader, state);
+    return result ?: loader_add_servers(loader, json_member(agent, "servers"));
 }
 
 int add_agent_layer(struct loader *loader)
 {
     const char *const *command = loader->request->command;
     const char *script = command && *command ? find_script(command) : NULL;
-    const struct agent *named = command && *command ? find_agent(script ? script : *command) : NULL;
-    const struct agent *agent = loader->agent ? find_agent(loader->agent) : named;
-
-    /* These still belong to the base layer. */
+    const char *program = script ?: command && *command ? *command : "";
+    const bool has_base = strcmp(loader->base, "none") != 0;
+    const char *named = NULL;
     int result = 0;
-    if (strcmp(loader->base, "none") != 0) {
-        result = crush_protect_parents(loader);
-        if (result == 0 && script && named)
-            result = add_launcher(loader, script);
+    /* What is added here still belongs to the base layer. */
+    for (const struct preset *preset = embedded_presets; preset->name && result == 0; preset++) {
+        if (!preset_is_agent(preset->name))
+            continue;
+        CLEANUP(json_done) cJSON *agent = preset_parse(preset->name);
+        const char *package = json_string(agent, "package");
+        if (!named && (strcmp(path_name(program), preset->name) == 0 ||
+                       (package && strstr(program, package))))
+            named = preset->name;
+        if (has_base && json_member(agent, "in_every_sandbox"))
+            result = loader_add_document(loader, json_member(agent, "in_every_sandbox"), ALL_RULES);
     }
-    return result == 0 && agent ? add_agent(loader, agent) : result;
+    if (result == 0 && has_base && script && named)
+        result = add_launcher(loader, script);
+    return result == 0 && (loader->agent || named) ? add_agent(loader, loader->agent ?: named)
+                                                   : result;
 }

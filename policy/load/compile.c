@@ -15,7 +15,7 @@ static size_t size_of(const char *string)
 static size_t strings_size(const struct rule *rule)
 {
     return size_of(rule->base) + size_of(rule->pattern) + size_of(rule->text) +
-           size_of(rule->origin);
+           size_of(rule->origin) + size_of(rule->judge_name);
 }
 
 /* Copies `string` to `*cursor`, and moves that on. */
@@ -29,13 +29,14 @@ static const char *store(char **cursor, const char *string)
 
 void rule_list_add(struct rule_list *list, const struct rule *rule)
 {
-    /* One block holds all four strings; `base` owns it. */
+    /* One block holds all the strings; `base` owns it. */
     struct rule copy = *rule;
     char *cursor = must_allocate(strings_size(rule));
     copy.base = store(&cursor, rule->base);
     copy.pattern = store(&cursor, rule->pattern);
     copy.text = store(&cursor, rule->text);
     copy.origin = store(&cursor, rule->origin);
+    copy.judge_name = store(&cursor, rule->judge_name);
     if ((list->count & (list->count - 1)) == 0)
         list->items = must_resize(list->items, 2 * list->count + 1, sizeof(copy));
     list->items[list->count++] = copy;
@@ -82,6 +83,7 @@ static struct policy_rule flatten(const struct policy_image *image, char **curso
     flat.pattern = store_in(image, cursor, rule->pattern);
     flat.text = store_in(image, cursor, rule->text);
     flat.origin = store_in(image, cursor, rule->origin);
+    flat.judge_name = store_in(image, cursor, rule->judge_name);
     return flat;
 }
 

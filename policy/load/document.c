@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "policy/base/cleanup.h"
+#include "policy/base/path.h"
 #include "policy/base/text.h"
 #include "policy/load/presets.h"
 #include "policy/load/suggest.h"
@@ -34,8 +35,6 @@ static const struct list {
     {"judge_git_pointer", RULE_DENY | RULE_EXACT, JUDGE_GIT_POINTER},
     {"judge_git_commondir", RULE_DENY, JUDGE_GIT_COMMONDIR},
     {"judge_git_hooks", RULE_DENY, JUDGE_GIT_HOOKS},
-    {"judge_crush_settings", RULE_DENY, JUDGE_CRUSH_SETTINGS},
-    {"judge_claude_state", RULE_DENY, JUDGE_CLAUDE_STATE},
     {"judge_terminal", RULE_DENY, JUDGE_TERMINAL},
 };
 
@@ -176,6 +175,34 @@ static int add_caches(struct loader *loader, const cJSON *programs)
     return result;
 }
 
+/* "judged": {JUDGE: [PATH...]} */
+static int add_judged(struct loader *loader, const cJSON *judges)
+{
+    int result = 0;
+    for (const cJSON *list = judges->child; list && result == 0; list = list->next) {
+        loader->judge_name = list->string;
+        result =
+            add_list(loader, POLICY_WRITE, &(struct list){NULL, RULE_DENY, JUDGE_SETTINGS}, list);
+    }
+    return result;
+}
+
+/* "above": [NAME...] are denied in each directory that holds the project. */
+static int add_above(struct loader *loader, const cJSON *names)
+{
+    AUTO_FREE char *directory = must_copy(loader->places->project ?: loader->places->cwd);
+    int result = 0;
+    while (directory[1] && result == 0) {
+        path_to_parent(directory);
+        for (const cJSON *name = names->child; name && result == 0; name = name->next) {
+            AUTO_FREE char *path =
+                must_format("%s/%s", directory[1] ? directory : "", name->valuestring);
+            result = loader_add_path(loader, POLICY_WRITE, RULE_DENY, JUDGE_NONE, path);
+        }
+    }
+    return result;
+}
+
 int loader_add_document(struct loader *loader, const cJSON *root, enum rule_choice choice)
 {
     int result = 0;
@@ -187,6 +214,10 @@ int loader_add_document(struct loader *loader, const cJSON *root, enum rule_choi
             const enum policy_op op = key_is(list, "listen") ? POLICY_LISTEN : section->op;
             if (key_is(list, "create_for"))
                 result = add_caches(loader, list);
+            else if (key_is(list, "judged"))
+                result = add_judged(loader, list);
+            else if (key_is(list, "above"))
+                result = add_above(loader, list);
             else if (key_is(list, "verifyTls")) /* Turning it off is a grant. */
                 loader->verify_tls =
                     cJSON_IsTrue(list) || (loader->verify_tls && choice != ALL_RULES);
@@ -218,13 +249,9 @@ void document_list_grants(const cJSON *root, struct strings *grants)
 
 int loader_add_preset(struct loader *loader, const char *name)
 {
-    const struct preset *preset = preset_find(name);
-    if (!preset)
-        return loader_fail(loader, "unknown preset \"%.100s\"", name);
-    CLEANUP(json_done) cJSON *root = NULL;
-    struct json_error error;
-    if (json_parse(preset->text, strlen(preset->text), &root, &error) < 0)
-        return loader_fail(loader, "preset %s:%u: %s", name, error.line, error.message);
+    CLEANUP(json_done) cJSON *root = preset_parse(name);
+    if (!root)
+        return loader_fail(loader, "the preset \"%.100s\" is unknown, or is not JSON", name);
     const cJSON *parts = cJSON_GetObjectItemCaseSensitive(root, "include");
     int result = 0;
     for (const cJSON *part = parts ? parts->child : NULL; part && result == 0; part = part->next)

@@ -35,7 +35,8 @@ struct loader {
     unsigned layer;
     enum layer_kind kind;
     const char *origin;
-    unsigned line; /* of the rule being added, for messages; 0 outside files */
+    const char *judge_name; /* of the rule being added */
+    unsigned line;          /* of the rule being added, for messages; 0 outside files */
 
     struct resolver resolver;
     struct followed_link *links;

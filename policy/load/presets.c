@@ -2,13 +2,26 @@
 
 #include <string.h>
 
-const struct preset *preset_find(const char *name)
+#include "policy/base/cleanup.h"
+#include "policy/base/memory.h"
+
+static const struct preset *preset_find(const char *name)
 {
     for (const struct preset *preset = embedded_presets; preset->name; preset++) {
         if (strcmp(preset->name, name) == 0)
             return preset;
     }
     return NULL;
+}
+
+cJSON *preset_parse(const char *name)
+{
+    const struct preset *preset = preset_find(name);
+    if (!preset)
+        return NULL;
+    AUTO_FREE char *text = must_copy(preset->text);
+    cJSON_Minify(text); /* That drops the comments. */
+    return cJSON_Parse(text);
 }
 
 bool preset_is_base(const char *name)

@@ -3,6 +3,8 @@
 
 #include <stdbool.h>
 
+#include "policy/json/json.h"
+
 struct preset {
     const char *name; /* the file's, without ".json": "code", "crush", "parts/system" */
     const char *text;
@@ -11,7 +13,8 @@ struct preset {
 /* Sorted by name; ends with a NULL name. */
 extern const struct preset embedded_presets[];
 
-const struct preset *preset_find(const char *name);
+/* A tree for json_done(); NULL if there is no such preset. */
+cJSON *preset_parse(const char *name);
 
 /* "code", "strict" or "none". */
 bool preset_is_base(const char *name);

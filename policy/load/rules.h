@@ -13,6 +13,7 @@ struct rule {
     const char *pattern; /* NULL means "" */
     const char *text;
     const char *origin;
+    const char *judge_name; /* NULL means "" */
 };
 
 struct rule_list {

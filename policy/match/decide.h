@@ -8,6 +8,7 @@ struct verdict {
     const struct policy_rule *rule; /* NULL when no rule matched */
     enum rule_judge judge;          /* Set only if nothing but a judged rule stands in the way. */
     size_t matched_length;          /* Paths: how much of the path the rule matched. */
+    const char *reason;             /* for a denial that its rule does not explain; or NULL */
 };
 
 /* `op` is POLICY_READ or POLICY_WRITE. `path` is absolute and resolved: no symlink but perhaps the

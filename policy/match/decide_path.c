@@ -86,8 +86,8 @@ static bool folds_case(const struct policy_image *image, const struct policy_rul
 
 static bool has_base(const struct query *query, const struct policy_rule *rule, size_t level)
 {
-    if (rule->base_length != level || level == 0) /* zig's musl gets strncasecmp wrong for 0. */
-        return rule->base_length == level;
+    if (level == 0) /* zig's musl gets strncasecmp wrong for 0. */
+        return true;
     const char *base = image_string(query->image, rule->base);
     return folds_case(query->image, rule) ? strncasecmp(base, query->path, level) == 0
                                           : memcmp(base, query->path, level) == 0;
@@ -100,7 +100,8 @@ static const struct policy_rule *next_candidate(struct candidates *candidates)
         while (candidates->index < candidates->end) {
             const struct policy_rule *rule = &query->image->rules[candidates->index];
             candidates->index = rule->next;
-            if (may_have_names(candidates, rule->needed_names) &&
+            if (rule->base_length == candidates->level &&
+                may_have_names(candidates, rule->needed_names) &&
                 rule_kind_of(rule->flags) == candidates->kind &&
                 has_base(query, rule, candidates->level))
                 return rule;
@@ -121,14 +122,15 @@ static bool is_glob(const struct policy_image *image, const struct policy_rule *
     return *image_string(image, rule->pattern) != '\0';
 }
 
-static bool matches_at(const struct query *query, const struct policy_rule *rule, size_t level)
+static enum glob_match try_at(const struct query *query, const struct policy_rule *rule,
+                              size_t level)
 {
     const char *pattern = image_string(query->image, rule->pattern);
     if (!*pattern || level <= rule->base_length)
-        return !*pattern && level == rule->base_length;
+        return !*pattern && level == rule->base_length ? GLOB_MATCHES : GLOB_DIFFERS;
     const struct span rest = {query->path + rule->base_length + 1, level - rule->base_length - 1};
-    return glob_match_path((struct span){pattern, strlen(pattern)}, rest,
-                           folds_case(query->image, rule));
+    return glob_try_path((struct span){pattern, strlen(pattern)}, rest,
+                         folds_case(query->image, rule));
 }
 
 static bool is_excepted(const struct query *query, const struct policy_rule *deny, size_t level)
@@ -137,7 +139,8 @@ static bool is_excepted(const struct query *query, const struct policy_rule *den
         return false;
     struct candidates candidates = candidates_for(query, KIND_EXCEPTION, POLICY_WRITE);
     for (const struct policy_rule *rule; (rule = next_candidate(&candidates));) {
-        if (rule->layer == deny->layer && rule->op == deny->op && matches_at(query, rule, level))
+        if (rule->layer == deny->layer && rule->op == deny->op &&
+            try_at(query, rule, level) == GLOB_MATCHES)
             return true;
     }
     return false;
@@ -147,9 +150,10 @@ static long nearest_level(const struct query *query, const struct policy_rule *r
 {
     const bool starts_at_base = !is_glob(query->image, rule) && !(rule->flags & RULE_EXACT);
     for (size_t level = starts_at_base ? rule->base_length : query->length;;) {
-        if (matches_at(query, rule, level) && !is_excepted(query, rule, level))
+        const enum glob_match match = try_at(query, rule, level);
+        if (match == GLOB_MATCHES && !is_excepted(query, rule, level))
             return (long)level;
-        if ((rule->flags & RULE_EXACT) || level <= rule->base_length)
+        if (match == GLOB_NOR_ABOVE || (rule->flags & RULE_EXACT) || level <= rule->base_length)
             return NO_MATCH;
         while (--level > 0 && query->path[level] != '/')
             ;

@@ -112,29 +112,54 @@ bool glob_match_name(struct span pattern, struct span name, bool fold_case)
     return pattern.length == 0;
 }
 
-/* The same method one level up, with names for characters and `**` for the star. */
-bool glob_match_path(struct span pattern, struct span path, bool fold_case)
+static struct span take_last_name(struct span *path)
+{
+    size_t start = path->length;
+    while (start > 0 && path->start[start - 1] != '/')
+        start--;
+    const struct span name = {path->start + start, path->length - start};
+    path->length = start > 0 ? start - 1 : 0;
+    return name;
+}
+
+/* The same method one level up, with names for characters and `**` for the star. Whatever is left
+ * of the path when the pattern ends is for a last `**`. */
+static bool starts_with_match(struct span pattern, struct span path, bool fold_case)
 {
     struct span star_pattern = {NULL, 0};
     struct span star_path = path;
-    while (path.length > 0) {
+    while (pattern.length > 0) {
         const struct span wanted = span_take_name(&pattern);
         if (span_equals(wanted, "**")) {
             star_pattern = pattern;
             star_path = path;
-        } else if (!glob_match_name(wanted, span_take_name(&path), fold_case)) {
-            if (!star_pattern.start)
+        } else if (path.length == 0 || !glob_match_name(wanted, span_take_name(&path), fold_case)) {
+            if (!star_pattern.start || star_path.length == 0)
                 return false;
             span_take_name(&star_path);
             pattern = star_pattern;
             path = star_path;
         }
     }
-    while (pattern.length > 0) {
-        if (!span_equals(span_take_name(&pattern), "**"))
-            return false;
-    }
     return true;
+}
+
+/* From the end, so that trying each ancestor of a path in turn takes linear time. */
+enum glob_match glob_try_path(struct span pattern, struct span path, bool fold_case)
+{
+    while (pattern.length > 0) {
+        const struct span wanted = take_last_name(&pattern);
+        if (span_equals(wanted, "**"))
+            return starts_with_match(pattern, path, fold_case) ? GLOB_MATCHES : GLOB_NOR_ABOVE;
+        if (path.length == 0 || !glob_match_name(wanted, take_last_name(&path), fold_case))
+            return GLOB_DIFFERS;
+    }
+    return path.length == 0 ? GLOB_MATCHES : GLOB_DIFFERS;
+}
+
+bool glob_match_path(struct span pattern, struct span path, bool fold_case)
+{
+    return glob_try_path(pattern, path, fold_case) == GLOB_MATCHES;
 }
 
 bool glob_may_reach(struct span pattern, struct span path, bool fold_case)

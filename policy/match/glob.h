@@ -30,3 +30,12 @@ bool glob_match_path(struct span pattern, struct span path, bool fold_case);
 
 /* Whether `pattern` could match `path`, one of its ancestors or anything beneath it. */
 bool glob_may_reach(struct span pattern, struct span path, bool fold_case);
+
+enum glob_match {
+    GLOB_MATCHES,
+    GLOB_DIFFERS,
+    GLOB_NOR_ABOVE, /* It differs, and so does each of its ancestors. */
+};
+
+/* glob_match_path(), for whoever goes on to try the path's ancestors. */
+enum glob_match glob_try_path(struct span pattern, struct span path, bool fold_case);

@@ -12,7 +12,8 @@ static bool rule_is_valid(const struct policy_image *image, uint32_t index)
 {
     const struct policy_rule *rule = &image->rules[index];
     if (rule->base >= image->size || rule->pattern >= image->size || rule->text >= image->size ||
-        rule->origin >= image->size || rule->op >= POLICY_OP_COUNT || rule->judge >= JUDGE_COUNT)
+        rule->origin >= image->size || rule->judge_name >= image->size ||
+        rule->op >= POLICY_OP_COUNT || rule->judge >= JUDGE_COUNT)
         return false;
     const bool chained = rule->next > index && rule->next < image->first_rule[POLICY_NET];
     return (chained || rule->next == IMAGE_NO_RULE) &&

@@ -33,13 +33,12 @@ enum rule_flag {
 /* A deny may carry a judge, which lets harmless uses of the protected name through. */
 enum rule_judge {
     JUDGE_NONE,
-    JUDGE_GIT_CONFIG,     /* by content */
-    JUDGE_GIT_POINTER,    /* `.git` itself: a directory, or a file judged by content */
-    JUDGE_GIT_COMMONDIR,  /* by content */
-    JUDGE_GIT_HOOKS,      /* the directory and its inert samples */
-    JUDGE_CRUSH_SETTINGS, /* by content */
-    JUDGE_CLAUDE_STATE,   /* by content */
-    JUDGE_TERMINAL,       /* pseudo-terminals that the sandbox made */
+    JUDGE_GIT_CONFIG,    /* by content */
+    JUDGE_GIT_POINTER,   /* `.git` itself: a directory, or a file judged by content */
+    JUDGE_GIT_COMMONDIR, /* by content */
+    JUDGE_GIT_HOOKS,     /* the directory and its inert samples */
+    JUDGE_SETTINGS,      /* an agent's, by content; see judge_name */
+    JUDGE_TERMINAL,      /* pseudo-terminals that the sandbox made */
     JUDGE_COUNT,
 };
 
@@ -64,6 +63,7 @@ struct policy_rule {
     uint32_t pattern;      /* Paths: the glob beneath base, or "". Others: the canonical rule. */
     uint32_t text;         /* The rule as it was written. */
     uint32_t origin;       /* Its layer's name: "code", a file, "flags". */
+    uint32_t judge_name;   /* JUDGE_SETTINGS: "AGENT/ROW", a row of that preset's "judges". */
     uint32_t next;         /* The next path rule in this hash bucket; always a higher index. */
     uint16_t base_length;  /* 0 for "/" */
     uint16_t layer;        /* Later layers have higher numbers. */

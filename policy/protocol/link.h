@@ -20,7 +20,13 @@ enum link_request {
     /* (buffer, size): the helper writes a denial's line to the caller's stderr itself. Where it
      * cannot (LINK_NOTES), this fetches the calling thread's line and returns its length, or 0. */
     LINK_TAKE_NOTE,
+    /* (inode): a descriptor for that scratch file has been closed. If it was the last, waits for
+     * the judge, and returns what close() should: 0, or why the file was not saved. */
+    LINK_CLOSED,
 };
+
+/* What F_GETSIG gives on a descriptor for the scratch file that stands in for a judged one. */
+#define LINK_SCRATCH_MARK 63
 
 #define LINK_PING_ERRNO 0x800
 

@@ -1,36 +1,35 @@
 /* Checks on files. */
 #include <string.h>
+#include <sys/stat.h>
 
 #include "policy/base/path.h"
+#include "policy/match/authorize.h"
 #include "shim/best_effort/check.h"
 #include "shim/best_effort/report.h"
 #include "shim/best_effort/resolve.h"
 #include "shim/scratch.h"
 #include "shim/state.h"
 
-static bool ends_with(const char *string, const char *suffix)
+/* Nothing here knows which terminals the run has made. */
+static bool has_standing(enum standing standing, const char *path)
 {
-    const size_t length = strlen(string);
-    return length >= strlen(suffix) && strcmp(string + length - strlen(suffix), suffix) == 0;
+    (void)path;
+    return standing == IS_OWN_TERMINAL;
 }
 
-/* The helper lets harmless uses of some protected names through. The shim can judge only those
- * that do not depend on what is written. */
-static bool is_harmless(struct verdict verdict, const struct resolution *target, unsigned use)
+static enum action action_of(const struct resolution *target, unsigned use)
 {
-    const bool makes_or_removes_directory =
-        use & USE_MAKES_DIRECTORY || (use & USE_DELETES && target->directory);
-    switch (verdict.judge) {
-    case JUDGE_TERMINAL:
-        return true;
-    case JUDGE_GIT_POINTER:
-        return makes_or_removes_directory;
-    case JUDGE_GIT_HOOKS:
-        return !target->path[verdict.matched_length] ? makes_or_removes_directory
-                                                     : ends_with(target->path, ".sample");
-    default:
-        return false;
-    }
+    if (!(use & USE_CHANGE))
+        return ACT_READ;
+    if (use & (USE_MAKES_DIRECTORY | USE_MAKES_SYMLINK))
+        return use & USE_MAKES_SYMLINK ? ACT_MAKE_SYMLINK : ACT_MAKE_DIRECTORY;
+    /* A judged file could not be written again, so it stays as it is. */
+    return !target->directory ? ACT_WRITE : use & USE_DELETES ? ACT_REMOVE : ACT_SET_ATTRIBUTES;
+}
+
+static struct verdict ask(enum action action, const char *path, mode_t type)
+{
+    return authorize(shim.image, &(struct access){action, path, type, NULL, has_standing});
 }
 
 /* Opening /dev/stdout and its kin grants nothing new if the descriptor already has that access. */
@@ -63,16 +62,9 @@ static int check_target(const char *call, const struct resolution *target, unsig
     decision.flags = (target->directory || use & USE_MAKES_DIRECTORY ? REPORT_DIRECTORY : 0) |
                      (target->exists ? 0 : REPORT_CREATES) |
                      (use & USE_DELETES ? REPORT_DELETES : 0);
-    decision.verdict = decide_path(shim.image, decision.op, target->path);
-    decision.verdict.allowed |= is_harmless(decision.verdict, target, use);
-
-    const struct policy_rule *through = decision.verdict.allowed && use & USE_MAKES_SYMLINK
-                                            ? find_rule_through(shim.image, target->path)
-                                            : NULL;
-    if (through) {
-        decision.verdict = (struct verdict){.rule = through};
-        decision.reason = "a symlink here would redirect that rule";
-    } else if (use & USE_CHANGE && path_is_within(target->path, shim.directory)) {
+    decision.verdict = ask(action_of(target, use), target->path, target->directory ? S_IFDIR : 0);
+    decision.reason = decision.verdict.reason;
+    if (use & USE_CHANGE && path_is_within(target->path, shim.directory)) {
         decision.verdict = (struct verdict){0};
         decision.reason = "it belongs to this sandbox";
     }
@@ -159,7 +151,7 @@ static int check_moved(const char *call, const struct resolution *end, unsigned 
                        bool moves_tree)
 {
     struct decision decision = decision_on(call, end->path, use);
-    decision.verdict = decide_path(shim.image, POLICY_WRITE, end->path);
+    decision.verdict = ask(ACT_WRITE, end->path, 0);
     if (!decision.verdict.allowed)
         return report_decision(&decision);
     decision.verdict = (struct verdict){.rule = moves_tree ? find_anchored_deny(end->path) : NULL};

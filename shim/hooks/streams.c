@@ -56,6 +56,8 @@ static int open_stream(struct opening *opening)
         result = opening->stream ? 0 : -errno;
     } while (system_review(result) && !system_open_blocks(request));
     const bool reads = (request->flags & O_ACCMODE) == O_RDONLY;
+    if (opening->stream && !reads)
+        system_note_writing(fileno(opening->stream));
     return result == -EACCES && reads ? adopt(opening, system_reopen(request)) : result;
 }
 

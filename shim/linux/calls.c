@@ -9,8 +9,7 @@
 #include "shim/linux/helper.h"
 #include "shim/state.h"
 
-/* open() is a cancellation point, and one on a FIFO can wait for ever. */
-static long raw_cancellable(const struct raw_call *call, long tag)
+long raw_cancellable(const struct raw_call *call, long tag)
 {
     int type;
     /* NOLINTNEXTLINE(bugprone-bad-signal-to-kill-thread,cert-pos47-c): as libc does it */
@@ -96,6 +95,8 @@ int system_open(const struct open_request *request)
     do
         result = open_once(request);
     while (system_review(result) && !system_open_blocks(request));
+    if (request->flags & (O_WRONLY | O_RDWR))
+        system_note_writing((int)result);
     return (int)result;
 }
 

@@ -17,5 +17,8 @@ long helper_change(const struct raw_call *call, int directory, const char *path,
  * go through the helper instead. */
 bool trace_open(const struct open_request *request, long *result);
 
+/* raw_call() as a cancellation point: an open() of a FIFO can wait for ever. */
+long raw_cancellable(const struct raw_call *call, long tag);
+
 /* The open itself, as a cancellation point. */
 long raw_open(const struct open_request *request, long tag);

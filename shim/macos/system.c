@@ -126,3 +126,8 @@ bool system_connect_unstarted(int fd)
 void system_skip_closed_profile(void)
 {
 }
+
+void system_note_writing(int fd)
+{
+    (void)fd;
+}

@@ -2,9 +2,15 @@
  */
 #include <stdint.h>
 
-#include "tools/monitor/files/content.h"
+#include "tools/judges/judges.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void ignore(enum finding finding, const char *text)
+{
+    (void)finding;
+    (void)text;
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -12,7 +18,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const struct bytes whole = {(char *)data, size};
     char buffer[256];
     struct text reason = TEXT_IN(buffer);
-    judge_git_config(&(struct content_change){NULL, "/p/.git/config", half, half, whole}, &reason);
-    judge_git_config(&(struct content_change){NULL, "/p/.git/config", half, whole, half}, &reason);
+    const struct judge_request request = {.is_main_file = size & 1, .in_submodule = size & 2};
+    judge_git_config(&(struct submission){request, half, half, whole, ignore}, &reason);
+    judge_git_config(&(struct submission){request, half, whole, half, ignore}, &reason);
     return 0;
 }

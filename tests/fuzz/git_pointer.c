@@ -1,22 +1,25 @@
-/* `.git` files and `commondir`, judged under a policy with no rules. */
+/* `.git` files and `commondir`. */
 #include <stdint.h>
 
-#include "policy/load/rules.h"
-#include "tools/monitor/files/content.h"
+#include "tools/judges/judges.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
+static void ignore(enum finding finding, const char *text)
+{
+    (void)finding;
+    (void)text;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static struct policy_image *image;
-    if (!image)
-        image = image_compile(&(struct rule_list){0}, "/nonexistent", "/nonexistent/p", 0);
-    struct content_change change = {.image = image, .proposed = {(char *)data, size}};
+    const struct bytes half = {(char *)data, size / 2};
+    const struct bytes whole = {(char *)data, size};
     char buffer[256];
     struct text reason = TEXT_IN(buffer);
-    change.path = "/nonexistent/p/a/.git";
-    judge_git_pointer(&change, &reason);
-    change.path = "/nonexistent/p/.git/worktrees/w/commondir";
-    judge_git_commondir(&change, &reason);
+    judge_submission(&(struct submission){{.judge = "git/pointer"}, half, half, whole, ignore},
+                     &reason);
+    judge_submission(&(struct submission){{.judge = "git/commondir"}, half, whole, whole, ignore},
+                     &reason);
     return 0;
 }

@@ -84,6 +84,8 @@ static const struct probe {
     {"posix_spawn_file_actions_addopen", "o0f00", ADDS_ACTION},
     {"system", "p", SHELL_STATUS},
     {"popen _IO_popen", "pr", SHELL_STREAM},
+    {"close dup2", "00", MINUS_ONE},
+    {"fclose", "i", MINUS_ONE},
     {"kill killpg", "00", MINUS_ONE},
     {"connect __connect", "SAL", MINUS_ONE},
     {"bind", "XNY", MINUS_ONE},

@@ -3,7 +3,7 @@
 
 #include "policy/base/cleanup.h"
 #include "policy/base/memory.h"
-#include "tools/monitor/files/content.h"
+#include "tools/judges/judges.h"
 
 /* Cases are written with ' for ". */
 static char *requote(const char *text)
@@ -15,21 +15,19 @@ static char *requote(const char *text)
 }
 
 /* `refusal` is part of the expected reason, or NULL if the change is to pass. */
-static void expect(const char *path, const char *from, const char *to, const char *refusal)
+static void expect(const char *judge, const char *from, const char *to, const char *refusal)
 {
     AUTO_FREE char *before = requote(from);
     AUTO_FREE char *after = requote(to);
-    const struct content_change change = {
-        .path = path,
+    struct submission change = {
         .original = {before, strlen(before)},
         .current = {before, strlen(before)},
         .proposed = {after, strlen(after)},
     };
     char buffer[256];
     struct text reason = TEXT_IN(buffer);
-    const bool claude = strstr(path, ".claude.json");
-    cr_expect_eq((claude ? judge_claude_state : judge_crush_settings)(&change, &reason), !refusal,
-                 "%s: %s", to, buffer);
+    memcpy(change.request.judge, judge, strlen(judge));
+    cr_expect_eq(judge_submission(&change, &reason), !refusal, "%s: %s", to, buffer);
     cr_expect(!refusal || strstr(buffer, refusal), "%s: %s", to, buffer);
 }
 
@@ -47,7 +45,7 @@ Test(judge_crush, menu_choices_pass)
          "'mcp':{'a':{'args':['y'],'command':'x'}}}"},
     };
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++)
-        expect("/d/crush.json", cases[i][0], cases[i][1], NULL);
+        expect("crush/settings", cases[i][0], cases[i][1], NULL);
 }
 
 Test(judge_crush, code_and_addresses_are_refused)
@@ -74,16 +72,16 @@ Test(judge_crush, code_and_addresses_are_refused)
         {"{", "{}", "repair"},
     };
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++)
-        expect("/d/crush.json", cases[i][0], cases[i][1], cases[i][2]);
+        expect("crush/settings", cases[i][0], cases[i][1], cases[i][2]);
 }
 
 Test(judge_crush, catalogues_may_name_variables_but_no_commands)
 {
-    expect("/d/providers.json", "", "[{'api_key':'$A_KEY','models':[{'name':'$5 (a)'}]}]", NULL);
-    expect("/d/providers.json", "", "[{},{'api_key':'$(id)'}]", "api_key");
-    expect("/d/providers.json", "", "[{'default_headers':{'a':'$A$(id)'}}]", "default_headers");
-    expect("/d/hyper.json", "", "{'api_endpoint':'https://a.test'}", NULL);
-    expect("/d/hyper.json", "", "{'api_endpoint':'`id`'}", "api_endpoint");
+    expect("crush/catalogue", "", "[{'api_key':'$A_KEY','models':[{'name':'$5 (a)'}]}]", NULL);
+    expect("crush/catalogue", "", "[{},{'api_key':'$(id)'}]", "api_key");
+    expect("crush/catalogue", "", "[{'default_headers':{'a':'$A$(id)'}}]", "default_headers");
+    expect("crush/catalogue", "", "{'api_endpoint':'https://a.test'}", NULL);
+    expect("crush/catalogue", "", "{'api_endpoint':'`id`'}", "api_endpoint");
 }
 
 Test(judge_claude, state_may_change_but_servers_may_not)
@@ -102,7 +100,18 @@ Test(judge_claude, state_may_change_but_servers_may_not)
         {"{}", "{'apiKeyHelper':'id'}", "apiKeyHelper"},
         {"{}", "{'mcpServers':{},'mcpServers':{'a':{}}}", "plain JSON"},
         {"{}", "{'projects':[{}]}", "plain JSON"},
+        {"{}", "{'history':'cut in an emoji \\ud83d'}", NULL},
+        {"{'env':{'A':'\\ud83d'}}", "{'env':{'A':'\\ud83e'}}", "env"},
+        {"{}", "{'env\\uzzzz':1}", "plain JSON"},
+        {"{'a':1}", "", "would be empty"},
+        {"{'a':1}", "{'a':", "whole"},
     };
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++)
-        expect("/h/.claude.json", cases[i][0], cases[i][1], cases[i][2]);
+        expect("claude/state", cases[i][0], cases[i][1], cases[i][2]);
+}
+
+Test(judge_settings, a_judge_that_no_preset_describes_refuses)
+{
+    expect("claude/other", "{}", "{}", "does not describe");
+    expect("nobody", "{}", "{}", "does not describe");
 }

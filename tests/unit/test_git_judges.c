@@ -3,16 +3,17 @@
 
 #include "policy/base/cleanup.h"
 #include "policy/base/memory.h"
+#include "policy/base/path.h"
 #include "policy/load/rules.h"
-#include "tools/monitor/files/content.h"
+#include "tools/judges/judges.h"
+#include "tools/monitor/files/git_pointer.h"
 
 #define PROJECT "/nonexistent/project"
 #define ORIGIN "[remote \"origin\"]\nurl = https://example.org/a\n"
 #define HOOKS "[core]\nhooksPath = .husky/_\n"
 
-typedef bool judge_function(const struct content_change *change, struct text *reason);
-
 static char reason[256];
+static struct findings findings;
 
 static struct bytes bytes_of(const char *string)
 {
@@ -35,22 +36,43 @@ static struct policy_image *make_image(void)
     return image_compile(&rules, "/nonexistent/home", PROJECT, 0);
 }
 
-static bool accepts(judge_function *judge, const char *file, const char *original,
+static void keep(enum finding finding, const char *text)
+{
+    strings_add(&findings.texts[finding], text);
+}
+
+/* The judge, and then the monitor's check of what it found. */
+static bool accepts(enum rule_judge judge, const char *file, const char *original,
                     const char *current, const char *proposed)
 {
     AUTO_FREE struct policy_image *image = make_image();
     AUTO_FREE char *path = must_format(PROJECT "/%s", file);
-    const struct content_change change = {image, path, bytes_of(original), bytes_of(current),
-                                          bytes_of(proposed)};
+    static const struct judge_request requests[] = {
+        [JUDGE_GIT_CONFIG] = {.judge = "git/config"},
+        [JUDGE_GIT_POINTER] = {.judge = "git/pointer"},
+        [JUDGE_GIT_COMMONDIR] = {.judge = "git/commondir"},
+    };
+    struct submission change = {requests[judge], bytes_of(original), bytes_of(current),
+                                bytes_of(proposed), keep};
+    change.request.is_main_file = strcmp(path_name(path), "config") == 0;
+    path_to_parent(path);
     struct text text = TEXT_IN(reason);
-    const bool accepted = judge(&change, &text);
-    cr_expect_eq(accepted, text.length == 0, "a refusal, and only a refusal, has a reason");
+    const bool is_harmless = judge_submission(&change, &text);
+    cr_expect_eq(is_harmless, text.length == 0, "a refusal, and only a refusal, has a reason");
+    if (is_harmless)
+        text_add(&text,
+                 git_check_places(
+                     &(struct git_review){.image = image, .directory = path, .findings = &findings},
+                     judge)
+                     ?: "");
+    findings_done(&findings);
+    const bool accepted = text.length == 0;
     return accepted;
 }
 
 static bool accepts_config(const char *current, const char *proposed)
 {
-    return accepts(judge_git_config, ".git/config", current, current, proposed);
+    return accepts(JUDGE_GIT_CONFIG, ".git/config", current, current, proposed);
 }
 
 static bool accepts_addition(const char *addition)
@@ -114,10 +136,10 @@ Test(git_config_judge, the_owners_settings_stay_in_order)
 Test(git_config_judge, only_this_runs_remotes_can_go)
 {
     cr_expect_not(accepts_config(ORIGIN, ""));
-    cr_expect(accepts(judge_git_config, ".git/config", "", ORIGIN, ""));
+    cr_expect(accepts(JUDGE_GIT_CONFIG, ".git/config", "", ORIGIN, ""));
     cr_expect_not(accepts_config(ORIGIN, "[remote \"origin\"]\nurl = https://example.org/b\n"));
-    cr_expect_not(accepts(judge_git_config, ".git/config.worktree", "", "", ORIGIN));
-    cr_expect_not(accepts(judge_git_config, ".git/config.worktree", "", "", "[core]\nbare"));
+    cr_expect_not(accepts(JUDGE_GIT_CONFIG, ".git/config.worktree", "", "", ORIGIN));
+    cr_expect_not(accepts(JUDGE_GIT_CONFIG, ".git/config.worktree", "", "", "[core]\nbare"));
 }
 
 Test(git_pointer_judge, only_gits_own_directories_can_be_named)
@@ -133,26 +155,26 @@ Test(git_pointer_judge, only_gits_own_directories_can_be_named)
         "../.git/modules/a",
     };
     for (size_t i = 0; i < ARRAY_LENGTH(refused); i++)
-        cr_expect_not(accepts(judge_git_pointer, "a/.git", "", "", refused[i]), "%s", refused[i]);
-    cr_expect(accepts(judge_git_pointer, "a/.git", "", "", ""));
+        cr_expect_not(accepts(JUDGE_GIT_POINTER, "a/.git", "", "", refused[i]), "%s", refused[i]);
+    cr_expect(accepts(JUDGE_GIT_POINTER, "a/.git", "", "", ""));
 
     cr_expect_not(git_pointer_passes_through(PROJECT "/b"));
-    cr_expect(accepts(judge_git_pointer, "a/.git", "", "", "gitdir: ../b/.git/modules/a\n"));
+    cr_expect(accepts(JUDGE_GIT_POINTER, "a/.git", "", "", "gitdir: ../b/.git/modules/a\n"));
     cr_expect(git_pointer_passes_through(PROJECT "/b"));
     cr_expect_not(git_pointer_passes_through(PROJECT "/c"));
 }
 
 Test(git_pointer_judge, a_moved_pointer_may_dangle_where_nothing_can_be_written)
 {
-    cr_expect(accepts(judge_git_pointer, "a/.git", "", "gitdir: ../../x", "gitdir: ../../x"));
-    cr_expect_not(accepts(judge_git_pointer, "a/.git", "", "gitdir: ../x", "gitdir: ../x"));
+    cr_expect(accepts(JUDGE_GIT_POINTER, "a/.git", "", "gitdir: ../../x", "gitdir: ../../x"));
+    cr_expect_not(accepts(JUDGE_GIT_POINTER, "a/.git", "", "gitdir: ../x", "gitdir: ../x"));
 }
 
 Test(git_pointer_judge, commondir_names_the_repository_that_holds_it)
 {
-    cr_expect(accepts(judge_git_commondir, ".git/worktrees/w/commondir", "", "", ""));
-    cr_expect(accepts(judge_git_commondir, ".git/worktrees/w/commondir", "", "", "../..\n"));
-    cr_expect_not(accepts(judge_git_commondir, ".git/worktrees/w/commondir", "", "", "../../.."));
-    cr_expect_not(accepts(judge_git_commondir, ".git/commondir", "", "", "../made/.git"));
-    cr_expect_not(accepts(judge_git_commondir, ".git/commondir", "", "", ""));
+    cr_expect(accepts(JUDGE_GIT_COMMONDIR, ".git/worktrees/w/commondir", "", "", ""));
+    cr_expect(accepts(JUDGE_GIT_COMMONDIR, ".git/worktrees/w/commondir", "", "", "../..\n"));
+    cr_expect_not(accepts(JUDGE_GIT_COMMONDIR, ".git/worktrees/w/commondir", "", "", "../../.."));
+    cr_expect_not(accepts(JUDGE_GIT_COMMONDIR, ".git/commondir", "", "", "../made/.git"));
+    cr_expect_not(accepts(JUDGE_GIT_COMMONDIR, ".git/commondir", "", "", ""));
 }

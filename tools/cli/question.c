@@ -1,10 +1,12 @@
 #include "tools/cli/question.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 #include "policy/base/cleanup.h"
 #include "policy/load/resolve.h"
 #include "policy/load/suggest.h"
+#include "policy/match/authorize.h"
 #include "policy/match/command.h"
 #include "policy/match/host.h"
 #include "tools/record/message.h"
@@ -111,13 +113,12 @@ static char *resolved_target(const struct places *places, const char *prefix, co
 static struct verdict decide_through(const struct policy_image *image, enum policy_op op,
                                      const char *path, const struct strings *links)
 {
-    const struct verdict verdict = decide_path(image, op, path);
-    for (size_t i = 0; i < links->count && (verdict.allowed || verdict.judge); i++) {
-        const struct policy_rule *rule = find_glob_on_link(image, op, links->items[i]);
-        if (rule)
-            return (struct verdict){.rule = rule};
-    }
-    return verdict;
+    struct stat status;
+    struct access access = {op == POLICY_READ ? ACT_READ : ACT_WRITE, path,
+                            .type = lstat(path, &status) == 0 ? status.st_mode : 0};
+    for (size_t i = 0; i < links->count && !access.link_rule; i++)
+        access.link_rule = find_glob_on_link(image, op, links->items[i]);
+    return authorize(image, &access);
 }
 
 struct verdict question_decide(const struct question *question, const struct policy *policy,

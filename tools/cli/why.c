@@ -14,8 +14,7 @@ static const char *const judge_notes[JUDGE_COUNT] = {
     [JUDGE_GIT_POINTER] = "a repository may be made here, but not a pointer to a doctored one",
     [JUDGE_GIT_COMMONDIR] = "what git itself writes here is let through",
     [JUDGE_GIT_HOOKS] = "the directory and git's inert samples may be made",
-    [JUDGE_CRUSH_SETTINGS] = "changes that cannot make Crush run a program are let through",
-    [JUDGE_CLAUDE_STATE] = "changes that cannot make Claude Code run a program are let through",
+    [JUDGE_SETTINGS] = "changes that cannot make the agent run a program are let through",
     [JUDGE_TERMINAL] = "terminals that the sandbox makes, and the one it starts on, are open",
 };
 

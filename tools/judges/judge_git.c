@@ -1,13 +1,9 @@
 /* Judges a repository's configuration: harmless settings may change, and all else must stay. */
-#include <limits.h>
 #include <string.h>
 
 #include "policy/base/cleanup.h"
-#include "policy/base/memory.h"
-#include "policy/base/path.h"
 #include "tools/judges/git_settings.h"
-#include "tools/monitor/files/content.h"
-#include "tools/monitor/files/git_pointer.h"
+#include "tools/judges/judges.h"
 
 #define URL_LIMIT 1024
 
@@ -111,7 +107,7 @@ static bool check_fixed_entries(const struct review *review)
     }
 }
 
-static bool check_work_tree(const struct review *review, const struct content_change *change)
+static bool check_work_tree(const struct review *review, const struct submission *submission)
 {
     const char *current = git_config_value(&review->current, "core", "worktree");
     bool seen = false;
@@ -119,9 +115,10 @@ static bool check_work_tree(const struct review *review, const struct content_ch
         const struct git_entry *entry = &review->proposed.entries[i];
         if (!git_entry_is(entry, "core", "worktree"))
             continue;
-        const bool unchanged = current && same_text(current, entry->value);
-        if (seen || !(unchanged || git_accept_work_tree(change, entry->value)))
+        if (seen || !entry->value)
             return refuse(review, entry, " must name the submodule's own checkout, once");
+        if (!same_text(current, entry->value))
+            submission->report(FOUND_WORK_TREE, entry->value);
         seen = true;
     }
     return true;
@@ -205,37 +202,27 @@ static bool parse(const struct bytes *content, const char *which, struct git_con
     return false;
 }
 
-bool judge_git_config(const struct content_change *change, struct text *reason)
+bool judge_git_config(const struct submission *submission, struct text *reason)
 {
-    AUTO_FREE char *directory = must_copy(change->path);
-    path_to_parent(directory);
     CLEANUP(review_done)
     struct review review = {
-        .is_main_file = strcmp(path_name(change->path), "config") == 0,
-        .is_new = change->original.length == 0,
-        .in_submodule = git_is_submodule_directory(directory),
+        .is_main_file = submission->request.is_main_file,
+        .is_new = submission->original.length == 0,
+        .in_submodule = submission->request.in_submodule,
         .reason = reason,
     };
-    /* If it was malformed then, the remotes before the error are the ones that count. */
-    (void)git_config_parse(change->original.data, change->original.length, &review.original);
-    return parse(&change->current, "the present file", &review.current, reason) &&
-           parse(&change->proposed, "the new content", &review.proposed, reason) &&
-           check_fixed_entries(&review) && check_remotes(&review) &&
-           check_work_tree(&review, change);
-}
-
-bool judge_git_moved_config(const struct content_change *change, struct text *reason)
-{
-    CLEANUP(git_config_done) struct git_config config = {0};
-    if (!parse(&change->proposed, "it", &config, reason))
+    if (!parse(&submission->proposed, "the new content", &review.proposed, reason))
         return false;
-    const char *work_tree = git_config_value(&config, "core", "worktree");
-    AUTO_FREE char *directory = must_copy(change->path);
-    path_to_parent(directory);
-    char place[PATH_MAX];
-    if (!work_tree || (path_join(place, sizeof(place), directory, work_tree) == 0 &&
-                       decide_path(change->image, POLICY_WRITE, place).allowed))
+    if (submission->request.is_moved) {
+        const char *work_tree = git_config_value(&review.proposed, "core", "worktree");
+        if (work_tree)
+            submission->report(FOUND_WORK_TREE, work_tree);
         return true;
-    text_add(reason, "from there, core.worktree would send git to files that are not writable");
-    return false;
+    }
+    /* If it was malformed then, the remotes before the error are the ones that count. */
+    (void)git_config_parse(submission->original.data, submission->original.length,
+                           &review.original);
+    return parse(&submission->current, "the present file", &review.current, reason) &&
+           check_fixed_entries(&review) && check_remotes(&review) &&
+           check_work_tree(&review, submission);
 }

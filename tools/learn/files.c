@@ -4,6 +4,7 @@
 
 #include "policy/base/cleanup.h"
 #include "policy/base/path.h"
+#include "policy/match/authorize.h"
 #include "policy/match/explain.h"
 #include "tools/learn/fold.h"
 #include "tools/learn/lesson.h"
@@ -72,7 +73,8 @@ static bool is_wanted(struct study *study, enum policy_op op, node_id id)
     if (!(node->flags & (op == POLICY_READ ? USE_DENIED : USE_WRITE_DENIED)))
         return false;
     const char *path = tree_path(&study->digest->files, id, &study->path);
-    const struct verdict verdict = decide_path(study->image, op, path);
+    const struct verdict verdict = authorize(
+        study->image, &(struct access){op == POLICY_READ ? ACT_READ : ACT_WRITE, path, .type = 0});
     if (verdict.allowed)
         return false;
     if (verdict.rule) {

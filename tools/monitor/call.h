@@ -1,10 +1,11 @@
 /* One trapped system call, and what a handler can do with it.
  *
- * Handlers run one at a time, on whichever thread holds the receiver's role, so state that only
- * they touch needs no lock. call_block_begin() passes that role on for good. Everything that is
- * read from the caller is untrusted, and can change again at once: copy first, then decide. */
+ * Handlers may run at the same time, on different threads, and hold no lock across a call that can
+ * stall. Everything that is read from the caller is untrusted, and can change again at once: copy
+ * first, then decide. */
 #pragma once
 
+#include <errno.h>
 #include <limits.h>
 #include <stdint.h>
 
@@ -14,6 +15,7 @@
 /* A handler returns the call's result, a negative errno, or one of these. */
 #define CALL_CONTINUE LONG_MIN /* Let the kernel run it, with whatever is in memory by then. */
 #define CALL_ANSWERED (LONG_MIN + 1) /* The reply has been sent. */
+#define CALL_AGAIN (-ERESTART)       /* Nothing was done, and the handler is to start afresh. */
 
 struct call {
     struct session *session;
@@ -22,9 +24,10 @@ struct call {
     int number;
     const char *name;
     uint64_t args[6];
-    struct worker *worker;
-    bool has_note;
-    char note[EXPLANATION_SIZE]; /* for the caller's stderr, just before the reply */
+    struct worker *worker; /* NULL for work that goes on after its call was answered */
+    char *note;            /* for the caller's stderr, just before the reply; or NULL */
+    uint32_t changes_seen; /* see files/claims.h */
+    unsigned claim_count;
 };
 
 /* The caller's memory. These return 0 or -EFAULT; a string without room gives -ENAMETOOLONG. */
@@ -53,6 +56,7 @@ long call_block_end(struct call *call, long result);
 pid_t call_process(const struct call *call);
 
 /* Records a decision. `event` needs op and target, and may have argv, effect, directory, reason and
- * remedy; the rest is filled in. A denial is also explained on the caller's stderr, once for each
- * process and target. Returns whether the call may go ahead, which in a trace it always may. */
+ * remedy; the rest is filled in unless it has a program. A denial is also explained on the caller's
+ * stderr, once for each process and target. Returns whether the call may go ahead, which in a trace
+ * it always may. */
 bool call_permits(struct call *call, struct event event, struct verdict verdict);

@@ -1,5 +1,6 @@
 #include "tools/monitor/caller.h"
 
+#include <sched.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -9,12 +10,10 @@
 #include "tools/monitor/proc.h"
 #include "tools/monitor/server.h"
 
-/* Only the receiver touches this. */
 static struct {
     mode_t first;
-    mode_t ours;
-    unsigned long epoch; /* 0 for as long as every process must still have the first */
-    time_t changed;
+    _Atomic unsigned long epoch; /* 0 for as long as every process must still have the first */
+    _Atomic time_t changed;
 } umasks;
 
 static time_t this_second(void)
@@ -31,6 +30,12 @@ void caller_forget(struct caller *caller)
         cleanup_close(&caller->pidfd);
     }
     *caller = (struct caller){.directory = -1, .pidfd = -1};
+}
+
+void callers_forget(struct worker *worker)
+{
+    for (size_t i = 0; i < CALLER_CACHE_SIZE; i++)
+        caller_forget(&worker->callers[i]);
 }
 
 /* An entry lasts a second at most, which is less than thread ids take to come round again. */
@@ -72,20 +77,20 @@ int caller_open(const struct call *call, const char *name, int flags)
     return directory < 0 ? directory : OR_ERRNO(openat(directory, name, flags | O_CLOEXEC));
 }
 
-int caller_find_free_fd(const struct call *call, int first, int last)
+bool caller_has_free_fd(const struct call *call)
 {
     struct rlimit limit;
-    if (prlimit(call->tid, RLIMIT_NOFILE, NULL, &limit) == 0 && limit.rlim_cur <= (rlim_t)last)
-        last = (int)limit.rlim_cur - 1;
-    for (int number = last; number >= first; number--) {
-        char name[16];
+    if (prlimit(call->tid, RLIMIT_NOFILE, NULL, &limit) < 0)
+        return true;
+    for (rlim_t number = limit.rlim_cur; number-- > 0;) {
+        char name[32];
         char target[PATH_MAX];
-        (void)snprintf(name, sizeof(name), "fd/%d", number);
+        (void)snprintf(name, sizeof(name), "fd/%d", (int)number);
         const int result = caller_read_link(call, name, target);
         if (result < 0 && result != -ENAMETOOLONG)
-            return result == -ENOENT ? number : result;
+            return true;
     }
-    return -EMFILE;
+    return false;
 }
 
 static const struct caller *identify(const struct call *call)
@@ -129,42 +134,56 @@ int call_take_fd(const struct call *call, int fd)
 
 void caller_note_first_umask(void)
 {
-    umasks.first = umasks.ours = umask(0);
+    umasks.first = umask(0);
     umask(umasks.first);
 }
 
-void caller_restore_first_umask(void)
+mode_t caller_first_umask(void)
 {
-    umask(umasks.first);
+    return umasks.first;
 }
 
 long handle_umask(struct call *call)
 {
     if (umasks.epoch || (call->args[0] & 0777) != umasks.first) {
-        umasks.epoch++;
         umasks.changed = this_second();
+        umasks.epoch++;
     }
     return CALL_CONTINUE;
 }
 
+int caller_umask(const struct call *call)
+{
+    const unsigned long epoch = umasks.epoch;
+    if (!epoch)
+        return (int)umasks.first;
+    struct caller *caller = caller_of(call);
+    if (caller->umask_epoch != epoch) {
+        struct task_status status = {0};
+        const int result = task_read_status(call->tid, &status);
+        if (result < 0)
+            return result;
+        /* A sibling thread's umask() may have been let through but not have happened yet. */
+        const bool settled = status.threads == 1 || caller->second > umasks.changed + 1;
+        caller->umask = status.umask;
+        caller->umask_epoch = settled ? epoch : 0;
+    }
+    return (int)caller->umask;
+}
+
 int caller_adopt_umask(const struct call *call)
 {
-    mode_t wanted = umasks.first;
-    if (umasks.epoch) {
-        struct caller *caller = caller_of(call);
-        if (caller->umask_epoch != umasks.epoch) {
-            struct task_status status = {0};
-            const int result = task_read_status(call->tid, &status);
-            if (result < 0)
-                return result;
-            /* A sibling thread's umask() may have been let through but not have happened yet. */
-            const bool settled = status.threads == 1 || caller->second > umasks.changed + 1;
-            caller->umask = status.umask;
-            caller->umask_epoch = settled ? umasks.epoch : 0;
-        }
-        wanted = caller->umask;
-    }
-    if (wanted != umasks.ours)
-        umask(umasks.ours = wanted);
-    return 0;
+    static _Thread_local enum {
+        UNTRIED,
+        PRIVATE,
+        SHARED
+    } state;
+    static _Thread_local int ours = -1;
+    const int wanted = caller_umask(call);
+    if (state == UNTRIED)
+        state = unshare(CLONE_FS) == 0 ? PRIVATE : SHARED; /* Docker refuses it. */
+    const int adopted = state == PRIVATE ? wanted : 0;
+    if (wanted >= 0 && adopted != ours)
+        umask((mode_t)(ours = adopted));
+    return wanted < 0 ? wanted : wanted & ~adopted;
 }

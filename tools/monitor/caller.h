@@ -17,6 +17,7 @@ struct caller {
 };
 
 void caller_forget(struct caller *caller);
+void callers_forget(struct worker *worker);
 
 pid_t caller_parent(const struct call *call);
 
@@ -24,14 +25,17 @@ pid_t caller_parent(const struct call *call);
 int caller_read_link(const struct call *call, const char *name, char path[PATH_MAX]);
 int caller_open(const struct call *call, const char *name, int flags);
 
-/* The highest unused descriptor from `first` to `last` that its limit allows, or -EMFILE. */
-int caller_find_free_fd(const struct call *call, int first, int last);
+bool caller_has_free_fd(const struct call *call);
 
-/* Gives the helper the caller's umask, before it creates something. Returns 0 or -errno. */
+/* The caller's umask, or a negative errno. */
+int caller_umask(const struct call *call);
+
+/* Gives this thread the caller's umask, before it creates something. Returns a negative errno, or
+ * the bits to clear by hand: none, unless threads cannot have a umask each. */
 int caller_adopt_umask(const struct call *call);
 
-/* Tells the above what umask the command starts with. */
+/* The umask that the command starts with. */
 void caller_note_first_umask(void);
-void caller_restore_first_umask(void);
+mode_t caller_first_umask(void);
 
 long handle_umask(struct call *call);

@@ -10,37 +10,37 @@
 #define MAX_ARGUMENTS 1024
 #define MAX_ARGUMENT_BYTES 65536
 
-/* Only the receiver uses this. */
-static struct {
+struct arguments {
     const char *words[MAX_ARGUMENTS + 1];
     char bytes[MAX_ARGUMENT_BYTES];
-} arguments;
+};
 
-static void read_arguments(const struct call *call, uint64_t vector)
+static void read_arguments(const struct call *call, uint64_t vector, struct arguments *arguments)
 {
     size_t count = 0;
     for (size_t used = 0; count < MAX_ARGUMENTS && used < MAX_ARGUMENT_BYTES; count++) {
         uint64_t address = 0;
-        char *word = arguments.bytes + used;
+        char *word = arguments->bytes + used;
         if (call_read(call, vector + count * sizeof(address), &address, sizeof(address)) < 0 ||
             !address || call_read_string(call, address, word, MAX_ARGUMENT_BYTES - used) == -EFAULT)
             break;
-        arguments.bytes[MAX_ARGUMENT_BYTES - 1] = '\0';
-        arguments.words[count] = word;
+        arguments->bytes[MAX_ARGUMENT_BYTES - 1] = '\0';
+        arguments->words[count] = word;
         used += strlen(word) + 1;
     }
     if (count == 0)
-        arguments.words[count++] = "";
-    arguments.words[count] = NULL;
+        arguments->words[count++] = "";
+    arguments->words[count] = NULL;
 }
 
-static bool permits_command(struct call *call, const char *invoked, const char *path)
+static bool permits_command(struct call *call, const char *invoked, const char *path,
+                            const char *const *words)
 {
     const struct policy_image *image = call->session->image;
-    struct verdict verdict = decide_command(image, invoked, arguments.words);
+    struct verdict verdict = decide_command(image, invoked, words);
     if (!verdict.allowed && session_refresh(call->session))
-        verdict = decide_command(image = call->session->image, invoked, arguments.words);
-    struct event event = {.op = POLICY_RUN, .target = path, .argv = arguments.words};
+        verdict = decide_command(image = call->session->image, invoked, words);
+    struct event event = {.op = POLICY_RUN, .target = path, .argv = words};
     if (!verdict.allowed) {
         event.reason = command_obstacle(invoked);
         event.remedy = event.reason ? "" : image_string(image, verdict.rule->text);
@@ -61,21 +61,21 @@ static long check_exec(struct call *call, int directory, const uint64_t args[2],
     int result = call_read_string(call, args[0], name, sizeof(name));
     if (result == 0)
         result = place_find(call, directory, name, how, &place);
-    if (result == -EMFILE || result == -ENFILE || result == -ENOMEM)
+    if (result == -EMFILE || result == -ENFILE || result == -ENOMEM || result == CALL_AGAIN)
         return result; /* The shortage is ours: the kernel would run it, unchecked. */
     if (result < 0 || !place.exists || !S_ISREG(place.status.st_mode) ||
         !(place.status.st_mode & 0111))
         return CALL_CONTINUE; /* to the kernel's own error */
 
-    if (place.status.st_nlink > 0 &&
-        !decide_path(session->image, POLICY_READ, place.path).allowed &&
+    if (place.status.st_nlink > 0 && !decide_action(call, &place, ACT_READ).allowed &&
         permit(call, &place, ACT_READ) == -EACCES)
         return -EACCES;
     const char *invoked = *name ? name : place.path;
     if (!(session->facts & WHEN_RECORDING) && !command_has_rules(session->image, invoked))
         return CALL_CONTINUE;
-    read_arguments(call, args[1]);
-    return permits_command(call, invoked, place.path) ? CALL_CONTINUE : -EACCES;
+    struct arguments arguments;
+    read_arguments(call, args[1], &arguments);
+    return permits_command(call, invoked, place.path, arguments.words) ? CALL_CONTINUE : -EACCES;
 }
 
 long handle_execve(struct call *call)

@@ -7,6 +7,7 @@
 #include "policy/base/cleanup.h"
 #include "policy/base/file.h"
 #include "tools/monitor/files/open.h"
+#include "tools/monitor/files/scratch.h"
 #include "tools/monitor/notes.h"
 #include "tools/monitor/ring.h"
 #include "tools/monitor/traps.h"
@@ -23,17 +24,14 @@ static int seal(const struct policy_image *image)
 static long get_image(struct call *call)
 {
     /* The shim wants it to learn what the floor grants, which only the first image records. */
-    static int sealed = -1;
-    if (sealed < 0)
-        sealed = seal(call->session->first_image);
-    return sealed < 0 ? sealed : call_return_fd(call, sealed, true);
+    static _Atomic int sealed = -1;
+    const int fd = sealed >= 0 ? sealed : (sealed = seal(call->session->first_image));
+    return fd < 0 ? fd : call_return_fd(call, fd, true);
 }
 
 static long get_ring(struct call *call)
 {
-    static int ring = -1;
-    if (ring < 0)
-        ring = call->session->facts & WHEN_TRACING ? ring_open() : -EINVAL;
+    const int ring = call->session->facts & WHEN_TRACING ? ring_open() : -EINVAL;
     return ring < 0 ? ring : call_return_fd(call, ring, true);
 }
 
@@ -54,10 +52,9 @@ static long open_for_shim(struct call *call)
     }
 
 static const struct trap rows[] = {
-    REQUEST(LINK_GET_IMAGE, get_image),
-    REQUEST(LINK_GET_RING, get_ring),
-    REQUEST(LINK_OPEN, open_for_shim),
-    REQUEST(LINK_TAKE_NOTE, handle_take_note),
+    REQUEST(LINK_GET_IMAGE, get_image),  REQUEST(LINK_GET_RING, get_ring),
+    REQUEST(LINK_OPEN, open_for_shim),   REQUEST(LINK_TAKE_NOTE, handle_take_note),
+    REQUEST(LINK_CLOSED, handle_closed),
 };
 
 const struct trap_table link_traps = {rows, ARRAY_LENGTH(rows)};

@@ -49,16 +49,15 @@ static void keep_for_shim(const struct call *call)
 
 long handle_take_note(struct call *call)
 {
-    long result = 0;
+    char text[EXPLANATION_SIZE] = "";
     pthread_mutex_lock(&lock);
     if (kept[call->tid % KEPT_NOTES].tid == call->tid) {
-        const char *text = kept[call->tid % KEPT_NOTES].text;
-        const size_t length = strlen(text) < call->args[3] ? strlen(text) : call->args[3];
-        result = call_write(call, call->args[2], text, length) < 0 ? -EFAULT : (long)length;
+        memcpy(text, kept[call->tid % KEPT_NOTES].text, sizeof(text));
         kept[call->tid % KEPT_NOTES].tid = 0;
     }
     pthread_mutex_unlock(&lock);
-    return result;
+    const size_t length = strnlen(text, call->args[3]);
+    return call_write(call, call->args[2], text, length) ?: (long)length;
 }
 
 /* Without pidfd_getfd. Only a pipe can be opened afresh to the same effect. */
@@ -85,19 +84,24 @@ static bool is_data_file(const struct call *call)
     return fstat(file, &status) == 0 && S_ISREG(status.st_mode);
 }
 
-void notes_deliver(struct call *call)
+int notes_open_stderr(const struct call *call)
 {
     if (is_data_file(call))
-        return;
+        return -ENOTTY;
     AUTO_CLOSE int fd = call_take_fd(call, STDERR_FILENO);
     if (fd == -ENOSYS)
         fd = reopen_stderr_pipe(call);
-    if (fd < 0) {
+    return fd >= 0 && is_full_screen(fd) ? -ENOTTY : TAKE_FD(fd);
+}
+
+void notes_deliver(struct call *call)
+{
+    AUTO_CLOSE const int fd = notes_open_stderr(call);
+    if (fd >= 0) {
+        call_block_begin(call);
+        call_block_end(call, write(fd, call->note, strlen(call->note)));
+    } else if (fd != -ENOTTY) {
         keep_for_shim(call);
-        return;
     }
-    if (is_full_screen(fd))
-        return;
-    call_block_begin(call);
-    call_block_end(call, write(fd, call->note, strlen(call->note)));
+    free(TAKE_POINTER(call->note));
 }

@@ -3,8 +3,12 @@
 
 #include "tools/monitor/call.h"
 
-/* Writes call->note to the caller's stderr, or keeps it for the shim to fetch. May block. */
+/* Writes call->note to the caller's stderr, or keeps it for the shim to fetch; and frees it. May
+ * block. */
 void notes_deliver(struct call *call);
+
+/* The caller's stderr; -ENOTTY if a line there would do damage, or another negative errno. */
+int notes_open_stderr(const struct call *call);
 
 long handle_take_note(struct call *call);
 

@@ -8,11 +8,11 @@
 
 #include "policy/base/cleanup.h"
 #include "policy/base/path.h"
-#include "policy/match/explain.h"
 #include "policy/protocol/ring.h"
+#include "tools/monitor/files/permit.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct ring *ring;
+static struct ring *_Atomic ring;
 static int ring_fd = -1;
 
 static int create_ring(void)
@@ -50,11 +50,8 @@ static void record_slot(struct session *session, struct ring_slot *slot)
         path_join(path, sizeof(path), "/", slot->strings + program_size) < 0)
         return;
 
-    const struct policy_image *image = session->image;
-    const struct verdict verdict = decide_path(image, POLICY_READ, path);
-    char rule[EXPLANATION_SIZE];
-    struct text rule_text = TEXT_IN(rule);
-    describe_rule(&rule_text, image, verdict.rule);
+    const struct access access = {ACT_READ, path, .type = slot->directory ? S_IFDIR : S_IFREG,
+                                  .has_standing = has_standing};
     const struct event event = {
         .time = (double)slot->nanoseconds / 1e9,
         .pid = slot->pid,
@@ -64,25 +61,31 @@ static void record_slot(struct session *session, struct ring_slot *slot)
         .call = slot->call,
         .target = path,
         .directory = slot->directory != 0,
-        .allowed = verdict.allowed,
-        .protected_target = !verdict.allowed && verdict.rule && verdict.rule->flags & RULE_PRESET,
-        .rule = rule,
     };
-    recorder_add(session->recorder, &event);
+    free(session_record(session, event, authorize(session->image, &access)));
+}
+
+static bool take_slot(uint32_t index, struct ring_slot *slot)
+{
+    if (atomic_load_explicit(&ring->states[index], memory_order_relaxed) != RING_READY)
+        return false;
+    pthread_mutex_lock(&lock);
+    const bool is_ready = ring->states[index] == RING_READY;
+    if (is_ready) {
+        *slot = ring->slots[index];
+        ring->states[index] = RING_FREE;
+    }
+    pthread_mutex_unlock(&lock);
+    return is_ready;
 }
 
 void ring_drain(struct session *session)
 {
-    pthread_mutex_lock(&lock);
     /* The slot for the next ticket is the oldest. */
     const uint32_t oldest = ring ? ring->next_ticket : 0;
     for (uint32_t step = 0; ring && step < RING_SLOTS; step++) {
-        const uint32_t index = (oldest + step) % RING_SLOTS;
-        if (atomic_load_explicit(&ring->states[index], memory_order_acquire) != RING_READY)
-            continue;
-        struct ring_slot slot = ring->slots[index];
-        atomic_store_explicit(&ring->states[index], RING_FREE, memory_order_release);
-        record_slot(session, &slot);
+        struct ring_slot slot;
+        if (take_slot((oldest + step) % RING_SLOTS, &slot))
+            record_slot(session, &slot);
     }
-    pthread_mutex_unlock(&lock);
 }

@@ -3,17 +3,21 @@
 #include <linux/seccomp.h>
 #include <poll.h>
 #include <semaphore.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <utlist.h>
 
 #include "policy/base/linux/kernel.h"
+#include "tools/monitor/files/claims.h"
+#include "tools/monitor/files/scratch.h"
 #include "tools/monitor/notes.h"
 #include "tools/monitor/proc.h"
 #include "tools/monitor/traps.h"
 
 #define MAX_SPARE_WORKERS 4
 #define WORKER_STACK_SIZE ((size_t)1 << 20)
+#define MILLISECONDS_TO_FINISH 500
 #define IDLE_TICKS_BEFORE_SLEEP 50
 #define ERESTARTSYS 512 /* The kernel turns this into a restart or EINTR, as SA_RESTART says. */
 
@@ -21,15 +25,16 @@ static struct {
     struct session *session;
     pthread_t main_thread;
     sem_t role;
-    pthread_mutex_t handling; /* held by the receiver while a handler runs */
+    _Atomic uint64_t calls;        /* how many have been received */
+    _Atomic uint64_t holding_role; /* the call that the receiver is at, by that count; or 0 */
+    atomic_uint handlers_at_work;
+    atomic_bool is_watched; /* The main thread is calling server_watch() each tick. */
+    atomic_bool has_finished;
     pthread_mutex_t stops;
     pthread_mutex_t lock; /* for what follows */
-    unsigned spare_workers;
+    int spare_workers;    /* below 0 if a thread was wanted and could not be had */
     struct worker *blocked;
-    unsigned ticks_left;
-} server = {.handling = PTHREAD_MUTEX_INITIALIZER,
-            .stops = PTHREAD_MUTEX_INITIALIZER,
-            .lock = PTHREAD_MUTEX_INITIALIZER};
+} server = {.stops = PTHREAD_MUTEX_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER};
 
 void server_hold_stops(void)
 {
@@ -60,32 +65,58 @@ static void reply(const struct call *call, long result)
         ;
 }
 
-/* Returns false once the sandbox has no process left. */
+static void wake_watcher(void)
+{
+    if (!server.is_watched && !atomic_exchange(&server.is_watched, true))
+        pthread_kill(server.main_thread, SERVER_SIGNAL);
+}
+
+/* Ends a call's hold on the receiver's role. Only the first to try, for that call, succeeds. */
+static bool release_role(uint64_t serial)
+{
+    return serial && atomic_compare_exchange_strong(&server.holding_role, &serial, 0);
+}
+
+static long handle(struct call *call)
+{
+    long result = -ENOSYS;
+    server.handlers_at_work++;
+    while (!server.has_finished) {
+        call->changes_seen = claims_count_changes();
+        result = scratch_await(call, NULL) ?: traps_dispatch(call);
+        if (result != CALL_AGAIN || !server_is_waiting(call->id))
+            break;
+    }
+    claims_release(call);
+    server.handlers_at_work--;
+    return result;
+}
+
+/* Returns false once this thread has lost the receiver's role. */
 static bool serve_one(struct worker *worker)
 {
     struct seccomp_notif request = {0};
     if (ioctl(server.session->listener, SECCOMP_IOCTL_NOTIF_RECV, &request) < 0) {
         struct pollfd listener = {.fd = server.session->listener, .events = POLLIN};
+        /* When the sandbox has no process left, nobody need take the role over. */
         return poll(&listener, 1, 0) <= 0 || !(listener.revents & (POLLHUP | POLLNVAL));
     }
-    struct call call; /* Its note is too large to clear each time. */
-    call.session = server.session;
-    call.id = request.id;
-    call.tid = (pid_t)request.pid;
-    call.number = request.data.nr;
-    call.worker = worker;
-    call.has_note = false;
+    struct call call = {.session = server.session,
+                        .id = request.id,
+                        .tid = (pid_t)request.pid,
+                        .number = request.data.nr,
+                        .worker = worker};
     memcpy(call.args, request.data.args, sizeof(call.args));
+    server.holding_role = worker->serial = ++server.calls;
+    wake_watcher();
 
-    pthread_mutex_lock(&server.handling);
-    const long result = traps_dispatch(&call);
-    if (call.has_note)
+    const long result = handle(&call);
+    if (call.note)
         notes_deliver(&call);
-    if (worker->receives)
-        pthread_mutex_unlock(&server.handling);
+    const bool receives = release_role(worker->serial);
     if (result != CALL_ANSWERED)
         reply(&call, result);
-    return true;
+    return receives;
 }
 
 static bool become_spare(void)
@@ -107,25 +138,35 @@ static void *work(void *unused)
     do {
         while (sem_wait(&server.role) < 0)
             ;
-        worker.receives = true;
-        while (worker.receives && serve_one(&worker))
+        while (serve_one(&worker))
             ;
-    } while (!worker.receives && become_spare());
-    for (size_t i = 0; i < CALLER_CACHE_SIZE; i++)
-        caller_forget(&worker.callers[i]);
+    } while (become_spare());
+    callers_forget(&worker);
     return unused;
 }
 
-static int start_worker(void)
+int server_start_thread(void *(*function)(void *), void *argument)
 {
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     pthread_attr_setstacksize(&attributes, WORKER_STACK_SIZE);
     pthread_t thread;
-    const int error = pthread_create(&thread, &attributes, work, NULL);
+    const int error = pthread_create(&thread, &attributes, function, argument);
     pthread_attr_destroy(&attributes);
     return -error;
+}
+
+/* If no thread can be had, the next one to finish its call takes the role. */
+static int pass_role_on(void)
+{
+    pthread_mutex_lock(&server.lock);
+    const int result = server.spare_workers > 0 ? 0 : server_start_thread(work, NULL);
+    if (server.spare_workers > 0 || result < 0)
+        server.spare_workers--;
+    pthread_mutex_unlock(&server.lock);
+    sem_post(&server.role);
+    return result;
 }
 
 static void do_nothing(int signal)
@@ -137,44 +178,43 @@ int server_start(struct session *session)
 {
     server.session = session;
     server.main_thread = pthread_self();
-    sem_init(&server.role, 0, 1);
+    sem_init(&server.role, 0, 0);
     sigaction(SERVER_SIGNAL, &(struct sigaction){.sa_handler = do_nothing}, NULL);
     /* Hands the processor straight over, in both directions. Kernels before 6.6 refuse. */
     (void)ioctl(session->listener, NOTIFY_SET_FLAGS, NOTIFY_SYNC_WAKE_UP);
-    return start_worker();
+    return pass_role_on();
 }
 
 void server_finish(void)
 {
-    pthread_mutex_lock(&server.handling);
+    server.has_finished = true;
+    for (int i = 0; i < MILLISECONDS_TO_FINISH && server.handlers_at_work > 0; i++) {
+        server_watch();
+        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+    }
 }
 
 void call_block_begin(struct call *call)
 {
     struct worker *worker = call->worker;
+    if (!worker)
+        return;
     pthread_mutex_lock(&server.lock);
     worker->call = call;
     worker->interruption = 0;
     worker->ticks_with_shared_signal = 0;
     DL_APPEND(server.blocked, worker);
-    if (server.ticks_left == 0)
-        pthread_kill(server.main_thread, SERVER_SIGNAL);
-    server.ticks_left = IDLE_TICKS_BEFORE_SLEEP;
-    /* If no thread can be had, this one keeps the role and the other callers wait. */
-    const bool hand_over = worker->receives && (server.spare_workers > 0 || start_worker() == 0);
-    if (hand_over && server.spare_workers > 0)
-        server.spare_workers--;
     pthread_mutex_unlock(&server.lock);
-    if (hand_over) {
-        worker->receives = false;
-        pthread_mutex_unlock(&server.handling);
-        sem_post(&server.role);
-    }
+    wake_watcher();
+    if (release_role(worker->serial))
+        (void)pass_role_on();
 }
 
 long call_block_end(struct call *call, long result)
 {
     struct worker *worker = call->worker;
+    if (!worker)
+        return result;
     pthread_mutex_lock(&server.lock);
     DL_DELETE(server.blocked, worker);
     pthread_mutex_unlock(&server.lock);
@@ -213,6 +253,12 @@ static long find_interruption(struct worker *worker)
 
 bool server_watch(void)
 {
+    static uint64_t calls_seen;
+    static unsigned idle_ticks;
+    const uint64_t calls = server.calls;
+    if (calls == calls_seen && release_role(calls))
+        (void)pass_role_on();
+
     pthread_mutex_lock(&server.lock);
     for (struct worker *worker = server.blocked; worker; worker = worker->next) {
         if (!worker->interruption)
@@ -220,9 +266,11 @@ bool server_watch(void)
         if (worker->interruption) /* again each tick: it may not have been blocking yet */
             pthread_kill(worker->thread, SERVER_SIGNAL);
     }
-    if (!server.blocked && server.ticks_left > 0)
-        server.ticks_left--;
-    const bool again = server.ticks_left > 0;
+    idle_ticks = server.blocked || calls != calls_seen ? 0 : idle_ticks + 1;
+    server.is_watched = idle_ticks < IDLE_TICKS_BEFORE_SLEEP;
     pthread_mutex_unlock(&server.lock);
-    return again;
+    calls_seen = calls;
+    if (server.calls != calls || server.holding_role) /* It may have found us still watching. */
+        server.is_watched = true;
+    return server.is_watched;
 }

@@ -1,7 +1,8 @@
 /* The threads that serve trapped calls.
  *
  * One thread at a time holds the receiver's role: the kernel wakes every thread that waits on the
- * listener, and a single one makes deciding and acting atomic with respect to other calls. */
+ * listener. It handles the call itself. If that blocks, or is found still at work after a tick,
+ * another thread takes the role. */
 #pragma once
 
 #include <pthread.h>
@@ -14,7 +15,7 @@
 
 struct worker {
     pthread_t thread;
-    bool receives;
+    uint64_t serial; /* of its call, in the order of arrival */
     struct caller callers[CALLER_CACHE_SIZE];
     /* The rest is shared with the main thread, while the worker is in the list of blocked ones. */
     const struct call *call;
@@ -26,11 +27,12 @@ struct worker {
 /* Call from the main thread, with all signals blocked. */
 int server_start(struct session *session);
 
-/* Interrupts the blocked calls whose callers have a signal or are gone. The main thread calls this
- * at short intervals for as long as it returns true, and again after SERVER_SIGNAL. */
+/* Replaces a receiver that is stuck, and interrupts the blocked calls whose callers have a signal
+ * or are gone. The main thread calls this at short intervals for as long as it returns true, and
+ * again after SERVER_SIGNAL. */
 bool server_watch(void);
 
-/* Waits for the handler at work, if any, and lets no other start. */
+/* Lets no handler start, and gives those at work a moment to finish. */
 void server_finish(void);
 
 bool server_is_waiting(uint64_t call_id);
@@ -39,3 +41,6 @@ bool server_is_waiting(uint64_t call_id);
  * the two exclude each other. */
 void server_hold_stops(void);
 void server_release_stops(void);
+
+/* A detached thread. Returns 0 or a negative errno. */
+int server_start_thread(void *(*function)(void *), void *argument);

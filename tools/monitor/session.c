@@ -14,29 +14,46 @@
 #include "tools/record/message.h"
 
 #define MAX_NOTICES 32
+#define MILLISECONDS_TO_REFRESH 50
 
 static const char fixed_rule_reason[] =
     "`agentguard allow` cannot lift a rule that comes from the command line or guards agentguard's "
     "own files; only a run without that rule can";
 
-static pthread_mutex_t recording = PTHREAD_MUTEX_INITIALIZER; /* taken before `lock` */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static const struct policy_image **old_images;
-static size_t old_image_count;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for the notices */
 static struct strings notices;
 static bool is_said[MAX_NOTICES];
 
+static pthread_mutex_t refreshing = PTHREAD_MUTEX_INITIALIZER;
+static struct old_image {
+    const struct policy_image *image;
+    const struct old_image *older;
+} * _Atomic old_images;
+
+/* Reading the user's settings can stall, so nobody waits long for another thread to do it. */
+static bool begin_refresh(void)
+{
+    for (int i = 0; i < MILLISECONDS_TO_REFRESH; i++) {
+        if (pthread_mutex_trylock(&refreshing) == 0)
+            return true;
+        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+    }
+    return false;
+}
+
 bool session_refresh(struct session *session)
 {
-    pthread_mutex_lock(&lock);
-    const bool changed = (session->facts & WHEN_ENFORCING) && policy_refresh(session->policy);
-    if (changed) {
-        old_images = must_resize(old_images, old_image_count + 1, sizeof(void *));
-        old_images[old_image_count++] = session->image;
+    const struct policy_image *before = session->image;
+    if (!(session->facts & WHEN_ENFORCING) || !begin_refresh())
+        return false;
+    if (policy_refresh(session->policy)) {
+        struct old_image *old = must_allocate(sizeof(*old));
+        *old = (struct old_image){session->image, old_images};
+        old_images = old;
         session->image = session->policy->image;
     }
-    pthread_mutex_unlock(&lock);
-    return changed;
+    pthread_mutex_unlock(&refreshing);
+    return session->image != before;
 }
 
 void session_notice(struct session *session, const char *format, ...)
@@ -63,7 +80,7 @@ void session_notice(struct session *session, const char *format, ...)
 
 void session_end(struct session *session)
 {
-    pthread_mutex_lock(&recording);
+    (void)begin_refresh();
     pthread_mutex_lock(&lock);
     session->policy->keep_images = true;
     for (size_t i = 0; i < notices.count; i++) {
@@ -72,62 +89,64 @@ void session_end(struct session *session)
     }
 }
 
-/* Another thread may have refreshed the policy since `rule` was chosen. */
-static const struct policy_image *image_holding(const struct session *session,
-                                                const struct policy_rule *rule)
+const struct policy_image *session_image_of(const struct session *session,
+                                            const struct policy_rule *rule)
 {
-    const struct policy_image *found = session->image;
-    pthread_mutex_lock(&lock);
-    for (size_t i = 0; i < old_image_count; i++) {
-        if ((uintptr_t)rule - (uintptr_t)old_images[i] < old_images[i]->size)
-            found = old_images[i];
+    const struct policy_image *newest = session->image;
+    for (const struct old_image *old = old_images; old; old = old->older) {
+        if ((uintptr_t)rule - (uintptr_t)old->image < old->image->size)
+            return old->image;
     }
-    pthread_mutex_unlock(&lock);
-    return found;
+    return newest;
 }
 
-static void prepare_note(struct call *call, const struct event *event)
+static char *explain(const struct policy_image *image, const struct event *event)
 {
-    const struct policy_image *image = call->session->image;
     AUTO_FREE char *command = event->argv ? command_line(event->argv, EXPLANATION_SIZE / 4) : NULL;
     const struct denial denial = {event->op, command ? command : event->target, event->rule,
                                   event->reason, event->remedy};
-    struct text note = TEXT_IN(call->note);
+    struct text note = text_in(must_allocate(EXPLANATION_SIZE), EXPLANATION_SIZE);
     describe_denial(&note, image_string(image, image->home), &denial);
-    call->has_note = true;
+    return note.data;
+}
+
+char *session_record(const struct session *session, struct event event, struct verdict verdict)
+{
+    const struct policy_image *image = session_image_of(session, verdict.rule);
+    char rule[EXPLANATION_SIZE / 2];
+    struct text rule_text = TEXT_IN(rule);
+    describe_rule(&rule_text, image, verdict.rule);
+    event.rule = rule;
+    event.allowed = verdict.allowed;
+    if (!verdict.allowed) {
+        event.reason = event.reason ?: verdict.reason;
+        event.protected_target = verdict.rule && (verdict.rule->flags & RULE_PRESET);
+        if (verdict.reason && !verdict.rule) {
+            event.rule = "agentguard";
+            event.remedy = "";
+        } else if (verdict.rule && verdict.rule->layer > session->allowance_layer) {
+            event.remedy = "";
+            event.reason = event.reason ?: fixed_rule_reason;
+        }
+    }
+    recorder_add(session->recorder, &event);
+    const bool is_told = !verdict.allowed && (session->facts & WHEN_ENFORCING) && !session->quiet;
+    return is_told && notes_is_news(event.pid, event.target) ? explain(image, &event) : NULL;
 }
 
 bool call_permits(struct call *call, struct event event, struct verdict verdict)
 {
-    const struct session *session = call->session;
-    if (verdict.allowed && !(session->facts & WHEN_RECORDING))
+    if (verdict.allowed && !(call->session->facts & WHEN_RECORDING))
         return true;
-
-    pthread_mutex_lock(&recording);
     char program[PATH_MAX];
-    char rule[EXPLANATION_SIZE / 2];
-    struct text rule_text = TEXT_IN(rule);
-    describe_rule(&rule_text, image_holding(session, verdict.rule), verdict.rule);
-    caller_read_link(call, "exe", program);
-    event.pid = call_process(call);
-    event.parent = caller_parent(call);
-    event.program = program;
-    event.call = event.call ? event.call : call->name;
-    event.allowed = verdict.allowed;
-    event.protected_target =
-        !verdict.allowed && verdict.rule && (verdict.rule->flags & RULE_PRESET);
-    event.rule = rule;
-    if (!verdict.allowed && verdict.rule &&
-        verdict.rule->layer > session->policy->allowance_layer) {
-        event.remedy = "";
-        event.reason = event.reason ?: fixed_rule_reason;
+    if (!event.program) {
+        caller_read_link(call, "exe", program);
+        event.program = program;
+        event.pid = call_process(call);
+        event.parent = caller_parent(call);
     }
-    recorder_add(session->recorder, &event);
-    pthread_mutex_unlock(&recording);
-
-    if (verdict.allowed || !(session->facts & WHEN_ENFORCING))
-        return true;
-    if (!session->quiet && notes_is_news(event.pid, event.target))
-        prepare_note(call, &event);
-    return false;
+    event.call = event.call ?: call->name;
+    AUTO_FREE char *note = session_record(call->session, event, verdict);
+    call->note = call->note ?: TAKE_POINTER(note);
+    return verdict.allowed || !(call->session->facts & WHEN_ENFORCING);
 }

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "policy/load/load.h"
+#include "policy/match/decide.h"
 #include "tools/record/recorder.h"
 
 /* Facts about a run that decide which calls trap. */
@@ -27,7 +28,7 @@ struct session {
     unsigned facts;   /* enum session_fact */
     int landlock_abi; /* 0 when there is no Landlock floor */
     bool quiet;
-    pid_t helper_pid;
+    unsigned allowance_layer; /* as in struct policy */
     int listener;
 };
 
@@ -35,10 +36,18 @@ struct session {
  * that is about to deny should decide again. Any thread may call it. */
 bool session_refresh(struct session *session);
 
+/* The image that holds `rule`: another thread may have refreshed the policy since it was chosen. */
+const struct policy_image *session_image_of(const struct session *session,
+                                            const struct policy_rule *rule);
+
+/* Logs a decision; the event's rule comes from `verdict`. Returns the line for the denied program's
+ * stderr, to be freed, or NULL if it is not to be told. */
+char *session_record(const struct session *session, struct event event, struct verdict verdict);
+
 /* A line for the user: now if the terminal can take it, or else at exit. Any thread may call it. */
 void session_notice(struct session *session, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
-/* Says the notices that were held back. Threads that are still at work stop for good when they next
- * record or refresh, so that the caller can close the recorder and the policy. */
+/* Says the notices that were held back. Threads that are still at work leave the policy alone from
+ * now on, so that the caller can close it. */
 void session_end(struct session *session);

@@ -30,14 +30,32 @@ void supervise_prepare(void)
     use_all_descriptors_but(DESCRIPTORS_FOR_ENDING);
 }
 
-/* Does the periodic work, and returns whether there will be more. */
-static bool do_chores(struct session *session)
+/* In a thread of its own, since the log's file system may stall. */
+static void *write_log(void *argument)
 {
-    if (session->facts & WHEN_TRACING)
+    for (struct session *session = argument;; nanosleep(&tick, NULL)) {
         ring_drain(session);
-    if (session->facts & WHEN_RECORDING)
         recorder_flush(session->recorder);
-    return server_watch() || (session->facts & WHEN_RECORDING);
+    }
+    return NULL;
+}
+
+int keep_log_current(struct session *session)
+{
+    return session->facts & WHEN_RECORDING ? server_start_thread(write_log, session) : 0;
+}
+
+/* Signals come at any rate, and the server is to be looked at once a tick. */
+static bool watch_each_tick(void)
+{
+    static int64_t last;
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    const int64_t now = time.tv_sec * 1000 + time.tv_nsec / 1000000;
+    if (now - last < TICK_MILLISECONDS / 2)
+        return true;
+    last = now;
+    return server_watch();
 }
 
 static bool holds_terminal(pid_t command)
@@ -74,11 +92,11 @@ static bool should_pass_on(const siginfo_t *signal)
            ((signal->si_signo == SIGHUP || signal->si_signo == SIGCONT) && getsid(0) == getpid());
 }
 
-int supervise(struct session *session, pid_t command)
+int supervise(pid_t command)
 {
     sigset_t all;
     sigfillset(&all);
-    for (bool ticking = session->facts & WHEN_RECORDING;; ticking = do_chores(session)) {
+    for (bool ticking = false;; ticking = watch_each_tick()) {
         siginfo_t signal;
         if (sigtimedwait(&all, &signal, ticking ? &tick : NULL) < 0)
             continue;
@@ -103,7 +121,7 @@ static bool has_children(void)
 }
 
 /* Returns whether any process is left after that long. */
-static bool outlasts(struct session *session, int ticks)
+static bool outlasts(int ticks)
 {
     sigset_t child;
     sigemptyset(&child);
@@ -112,19 +130,19 @@ static bool outlasts(struct session *session, int ticks)
         if (ticks == 0)
             return true;
         sigtimedwait(&child, NULL, &tick);
-        do_chores(session);
+        watch_each_tick();
     }
     return false;
 }
 
-unsigned end_leftovers(struct session *session)
+unsigned end_leftovers(void)
 {
     use_all_descriptors_but(0);
-    if (!outlasts(session, TICKS_TO_FINISH))
+    if (!outlasts(TICKS_TO_FINISH))
         return 0;
     const unsigned count = signal_sandbox(0, SIGTERM);
     signal_sandbox(0, SIGCONT);
-    for (int ticks = TICKS_AFTER_SIGTERM; outlasts(session, ticks); ticks = 1)
+    for (int ticks = TICKS_AFTER_SIGTERM; outlasts(ticks); ticks = 1)
         signal_sandbox(0, SIGKILL);
     return count;
 }

@@ -6,9 +6,12 @@
 /* Raises our limit on descriptors. Call it once the command has inherited the old one. */
 void supervise_prepare(void);
 
+/* Has buffered events written out a few times a second. Returns 0 or a negative errno. */
+int keep_log_current(struct session *session);
+
 /* Passes signals on and stops in step with `command` until that ends. Returns its wait status. All
  * signals must be blocked. */
-int supervise(struct session *session, pid_t command);
+int supervise(pid_t command);
 
 /* Ends what the command left running, with TERM and then KILL. Returns how many there were. */
-unsigned end_leftovers(struct session *session);
+unsigned end_leftovers(void);

@@ -30,7 +30,6 @@ extern const struct trap_table process_traps;
 extern const struct trap_table link_traps;
 extern const struct trap_table refused_traps;
 extern const struct trap_table attribute_traps;
-extern const struct trap_table staged_traps;
 
 /* Builds the filter for this run. An execve whose fifth argument is `cookie` is let through, so
  * that the command can be started before anything serves the listener. */

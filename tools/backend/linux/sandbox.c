@@ -12,6 +12,8 @@
 #include "tools/backend/linux/bubblewrap.h"
 #include "tools/backend/linux/floor.h"
 #include "tools/backend/linux/launch.h"
+#include "tools/monitor/confine.h"
+#include "tools/monitor/files/scratch.h"
 #include "tools/monitor/net/net.h"
 #include "tools/monitor/proc.h"
 #include "tools/monitor/ring.h"
@@ -72,39 +74,38 @@ static int check_launch(const struct launched *launched, struct sandbox_result *
     return launched->filter_error ? -EOPNOTSUPP : 0;
 }
 
-static void record_first_command(const struct sandbox_job *job, pid_t pid)
+static void record_first_command(const struct session *session, const struct sandbox_job *job,
+                                 pid_t pid)
 {
     const struct policy_image *image = job->policy->image;
     const char *const *argv = (const char *const *)job->argv;
     const struct verdict verdict = decide_command(image, job->program, argv);
-    char rule[EXPLANATION_SIZE];
-    struct text rule_text = TEXT_IN(rule);
-    describe_rule(&rule_text, image, verdict.rule);
     AUTO_FREE char *resolved = realpath(job->program, NULL);
     const char *program = resolved ? resolved : job->program;
-    recorder_add(job->recorder, &(struct event){.pid = pid,
-                                                .parent = getpid(),
-                                                .program = program,
-                                                .op = POLICY_RUN,
-                                                .call = "execve",
-                                                .target = program,
-                                                .argv = argv,
-                                                .allowed = verdict.allowed,
-                                                .rule = rule});
+    const struct event event = {.pid = pid,
+                                .parent = getpid(),
+                                .program = program,
+                                .op = POLICY_RUN,
+                                .call = "execve",
+                                .target = program,
+                                .argv = argv};
+    free(session_record(session, event, verdict));
 }
 
 static int serve(struct session *session, pid_t command, struct sandbox_result *result)
 {
     supervise_prepare();
-    const int started = server_start(session);
-    if (started < 0) {
+    int error = confine_calls();
+    if (error < 0 || (error = server_start(session)) < 0 ||
+        (error = keep_log_current(session)) < 0) {
         signal_sandbox(0, SIGKILL);
-        return fail(started, "start the helper's thread");
+        return fail(error, "confine the monitor and start its threads");
     }
     net_start(session);
-    result->wait_status = supervise(session, command);
-    result->left_running = end_leftovers(session);
+    result->wait_status = supervise(command);
+    result->left_running = end_leftovers();
     server_finish();
+    scratch_finish();
     if (session->facts & WHEN_TRACING)
         ring_drain(session);
     session_end(session);
@@ -124,10 +125,8 @@ static int launch_and_serve(struct session *session, struct launch *launch,
         return error;
     session->listener = launched.listener;
     if (session->facts & WHEN_RECORDING)
-        record_first_command(launch->job, launched.pid);
-    error = serve(session, launched.pid, result);
-    caller_restore_first_umask();
-    return error;
+        record_first_command(session, launch->job, launched.pid);
+    return serve(session, launched.pid, result);
 }
 
 static int run_on_floor(struct session *session, const struct sandbox_job *job, int ruleset,
@@ -183,12 +182,12 @@ static int run_monitored(const struct sandbox_job *job, struct sandbox_result *r
 {
     static struct session session; /* Blocked workers may outlive this function. */
     session = (struct session){.policy = job->policy,
+                               .allowance_layer = job->policy->allowance_layer,
                                .image = job->policy->image,
                                .first_image = job->policy->image,
                                .recorder = job->recorder,
                                .landlock_abi = job->enforce ? landlock_abi() : 0,
-                               .quiet = job->quiet,
-                               .helper_pid = getpid()};
+                               .quiet = job->quiet};
     if (job->enforce && session.landlock_abi < LANDLOCK_OLDEST_ABI)
         return run_on_bubblewrap(&session, job, result);
     struct floor floor = {.ruleset = -1};

@@ -3,11 +3,10 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/time.h>
-#include <sys/xattr.h>
 
 #include "policy/base/linux/kernel.h"
+#include "tools/monitor/files/change.h"
 #include "tools/monitor/files/permit.h"
-#include "tools/monitor/files/shortcuts.h"
 #include "tools/monitor/traps.h"
 
 #define MAX_XATTR_NAME 256
@@ -26,24 +25,15 @@ struct shape {
     int number;
     enum naming naming;
     int flags_argument; /* which argument holds AT_* flags, or 0 */
-    long (*change)(struct call *call, const struct place *place, const uint64_t *args);
+    enum change_kind kind;
 };
 
-static long change_mode(struct call *call, const struct place *place, const uint64_t *args)
-{
-    (void)call;
-    if (S_ISLNK(place->status.st_mode))
-        return -EOPNOTSUPP;
-    const int result = OR_ERRNO(fchmod(place->object, (mode_t)args[0]));
-    return result == -EBADF ? OR_ERRNO(chmod(link_to_fd(place->object).path, (mode_t)args[0]))
-                            : result;
-}
-
-static long change_owner(struct call *call, const struct place *place, const uint64_t *args)
-{
-    (void)call;
-    return OR_ERRNO(fchownat(place->object, "", (uid_t)args[0], (gid_t)args[1], AT_EMPTY_PATH));
-}
+/* Our copies of what a call's arguments point at. */
+struct copies {
+    struct timespec times[2];
+    char name[MAX_XATTR_NAME];
+    char value[MAX_XATTR_VALUE];
+};
 
 /* utime, utimes and utimensat differ only in their unit. */
 static int read_times(const struct call *call, uint64_t address, struct timespec times[2])
@@ -62,85 +52,84 @@ static int read_times(const struct call *call, uint64_t address, struct timespec
     return result;
 }
 
-static long change_times(struct call *call, const struct place *place, const uint64_t *args)
+static int read_xattr(const struct call *call, const uint64_t *args, struct copies *copies,
+                      struct change *change)
 {
-    struct timespec times[2];
-    const int result = args[0] ? read_times(call, args[0], times) : 0;
-    if (result < 0)
-        return result;
-    return OR_ERRNO(utimensat(place->object, "", args[0] ? times : NULL, AT_EMPTY_PATH));
+    const int result = call_read_string(call, args[0], copies->name, sizeof(copies->name));
+    change->text = copies->name;
+    if (result < 0 || change->kind == CHANGE_REMOVE_XATTR)
+        return result == -ENAMETOOLONG ? -ERANGE : result;
+    change->data = copies->value;
+    change->numbers[0] = args[2];
+    change->flags = (int)args[3];
+    return args[2] > MAX_XATTR_VALUE ? -E2BIG : call_read(call, args[1], copies->value, args[2]);
 }
 
-static int read_xattr_name(const struct call *call, uint64_t address, char name[MAX_XATTR_NAME])
+/* The caller's own limit still binds it. */
+static int check_length(const struct call *call, const struct stat *status, off_t length)
 {
-    const int result = call_read_string(call, address, name, MAX_XATTR_NAME);
-    return result == -ENAMETOOLONG ? -ERANGE : result;
-}
-
-static long set_xattr(struct call *call, const struct place *place, const uint64_t *args)
-{
-    char name[MAX_XATTR_NAME];
-    int result = read_xattr_name(call, args[0], name);
-    if (result < 0 || args[2] > MAX_XATTR_VALUE)
-        return result < 0 ? result : -E2BIG;
-    AUTO_FREE void *value = must_allocate(args[2]);
-    if ((result = call_read(call, args[1], value, args[2])) < 0)
-        return result;
-    return OR_ERRNO(setxattr(link_to_fd(place->object).path, name, value, args[2], (int)args[3]));
-}
-
-static long remove_xattr(struct call *call, const struct place *place, const uint64_t *args)
-{
-    char name[MAX_XATTR_NAME];
-    const int result = read_xattr_name(call, args[0], name);
-    return result < 0 ? result : OR_ERRNO(removexattr(link_to_fd(place->object).path, name));
-}
-
-static long change_length(struct call *call, const struct place *place, const uint64_t *args)
-{
-    const off_t length = (off_t)args[0];
     struct rlimit limit;
-    if (S_ISREG(place->status.st_mode) && length > place->status.st_size &&
-        prlimit(call->tid, RLIMIT_FSIZE, NULL, &limit) == 0 && (rlim_t)length > limit.rlim_cur)
-        return -EFBIG; /* The caller's own limit still binds it. */
-    return OR_ERRNO(truncate(link_to_fd(place->object).path, length));
+    return S_ISREG(status->st_mode) && length > status->st_size &&
+                   prlimit(call->tid, RLIMIT_FSIZE, NULL, &limit) == 0 &&
+                   (rlim_t)length > limit.rlim_cur
+               ? -EFBIG
+               : 0;
+}
+
+static int read_change(const struct call *call, const uint64_t *args, struct copies *copies,
+                       struct change *change)
+{
+    switch (change->kind) {
+    case CHANGE_MODE:
+        return S_ISLNK(change->place->status.st_mode) ? -EOPNOTSUPP : 0;
+    case CHANGE_TIMES:
+        change->data = args[0] ? copies->times : NULL;
+        return args[0] ? read_times(call, args[0], copies->times) : 0;
+    case CHANGE_SET_XATTR:
+    case CHANGE_REMOVE_XATTR:
+        return read_xattr(call, args, copies, change);
+    case CHANGE_LENGTH:
+        return check_length(call, &change->place->status, (off_t)args[0]);
+    default:
+        return 0;
+    }
 }
 
 /* clang-format off */
 #define MODERN_CALLS(X) \
-    X(fchmod, BY_FD, 0, change_mode) \
-    X(fchmodat, BY_AT, 0, change_mode) \
-    X(fchmodat2, BY_AT, 3, change_mode) \
-    X(fchown, BY_FD, 0, change_owner) \
-    X(fchownat, BY_AT, 4, change_owner) \
-    X(utimensat, BY_AT, 3, change_times) \
-    X(setxattr, BY_PATH, 0, set_xattr) \
-    X(lsetxattr, BY_LINK, 0, set_xattr) \
-    X(fsetxattr, BY_FD, 0, set_xattr) \
-    X(removexattr, BY_PATH, 0, remove_xattr) \
-    X(lremovexattr, BY_LINK, 0, remove_xattr) \
-    X(fremovexattr, BY_FD, 0, remove_xattr) \
-    X(truncate, BY_PATH, 0, change_length)
+    X(fchmod, BY_FD, 0, CHANGE_MODE) \
+    X(fchmodat, BY_AT, 0, CHANGE_MODE) \
+    X(fchmodat2, BY_AT, 3, CHANGE_MODE) \
+    X(fchown, BY_FD, 0, CHANGE_OWNER) \
+    X(fchownat, BY_AT, 4, CHANGE_OWNER) \
+    X(utimensat, BY_AT, 3, CHANGE_TIMES) \
+    X(setxattr, BY_PATH, 0, CHANGE_SET_XATTR) \
+    X(lsetxattr, BY_LINK, 0, CHANGE_SET_XATTR) \
+    X(fsetxattr, BY_FD, 0, CHANGE_SET_XATTR) \
+    X(removexattr, BY_PATH, 0, CHANGE_REMOVE_XATTR) \
+    X(lremovexattr, BY_LINK, 0, CHANGE_REMOVE_XATTR) \
+    X(fremovexattr, BY_FD, 0, CHANGE_REMOVE_XATTR) \
+    X(truncate, BY_PATH, 0, CHANGE_LENGTH)
 #ifdef SYS_chmod
 #define ALL_CALLS(X) MODERN_CALLS(X) \
-    X(chmod, BY_PATH, 0, change_mode) \
-    X(chown, BY_PATH, 0, change_owner) \
-    X(lchown, BY_LINK, 0, change_owner) \
-    X(utime, BY_PATH, 0, change_times) \
-    X(utimes, BY_PATH, 0, change_times) \
-    X(futimesat, BY_AT, 0, change_times)
+    X(chmod, BY_PATH, 0, CHANGE_MODE) \
+    X(chown, BY_PATH, 0, CHANGE_OWNER) \
+    X(lchown, BY_LINK, 0, CHANGE_OWNER) \
+    X(utime, BY_PATH, 0, CHANGE_TIMES) \
+    X(utimes, BY_PATH, 0, CHANGE_TIMES) \
+    X(futimesat, BY_AT, 0, CHANGE_TIMES)
 #else
 #define ALL_CALLS(X) MODERN_CALLS(X)
 #endif
-#define AS_SHAPE(call, naming, flags, change) {SYS_##call, naming, flags, change},
-#define AS_TRAP(call, naming, flags, change) {SYSCALL(call), .handler = handle_attributes},
+#define AS_SHAPE(call, naming, flags, kind) {SYS_##call, naming, flags, kind},
+#define AS_TRAP(call, naming, flags, kind) {SYSCALL(call), .handler = handle_attributes},
 /* clang-format on */
 
 static const struct shape shapes[] = {ALL_CALLS(AS_SHAPE)};
 
 static bool names_descriptor(const struct call *call, const struct shape *shape)
 {
-    const bool is_futimens = shape->naming == BY_AT && shape->change == change_times &&
+    const bool is_futimens = shape->naming == BY_AT && shape->kind == CHANGE_TIMES &&
                              !call->args[1] && (int)call->args[0] != AT_FDCWD;
     return shape->naming == BY_FD || is_futimens;
 }
@@ -159,7 +148,8 @@ static int find_file(struct call *call, const struct shape *shape, struct place 
     if (names_descriptor(call, shape))
         return flags ? -EINVAL : place_of_descriptor(call, fd, place);
     const bool follows = shape->naming != BY_LINK && !(flags & AT_SYMLINK_NOFOLLOW);
-    const unsigned how = (follows ? PLACE_FOLLOW : 0) | (flags & AT_EMPTY_PATH ? PLACE_EMPTY : 0);
+    const unsigned how =
+        PLACE_CHANGE | (follows ? PLACE_FOLLOW : 0) | (flags & AT_EMPTY_PATH ? PLACE_EMPTY : 0);
     const int result = shape->naming == BY_AT
                            ? place_read(call, fd, call->args[1], how, place)
                            : place_read(call, AT_FDCWD, call->args[0], how, place);
@@ -171,11 +161,11 @@ static int find_file(struct call *call, const struct shape *shape, struct place 
 static enum action action_of(const struct shape *shape, const struct place *place,
                              const uint64_t *args)
 {
-    if (shape->change == change_length)
+    if (shape->kind == CHANGE_LENGTH)
         return ACT_WRITE;
     const bool opens_up =
-        shape->change == set_xattr ||
-        (shape->change == change_mode && (args[0] & ~place->status.st_mode & S_IWOTH));
+        shape->kind == CHANGE_SET_XATTR ||
+        (shape->kind == CHANGE_MODE && (args[0] & ~place->status.st_mode & S_IWOTH));
     return opens_up && place->status.st_nlink > 0 ? ACT_WRITE : ACT_SET_ATTRIBUTES;
 }
 
@@ -200,17 +190,17 @@ static long handle_attributes(struct call *call)
         shape++;
     const uint64_t *args = call->args + (shape->naming == BY_AT ? 2 : 1);
     AUTO_PLACE struct place place = PLACE_NONE;
-    if (names_descriptor(call, shape) && !flags_of(call, shape) &&
-        (place.object = shortcut_take_new_file(call, (int)call->args[0])) >= 0)
-        return shape->change(call, &place, args);
     long result = find_file(call, shape, &place);
-    if (result == 0 && shape->change == change_times && is_borrowed_git_object(call, &place))
+    if (result == 0 && shape->kind == CHANGE_TIMES && is_borrowed_git_object(call, &place))
         return -EACCES;
-    if (result == 0 && shape->change == set_xattr && is_judged(call, &place))
+    if (result == 0 && shape->kind == CHANGE_SET_XATTR && is_judged(call, &place))
         return -EOPNOTSUPP; /* cp -p and mv then use chmod in place of an ACL. */
     if (result == 0)
         result = permit(call, &place, action_of(shape, &place, args));
-    return result != 0 ? result : shape->change(call, &place, args);
+    struct copies copies;
+    struct change change = {shape->kind, &place, .mode = (mode_t)args[0],
+                            .numbers = {args[0], args[1]}};
+    return result ?: read_change(call, args, &copies, &change) ?: change_files(call, &change);
 }
 
 static const struct trap rows[] = {ALL_CALLS(AS_TRAP)};

@@ -1,4 +1,3 @@
-/* Judges `.git` files and `commondir`, which tell git where to find its settings and hooks. */
 #include "tools/monitor/files/git_pointer.h"
 
 #include <limits.h>
@@ -7,21 +6,15 @@
 #include <sys/stat.h>
 
 #include "policy/base/cleanup.h"
-#include "policy/base/memory.h"
+#include "policy/base/linux/kernel.h"
 #include "policy/base/path.h"
-#include "policy/git/repository.h"
-#include "tools/monitor/files/content.h"
+#include "policy/match/authorize.h"
+#include "tools/monitor/files/claims.h"
 
 #define TARGET_LIMIT 4096
 
 static pthread_mutex_t targets_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct strings targets;
-
-static bool refuse(struct text *reason, const char *why)
-{
-    text_add(reason, why);
-    return false;
-}
 
 static bool remember(const char *target)
 {
@@ -37,26 +30,9 @@ static bool remember(const char *target)
     return known;
 }
 
-/* Whether `path` is `within` (such as "/.git/modules") or lies beneath one. */
-static bool passes(const char *path, const char *within)
-{
-    const size_t length = strlen(within);
-    for (const char *found = path; (found = strcasestr(found, within)); found++) {
-        if (found[length] == '\0' || found[length] == '/')
-            return true;
-    }
-    return false;
-}
-
-static bool is_in_repository_store(const char *path)
-{
-    return passes(path, "/.git/modules") || passes(path, "/.git/worktrees");
-}
-
 bool git_pointer_passes_through(const char *path)
 {
-    /* Pointers from before this run lead here too, and git itself keeps no symlinks here. */
-    bool found = is_in_repository_store(path);
+    bool found = false;
     pthread_mutex_lock(&targets_lock);
     for (size_t i = 0; i < targets.count && !found; i++)
         found = path_is_within(targets.items[i], path);
@@ -75,41 +51,25 @@ static bool has_symlink(const char *path)
     return false;
 }
 
-/* Writes where `value` leads from the resolved `directory`, unless that depends on a symlink or
- * could come to: "a/.." would, if `a` became one. The place need not exist yet. */
-static bool locate(char target[PATH_MAX], const char *directory, const char *value)
+/* Writes where `value` leads from the file's directory, unless that depends on a symlink or could
+ * come to: "a/.." would, if `a` became one. The place need not exist yet. */
+static bool locate(struct git_review *review, const char *value, char target[PATH_MAX])
 {
     const char *rest = value;
     while (strncmp(rest, "../", 3) == 0)
         rest += 3;
-    return !passes(rest, "/..") && path_join(target, PATH_MAX, directory, value) == 0 &&
-           !has_symlink(target);
+    AUTO_FREE char *ended = must_format("%s/", rest);
+    if (strstr(ended, "/../") || path_join(target, PATH_MAX, review->directory, value) < 0)
+        return false;
+    review->error = review->call ? claims_take(review->call, target, false) : 0;
+    return review->error == 0 && !has_symlink(target);
 }
 
-static bool locate_content(char target[PATH_MAX], const struct content_change *change,
-                           const char *prefix)
-{
-    AUTO_FREE char *value = git_pointer_parse(&change->proposed, prefix);
-    AUTO_FREE char *directory = must_copy(change->path);
-    path_to_parent(directory);
-    return value && locate(target, directory, value);
-}
-
-static struct verdict decide_inside(const struct policy_image *image, const char *directory,
+static struct verdict decide_inside(const struct git_review *review, const char *directory,
                                     const char *name)
 {
     AUTO_FREE char *path = must_format("%s/%s", directory[1] ? directory : "", name);
-    return decide_path(image, POLICY_WRITE, path);
-}
-
-static bool can_be_filled(const struct policy_image *image, const char *directory)
-{
-    static const char *const names[] = {"config", "config.worktree", "commondir", "hooks"};
-    for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
-        if (decide_inside(image, directory, names[i]).allowed)
-            return true;
-    }
-    return false;
+    return authorize(review->image, &(struct access){ACT_WRITE, path, .type = 0});
 }
 
 static bool is_worktree_directory(const char *directory)
@@ -125,68 +85,102 @@ bool git_is_submodule_directory(const char *directory)
 }
 
 /* Being closed to this sandbox is not enough: another one may have prepared the place. */
-static bool is_kept_by_git(const struct policy_image *image, const char *directory)
+static bool is_kept_by_git(const struct git_review *review, const char *directory)
 {
     return (is_worktree_directory(directory) || git_is_submodule_directory(directory)) &&
            (is_in_repository_store(directory) ||
-            decide_inside(image, directory, "config").judge == JUDGE_GIT_CONFIG);
+            decide_inside(review, directory, "config").judge == JUDGE_GIT_CONFIG);
 }
 
-static bool accept_target(const struct policy_image *image, const char *target, struct text *reason)
+static const char *accept_target(const struct git_review *review, const char *target)
 {
-    if (can_be_filled(image, target))
-        return refuse(reason,
-                      "it would point git at settings and hooks that the sandbox can write");
-    return remember(target) ||
-           refuse(reason, "this run has made too many worktrees and submodules");
+    static const char *const names[] = {"config", "config.worktree", "commondir", "hooks"};
+    for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
+        if (decide_inside(review, target, names[i]).allowed)
+            return "it would point git at settings and hooks that the sandbox can write";
+    }
+    return remember(target) ? NULL : "this run has made too many worktrees and submodules";
 }
 
-bool judge_git_pointer(const struct content_change *change, struct text *reason)
+static const char *found(const struct findings *findings, enum finding finding)
 {
-    if (change->proposed.length == 0)
-        return true; /* Git stops at an empty one. */
+    return findings->texts[finding].count ? findings->texts[finding].items[0] : NULL;
+}
+
+static const char *pointer_in(const struct findings *findings)
+{
+    return found(findings, FOUND_POINTER) ?: found(findings, FOUND_OLD_POINTER);
+}
+
+static const char *check_pointer(struct git_review *review)
+{
     char target[PATH_MAX];
-    if (!locate_content(target, change, GIT_POINTER_PREFIX))
-        return refuse(reason, "it must be one line, \"gitdir: PATH\", with no symlink in PATH");
-    const bool only_moved =
-        change->current.length == change->proposed.length &&
-        memcmp(change->current.data, change->proposed.data, change->current.length) == 0;
-    if (!only_moved && !is_kept_by_git(change->image, target))
-        return refuse(reason, "it may point only into a repository's worktrees or modules");
-    return accept_target(change->image, target, reason);
+    if (!pointer_in(review->findings))
+        return NULL;
+    if (!locate(review, pointer_in(review->findings), target))
+        return "the path that it holds may have no symlink in it";
+    if (found(review->findings, FOUND_POINTER) && !is_kept_by_git(review, target))
+        return "it may point only into a repository's worktrees or modules";
+    return accept_target(review, target);
 }
 
-bool judge_git_commondir(const struct content_change *change, struct text *reason)
+static const char *check_commondir(struct git_review *review)
 {
-    AUTO_FREE char *place = must_copy(change->path);
-    path_to_parent(place);
     /* Anywhere else, even an empty one would break the repository. */
-    if (!is_worktree_directory(place))
-        return refuse(reason, "it would point git at another directory's settings and hooks");
-    if (change->proposed.length == 0)
-        return true;
-    path_to_parent(place);
-    path_to_parent(place);
+    if (!is_worktree_directory(review->directory))
+        return "it would point git at another directory's settings and hooks";
+    char holder[PATH_MAX];
     char target[PATH_MAX];
-    if (!locate_content(target, change, "") || strcmp(target, place) != 0)
-        return refuse(reason, "it may point only at the repository that holds it");
-    return accept_target(change->image, target, reason);
+    if (!pointer_in(review->findings))
+        return NULL;
+    if (path_join(holder, sizeof(holder), review->directory, "../..") < 0 ||
+        !locate(review, pointer_in(review->findings), target) || strcmp(target, holder) != 0)
+        return "it may point only at the repository that holds it";
+    return accept_target(review, target);
 }
 
-bool git_accept_work_tree(const struct content_change *change, const char *value)
+/* Whether the `.git` file in `checkout` leads back to the directory under review. */
+static bool points_back(const struct git_review *review, const char *checkout)
 {
-    AUTO_FREE char *directory = must_copy(change->path);
-    path_to_parent(directory);
-    char checkout[PATH_MAX];
-    if (!value || !locate(checkout, directory, value))
-        return false;
-    CLEANUP(git_repository_done) struct git_repository repository = {0};
-    if (git_repository_find(checkout, &repository))
-        return strcmp(repository.directory, directory) == 0 && remember(checkout);
+    AUTO_FREE char *path = must_format("%s/.git", checkout);
+    AUTO_CLOSE const int file = open_plainly(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
     /* A copy may write the configuration first. The sandbox could put the pointer there anyway. */
-    return change->current.length == 0 &&
-           decide_inside(change->image, checkout, ".git").judge == JUDGE_GIT_POINTER &&
-           remember(checkout);
+    if (file < 0)
+        return file == -ENOENT && review->is_new &&
+               decide_inside(review, checkout, ".git").judge == JUDGE_GIT_POINTER;
+    CLEANUP(findings_done) struct findings findings = {0};
+    if (judge_ask(&(struct judge_request){.judge = "git/pointer"}, (int[]){file, file, file},
+                  &findings) ||
+        !pointer_in(&findings))
+        return false;
+    char target[PATH_MAX];
+    return path_join(target, sizeof(target), checkout, pointer_in(&findings)) == 0 &&
+           strcmp(target, review->directory) == 0;
+}
+
+static const char *check_work_tree(struct git_review *review)
+{
+    const char *value = found(review->findings, FOUND_WORK_TREE);
+    char checkout[PATH_MAX];
+    if (!value)
+        return NULL;
+    if (!review->is_moved)
+        return locate(review, value, checkout) && points_back(review, checkout) &&
+                       remember(checkout)
+                   ? NULL
+                   : "core.worktree must name the submodule's own checkout, once";
+    const struct access access = {ACT_WRITE, checkout, .type = 0};
+    return path_join(checkout, sizeof(checkout), review->directory, value) == 0 &&
+                   authorize(review->image, &access).allowed
+               ? NULL
+               : "from there, core.worktree would send git to files that are not writable";
+}
+
+const char *git_check_places(struct git_review *review, enum rule_judge judge)
+{
+    return judge == JUDGE_GIT_POINTER     ? check_pointer(review)
+           : judge == JUDGE_GIT_COMMONDIR ? check_commondir(review)
+                                          : check_work_tree(review);
 }
 
 bool git_is_symlink_probe(const char *path, const char *target)

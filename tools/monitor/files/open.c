@@ -4,12 +4,14 @@
 #include <sys/sysmacros.h>
 
 #include "policy/base/linux/kernel.h"
+#include "policy/base/path.h"
 #include "tools/monitor/caller.h"
+#include "tools/monitor/files/change.h"
+#include "tools/monitor/files/claims.h"
+#include "tools/monitor/files/judged.h"
 #include "tools/monitor/files/permit.h"
-#include "tools/monitor/files/shortcuts.h"
-#include "tools/monitor/files/staged.h"
+#include "tools/monitor/files/scratch.h"
 #include "tools/monitor/files/terminals.h"
-#include "tools/monitor/server.h"
 
 #define ACCESS_BITS (O_WRONLY | O_RDWR)
 #define KNOWN_FLAGS                                                                         \
@@ -73,14 +75,12 @@ static bool floor_decides(const struct session *session, int flags)
     return !is_writing(flags) && !(session->facts & WHEN_READ_HOLES);
 }
 
-static int open_place(const struct place *place, int flags, mode_t mode)
+static int open_place(struct call *call, struct place *place, int flags, mode_t mode)
 {
-    flags |= O_NOCTTY;
-    mode = (flags & O_CREAT) || is_temporary(flags) ? mode & ALLPERMS : 0;
-    if (place->object >= 0)
-        return OR_ERRNO(
-            open(link_to_fd(place->object).path, (flags & ~O_NOFOLLOW) | O_CLOEXEC, mode));
-    return open_plainly(place->directory, place->name, flags, mode);
+    const struct change change = {CHANGE_OPEN, place, .flags = flags | O_NOCTTY,
+                                  .mode = (flags & O_CREAT) || is_temporary(flags) ? mode & ALLPERMS
+                                                                                   : 0};
+    return is_writing(flags) ? change_files(call, &change) : place_open(place, change.flags, 0);
 }
 
 static bool may_block(const struct place *place, int flags)
@@ -97,16 +97,17 @@ static int open_waiting(struct call *call, struct place *place, int flags)
     const int result = place_open_object(place);
     if (result < 0)
         return result;
+    claims_release(call);
     call_block_begin(call);
-    return (int)call_block_end(call, open_place(place, flags & ~O_CREAT, 0));
+    return (int)call_block_end(call, open_place(call, place, flags & ~O_CREAT, 0));
 }
 
 /* Even a regular file makes an open wait if it is leased, or has just been replaced by a FIFO. */
 static int open_promptly(struct call *call, struct place *place, int flags, mode_t mode)
 {
     if ((flags & (O_NONBLOCK | O_DIRECTORY)) || ((flags & O_CREAT) && (flags & O_EXCL)))
-        return open_place(place, flags, mode);
-    AUTO_CLOSE int fd = open_place(place, flags | O_NONBLOCK, mode);
+        return open_place(call, place, flags, mode);
+    AUTO_CLOSE int fd = open_place(call, place, flags | O_NONBLOCK, mode);
     if (fd == -EWOULDBLOCK || fd == -ENXIO)
         return open_waiting(call, place, flags);
     return fd >= 0 && fcntl(fd, F_SETFL, flags) < 0 ? -errno : TAKE_FD(fd);
@@ -114,14 +115,10 @@ static int open_promptly(struct call *call, struct place *place, int flags, mode
 
 static long open_for_caller(struct call *call, struct place *place, int flags, mode_t mode)
 {
-    const bool creates = (flags & O_CREAT) || is_temporary(flags);
-    const int adopted = creates ? caller_adopt_umask(call) : 0;
-    if (adopted < 0)
-        return adopted;
     /* The kernel finds a free descriptor first, so an open that fails for lack of one is harmless.
      */
     if ((flags & O_TRUNC) && place->exists && place->status.st_size > 0 &&
-        caller_find_free_fd(call, 0, INT_MAX) == -EMFILE)
+        !caller_has_free_fd(call))
         return -EMFILE;
     AUTO_CLOSE int fd = -1;
     if (is_device(place, DEV_TTY))
@@ -137,7 +134,7 @@ static long open_for_caller(struct call *call, struct place *place, int flags, m
     const long result = call_return_fd(call, fd, flags & O_CLOEXEC);
     struct stat status;
     if (result == -EMFILE && !place->exists && fstat(fd, &status) == 0 && status.st_size == 0)
-        (void)unlinkat(place->directory, place->name, 0);
+        (void)change_files(call, &(struct change){CHANGE_REMOVE, place, .flags = 0});
     return result;
 }
 
@@ -147,18 +144,20 @@ static long open_once(struct call *call, const struct open_request *request, con
     const int flags = request->flags & KNOWN_FLAGS;
     const bool follows = follows_links(flags);
     AUTO_PLACE struct place place = PLACE_NONE;
-    long result =
-        place_find(call, request->directory, name,
-                   (follows ? PLACE_FOLLOW : 0) | (flags & O_CREAT ? PLACE_ENTRY : 0), &place);
+    long result = place_find(call, request->directory, name,
+                             (follows ? PLACE_FOLLOW : 0) | (flags & O_CREAT ? PLACE_ENTRY : 0) |
+                                 (is_writing(flags) ? PLACE_CHANGE : 0),
+                             &place);
     if (result < 0 || (result = check_plain_errors(&place, flags)) < 0)
         return result;
 
     if (!is_held(&place, flags)) {
         const enum action action = is_writing(flags) ? ACT_WRITE : ACT_READ;
         const struct verdict verdict = decide_action(call, &place, action);
-        if (!verdict.allowed && staged_accepts(&place, verdict, flags))
-            return staged_open(call, &place, verdict, flags, request->mode);
-        if ((result = conclude(call, &place, action, verdict, NULL)) != 0)
+        if (is_judged_by_content(verdict) && place.object < 0 && (flags & ACCESS_BITS) &&
+            (!place.exists || S_ISREG(place.status.st_mode)))
+            return scratch_open(call, &place, verdict, flags, request->mode);
+        if ((result = conclude(call, &place, action, verdict)) != 0)
             return result;
     } else if (!(call->session->facts & WHEN_ENFORCING)) {
         return CALL_CONTINUE;
@@ -167,8 +166,33 @@ static long open_once(struct call *call, const struct open_request *request, con
         floor_grants_write(call->session->first_image, place.path))
         return CALL_CONTINUE;
     result = open_for_caller(call, &place, flags, request->mode);
-    *raced = result == -ELOOP && follows && call->worker->receives; /* It has become a symlink. */
+    *raced = result == -ELOOP && follows; /* It has become a symlink. */
     return result;
+}
+
+/* Reading a plain file by a plain path is the commonest call, and needs no place. Returns false,
+ * having done nothing, for anything else: that could block, act when opened, or be in a procfs. */
+static bool read_directly(struct call *call, int directory, const char *name, int flags,
+                          long *result)
+{
+    char path[PATH_MAX];
+    struct stat status;
+    if (is_writing(flags) || (call->session->facts & WHEN_RECORDING) || scratch_is_in_use() ||
+        !place_spell(call, directory, name, path) || path_is_within(path, "/proc") ||
+        !authorize(call->session->image, &(struct access){ACT_READ, path, .type = 0}).allowed)
+        return false;
+    if (lstat(path, &status) < 0 ? errno != ENOENT
+                                 : !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)) ||
+                                       (major(status.st_dev) == 0 && status.st_size == 0))
+        return false;
+    /* It may be leased, or have become a FIFO. */
+    AUTO_CLOSE const int fd = open_plainly(AT_FDCWD, path, flags | O_NONBLOCK | O_NOCTTY, 0);
+    if (fd < 0)
+        return (*result = fd) == -ENOENT;
+    if (!(flags & O_NONBLOCK) && fcntl(fd, F_SETFL, flags) < 0)
+        return false;
+    *result = call_return_fd(call, fd, flags & O_CLOEXEC);
+    return true;
 }
 
 long files_open(struct call *call, const struct open_request *request)
@@ -180,8 +204,7 @@ long files_open(struct call *call, const struct open_request *request)
         return -EINVAL;
     char name[PATH_MAX];
     long result = call_read_string(call, request->name, name, sizeof(name));
-    if (result < 0 ||
-        shortcut_open(call, request->directory, name, flags & KNOWN_FLAGS, request->mode, &result))
+    if (result < 0 || read_directly(call, request->directory, name, flags & KNOWN_FLAGS, &result))
         return result;
     bool raced = true;
     for (int attempt = 0; raced && attempt < ATTEMPTS; attempt++) {

@@ -10,13 +10,13 @@
 #include "policy/base/linux/kernel.h"
 #include "policy/base/path.h"
 #include "tools/monitor/caller.h"
+#include "tools/monitor/files/claims.h"
+#include "tools/monitor/files/scratch.h"
 #include "tools/monitor/proc.h"
 
 #define MAX_SYMLINKS 40
 #define PROC_ROOT_INODE 1
 #define NEEDS_WALK 1
-
-static const char deleted[] = " (deleted)";
 
 struct walk {
     struct call *call;
@@ -31,16 +31,7 @@ void place_done(struct place *place)
 {
     cleanup_close(&place->directory);
     cleanup_close(&place->object);
-    place->directory = place->object = -1;
-}
-
-struct fd_link link_to_fd(int fd)
-{
-    struct fd_link link;
-    struct text text = TEXT_IN(link.path);
-    text_add(&text, "/proc/self/fd/");
-    text_add_number(&text, (unsigned)fd);
-    return link;
+    free(place->path);
 }
 
 const char *place_entry(struct place *place)
@@ -50,42 +41,14 @@ const char *place_entry(struct place *place)
     return place->name;
 }
 
-static char *deleted_mark(char *path)
-{
-    const size_t length = strlen(path);
-    char *mark = path + length - (length < strlen(deleted) ? length : strlen(deleted));
-    return strcmp(mark, deleted) == 0 ? mark : NULL;
-}
-
-/* Asks the kernel where `fd` is now. Following ".." in a string would be fooled by a rename. */
-static int path_of(int fd, char path[PATH_MAX])
-{
-    static int own_descriptors = -1;
-    if (own_descriptors < 0)
-        own_descriptors = open("/proc/self/fd", O_PATH | O_CLOEXEC);
-    const struct fd_link link = link_to_fd(fd);
-    const ssize_t length = readlinkat(own_descriptors, path_name(link.path), path, PATH_MAX - 1);
-    if (length < 0)
-        return -errno;
-    path[length] = '\0';
-    /* The mark could also be part of a real name. */
-    char *mark = deleted_mark(path);
-    struct stat named;
-    struct stat opened;
-    if (mark &&
-        (lstat(path, &named) < 0 || fstat(fd, &opened) < 0 || !is_same_inode(&named, &opened)))
-        *mark = '\0';
-    return 0;
-}
-
 static bool is_on_procfs(int fd)
 {
     struct statfs system;
     return fstatfs(fd, &system) < 0 || system.f_type == PROC_SUPER_MAGIC;
 }
 
-/* The helper may open all of its own /proc entries, so it must never do so for a caller. */
-static bool could_be_helpers(int fd, const char *path)
+/* The monitor may open all of its own /proc entries, so it must never do so for a caller. */
+static bool could_be_monitors(int fd, const char *path)
 {
     if (!is_on_procfs(fd))
         return false;
@@ -97,13 +60,13 @@ static bool could_be_helpers(int fd, const char *path)
     return tid > 0 && (access(task, F_OK) == 0 || errno != ENOENT);
 }
 
-static int refuse_helpers(const struct place *place)
+static int refuse_monitors(const struct place *place)
 {
     const bool may_be_procfs =
         path_is_within(place->path, "/proc") ||
         (place->exists && major(place->status.st_dev) == 0 && place->status.st_size == 0);
     const int fd = place->object >= 0 ? place->object : place->directory;
-    return may_be_procfs && could_be_helpers(fd, place->path) ? -EACCES : 0;
+    return may_be_procfs && could_be_monitors(fd, place->path) ? -EACCES : 0;
 }
 
 static int describe_object(struct place *place)
@@ -111,7 +74,7 @@ static int describe_object(struct place *place)
     if (place->object < 0)
         return place->object;
     place->exists = true;
-    return fstat(place->object, &place->status) < 0 ? -errno : path_of(place->object, place->path);
+    return fstat(place->object, &place->status) < 0 ? -errno : fd_path(place->object, &place->path);
 }
 
 static struct fd_link callers_link(int fd)
@@ -130,15 +93,42 @@ static int open_callers(const struct call *call, int fd)
     return ours == -ENOENT ? -EBADF : ours;
 }
 
+/* The last step in finding a place. */
+static int settle_on(struct call *call, struct place *place, unsigned flags)
+{
+    const int result = refuse_monitors(place) ?: scratch_await(call, place->path);
+    const bool claims = (flags & (PLACE_CHANGE | PLACE_ENTRY)) && place->path[0] == '/' &&
+                        (call->session->facts & WHEN_ENFORCING);
+    return result == 0 && claims ? claims_take(call, place->path, flags & PLACE_TREE) : result;
+}
+
+static bool is_open_for_writing(int flags)
+{
+    return (flags & (O_ACCMODE | O_PATH)) == O_WRONLY || (flags & (O_ACCMODE | O_PATH)) == O_RDWR;
+}
+
 int place_of_descriptor(struct call *call, int fd, struct place *place)
 {
     place->object = fd < 0 ? -EBADF : call_take_fd(call, fd);
-    if (place->object >= 0 && (fcntl(place->object, F_GETFL) & O_PATH))
+    const int flags = place->object < 0 ? 0 : fcntl(place->object, F_GETFL);
+    if (flags & O_PATH)
         return -EBADF;
     if (place->object == -ENOSYS)
         place->object = open_callers(call, fd);
     const int result = describe_object(place);
-    return result < 0 ? result : refuse_helpers(place);
+    /* The kernel does not say where such a file is, but the policy has let it be opened. */
+    if (result == -ENAMETOOLONG && is_open_for_writing(flags))
+        place->path = must_copy("(a file with a long path)");
+    else if (result < 0)
+        return result;
+    return settle_on(call, place, PLACE_CHANGE);
+}
+
+int place_open(const struct place *place, int flags, mode_t mode)
+{
+    if (place->object < 0)
+        return open_plainly(place->directory, place->name, flags, mode);
+    return OR_ERRNO(open(link_to_fd(place->object).path, (flags & ~O_NOFOLLOW) | O_CLOEXEC, mode));
 }
 
 int place_open_object(struct place *place)
@@ -184,7 +174,7 @@ bool place_spell(struct call *call, int directory, const char *name, char path[P
     if (name[0] == '/')
         memcpy(path, "/", 2);
     else if (caller_read_link(call, callers_link(directory).path, path) < 0 || path[0] != '/' ||
-             deleted_mark(path))
+             looks_deleted(path))
         return false;
     return path_append(path, PATH_MAX, name) == 0;
 }
@@ -193,13 +183,12 @@ static int find_directly(struct call *call, int directory, const char *name, uns
                          struct place *place)
 {
     char *last = (char *)path_name(name);
-    if (take_name(place, &last) < 0 || !place_spell(call, directory, name, place->path))
+    char path[PATH_MAX];
+    if (take_name(place, &last) < 0 || !place_spell(call, directory, name, path))
         return NEEDS_WALK;
-    char *slash = strrchr(place->path, '/');
-    *slash = '\0';
-    place->directory =
-        open_plainly(AT_FDCWD, *place->path ? place->path : "/", O_PATH | O_DIRECTORY, 0);
-    *slash = '/';
+    place->path = must_copy(path);
+    path_to_parent(path);
+    place->directory = open_plainly(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0);
     if (place->directory == -ENOENT)
         return -ENOENT;
     return place->directory < 0 || look_at_name(place) < 0 || follows(place, flags) ? NEEDS_WALK
@@ -230,10 +219,12 @@ static int push(struct walk *walk, const char *text, bool with_slash)
 
 static int find_path(struct place *place)
 {
-    const int result = path_of(place->directory, place->path);
+    const int result = fd_path(place->directory, &place->path);
     if (result < 0 || place->path[0] != '/')
         return result < 0 ? result : -ENOTDIR;
-    return path_append(place->path, sizeof(place->path), place->name);
+    const size_t size = strlen(place->path) + 1 + sizeof(place->name);
+    place->path = must_resize(place->path, size, 1);
+    return path_append(place->path, size, place->name);
 }
 
 static void note_link_rules(const struct call *call, struct place *place)
@@ -269,7 +260,7 @@ static mode_t access_held(const struct call *call, const struct place *place)
 static int jump(struct walk *walk)
 {
     struct place *place = walk->place;
-    if (could_be_helpers(place->directory, place->path))
+    if (could_be_monitors(place->directory, place->path))
         return -EACCES;
     const int target = OR_ERRNO(openat(place->directory, place->name, O_PATH | O_CLOEXEC));
     if (*walk->rest || place->has_slash)
@@ -369,7 +360,14 @@ int place_find(struct call *call, int directory, const char *name, unsigned flag
     if (place->has_slash && place->exists && !S_ISDIR(place->status.st_mode) &&
         !(flags & PLACE_ENTRY))
         return -ENOTDIR;
-    return refuse_helpers(place);
+    return settle_on(call, place, flags);
+}
+
+int place_of_entry(struct call *call, int directory, const char *name, struct place *place)
+{
+    char *rest = (char *)name;
+    const int result = enter(place, OR_ERRNO(fcntl(directory, F_DUPFD_CLOEXEC, 0))) ?: take_name(place, &rest) ?: look_at_name(place) ?: find_path(place);
+    return result ?: claims_take(call, place->path, false);
 }
 
 int place_read(struct call *call, int directory, uint64_t name, unsigned flags, struct place *place)

@@ -8,11 +8,14 @@
 
 #include "policy/base/cleanup.h"
 #include "tools/monitor/call.h"
+#include "tools/monitor/files/fd_path.h"
 
 enum place_flag {
     PLACE_FOLLOW = 1 << 0, /* a symlink in the last name */
     PLACE_EMPTY = 1 << 1,  /* An empty path means the directory descriptor itself. */
     PLACE_ENTRY = 1 << 2,  /* The name is to be made or removed: a final slash follows nothing. */
+    PLACE_CHANGE = 1 << 3, /* It is claimed for this call, as it is with PLACE_ENTRY... */
+    PLACE_TREE = 1 << 4,   /* ...and with this, so is all that lies beneath it. */
 };
 
 struct place {
@@ -26,7 +29,7 @@ struct place {
     const struct policy_rule *link_rules[2];
     struct stat status;
     char name[NAME_MAX + 2];
-    char path[PATH_MAX]; /* absolute and resolved, or like "pipe:[7]" for an object without one */
+    char *path; /* absolute and resolved, or like "pipe:[7]" for an object without one */
 };
 
 #define PLACE_NONE                    \
@@ -37,26 +40,26 @@ struct place {
 
 void place_done(struct place *place);
 
-/* These return 0, also if only the last name is missing, or a negative errno. `directory` and `fd`
- * are the caller's descriptors. */
+/* These return 0, also if only the last name is missing, or a negative errno, which may be
+ * CALL_AGAIN. `directory` and `fd` are the caller's descriptors. */
 int place_find(struct call *call, int directory, const char *name, unsigned flags,
                struct place *place);
 int place_read(struct call *call, int directory, uint64_t name, unsigned flags,
                struct place *place);
 int place_of_descriptor(struct call *call, int fd, struct place *place);
 
+/* The same for a name in a directory that is ours. The place is claimed. */
+int place_of_entry(struct call *call, int directory, const char *name, struct place *place);
+
 /* Most paths hold neither a symlink nor "..", and for those the absolute string is the truth. This
  * makes that string, or returns false. It means nothing until open_plainly() has accepted it. */
 bool place_spell(struct call *call, int directory, const char *name, char path[PATH_MAX]);
+
+/* open(), but through no symlink. */
+int place_open(const struct place *place, int flags, mode_t mode);
 
 /* Makes sure that place->object is open, on the very file that place->status then describes. */
 int place_open_object(struct place *place);
 
 /* The name with its slash, for the kernel to judge. Only for calls that follow no symlink. */
 const char *place_entry(struct place *place);
-
-/* A path that leads to our own descriptor `fd`. */
-struct fd_link {
-    char path[32];
-};
-struct fd_link link_to_fd(int fd);

@@ -6,10 +6,10 @@
 
 #include "policy/base/linux/kernel.h"
 #include "policy/base/path.h"
-#include "tools/monitor/files/content.h"
+#include "tools/monitor/files/change.h"
+#include "tools/monitor/files/judged.h"
 #include "tools/monitor/files/names.h"
 #include "tools/monitor/files/permit.h"
-#include "tools/monitor/files/staged.h"
 #include "tools/monitor/proc.h"
 #include "tools/record/message.h"
 
@@ -17,51 +17,38 @@
 #define RENAME_NOREPLACE (1u << 0)
 #define RENAME_EXCHANGE (1u << 1)
 #endif
-#define MAX_DEPTH 512
+#define MAX_DEPTH 2048
 
 /* One entry of a moving tree, under its old and new names. On a refusal they name the obstacle. */
 struct move {
-    const struct session *session;
-    char from[PATH_MAX];
-    char to[PATH_MAX];
+    struct call *call;
     struct verdict obstacle;
     bool enters; /* The obstacle is at the new name. */
-    char reason[EXPLANATION_SIZE / 4];
+    char reason[REASON_SIZE];
+    char from[LONGEST_PATH + 1];
+    char to[LONGEST_PATH + 1];
 };
 
 static int refuse(struct move *move, struct verdict verdict, bool enters, const char *reason)
 {
-    move->obstacle = (struct verdict){.rule = verdict.rule};
+    move->obstacle = (struct verdict){.rule = verdict.rule, .reason = verdict.reason ?: reason};
+    /* Where no rule allows it, one could. */
+    if (!verdict.rule && !verdict.reason)
+        move->obstacle.reason = NULL;
     move->enters = enters;
-    (void)snprintf(move->reason, sizeof(move->reason), "%s", reason);
     return -EACCES;
 }
 
-/* A relative path in one of git's files means something else in its new place. */
-static bool (*const moved_judges[JUDGE_COUNT])(const struct content_change *, struct text *) = {
-    [JUDGE_GIT_CONFIG] = judge_git_moved_config,
-    [JUDGE_GIT_POINTER] = judge_git_pointer,
-    [JUDGE_GIT_COMMONDIR] = judge_git_commondir,
-};
-
-static int check_moved_content(struct move *move, struct verdict verdict, int directory,
-                               const char *name)
+static int refuse_unchecked(struct move *move, const char *reason)
 {
-    CLEANUP(bytes_done) struct bytes content = {0};
-    if (read_file_at(directory, name, CONTENT_LIMIT, &content) < 0)
-        return refuse(move, verdict, true, "it cannot be read");
-    const struct content_change change = {move->session->image, move->to, content, content,
-                                          content};
-    char reason[sizeof(move->reason)];
-    struct text reason_text = TEXT_IN(reason);
-    const bool harmless = moved_judges[verdict.judge](&change, &reason_text);
-    return harmless ? 0 : refuse(move, verdict, true, reason);
+    return refuse(move, (struct verdict){.reason = reason}, false, NULL);
 }
 
-static bool same_read_protection(const struct move *move)
+static struct verdict ask(const struct move *move, enum action action, const char *path,
+                          mode_t type)
 {
-    const struct verdict from = decide_path(move->session->image, POLICY_READ, move->from);
-    return from.allowed == decide_path(move->session->image, POLICY_READ, move->to).allowed;
+    return authorize(move->call->session->image,
+                     &(struct access){action, path, type, NULL, has_standing});
 }
 
 static bool is_floor_root(const struct policy_image *image, const char *path)
@@ -74,32 +61,40 @@ static bool is_floor_root(const struct policy_image *image, const char *path)
 /* `directory` and `name` say where the entry is now. */
 static int check_entry(struct move *move, mode_t type, int directory, const char *name)
 {
-    const struct policy_image *image = move->session->image;
+    const struct policy_image *image = move->call->session->image;
     /* Landlock's rule would travel with it. mv copies instead. */
-    if (!S_ISREG(type) && is_floor_root(move->session->first_image, move->from))
+    if (!S_ISREG(type) && is_floor_root(move->call->session->first_image, move->from))
         return -EXDEV;
-    const struct verdict from = decide_path(image, POLICY_WRITE, move->from);
-    const struct verdict to = decide_path(image, POLICY_WRITE, move->to);
-    if (!from.allowed && !from.judge)
-        return from.rule == to.rule && same_read_protection(move)
+    const enum action arrival = S_ISDIR(type) ? ACT_MAKE_DIRECTORY : ACT_MAKE_OTHER;
+    const struct verdict from = ask(move, ACT_REMOVE, move->from, type);
+    const struct verdict to = ask(move, arrival, move->to, type);
+    if (from.judge)
+        return refuse(move, from, false, "it was there before this run, so it stays in place");
+    if (!from.allowed) {
+        const bool stays_protected = from.rule == to.rule && !to.allowed &&
+                                     ask(move, ACT_READ, move->from, type).allowed ==
+                                         ask(move, ACT_READ, move->to, type).allowed;
+        return stays_protected
                    ? 0
                    : refuse(move, from, false, "the move would take it out of protection");
-    if (!from.allowed && !judge_allows(move->from, type, from, ACT_REMOVE))
-        return refuse(move, from, false, "it was there before this run, so it stays in place");
-
-    const struct verdict as_link = S_ISLNK(type) ? decide_symlink(image, move->to) : to;
-    if (S_ISLNK(type) && !as_link.allowed &&
-        (git_pointer_passes_through(move->to) ||
-         as_link.rule != find_rule_through(image, move->from)))
-        return refuse(move, as_link, true, "a symlink there would redirect a protected path");
-    if (to.allowed ||
-        judge_allows(move->to, type, to, S_ISDIR(type) ? ACT_MAKE_DIRECTORY : ACT_MAKE_OTHER))
+    }
+    if (S_ISLNK(type) && to.allowed) {
+        const struct verdict link = ask(move, ACT_MAKE_SYMLINK, move->to, type);
+        /* One that stood in a rule's way before may go on doing so. */
+        const bool is_no_worse = link.rule && link.rule == find_rule_through(image, move->from) &&
+                                 !is_in_repository_store(move->to) &&
+                                 !has_standing(IS_POINTED_THROUGH, move->to);
+        return link.allowed || is_no_worse ? 0 : refuse(move, link, true, NULL);
+    }
+    if (to.allowed)
         return 0;
     /* Only content that has been judged may keep that standing. Under a judged rule there are also
      * files that anything may be written to, such as those in a directory named `config`. */
-    if (!to.judge || to.judge != from.judge || judge_allows(move->from, type, from, ACT_WRITE))
+    if (!is_judged_by_content(to) || !S_ISREG(type) ||
+        to.judge != ask(move, ACT_WRITE, move->from, type).judge)
         return refuse(move, to, true, "the move would put it there");
-    return moved_judges[to.judge] ? check_moved_content(move, to, directory, name) : 0;
+    const int result = judged_move(move->call, directory, name, move->to, to, move->reason);
+    return result == -EACCES ? refuse(move, to, true, move->reason) : result;
 }
 
 static int check_tree(struct move *move, int parent, const char *name, int depth);
@@ -112,7 +107,7 @@ static int check_child(struct move *move, DIR *listing, const struct dirent *ent
         return -errno;
     if (path_append(move->from, sizeof(move->from), entry->d_name) < 0 ||
         path_append(move->to, sizeof(move->to), entry->d_name) < 0)
-        return -ENAMETOOLONG;
+        return refuse_unchecked(move, "its paths are too long to check for protected files");
     int result = check_entry(move, status.st_mode, dirfd(listing), entry->d_name);
     if (result == 0 && S_ISDIR(status.st_mode))
         result = check_tree(move, dirfd(listing), entry->d_name, depth + 1);
@@ -125,12 +120,16 @@ static int check_child(struct move *move, DIR *listing, const struct dirent *ent
 
 static int check_tree(struct move *move, int parent, const char *name, int depth)
 {
-    AUTO_CLOSE int fd =
-        depth > MAX_DEPTH ? -ELOOP : open_plainly(parent, name, O_RDONLY | O_DIRECTORY, 0);
+    if (depth > MAX_DEPTH)
+        return refuse_unchecked(move, "it lies over 2,048 directories deep in what is moved, too "
+                                      "deep to check for protected files");
+    AUTO_CLOSE int fd = open_plainly(parent, name, O_RDONLY | O_DIRECTORY, 0);
+    if (fd == -EACCES)
+        return refuse_unchecked(move, "its mode does not let it be listed, so the move cannot be "
+                                      "checked for protected files; chmod u+rx it");
     DIR *listing = fd < 0 ? NULL : fdopendir(fd);
     if (!listing)
-        return refuse(move, (struct verdict){0}, false,
-                      "it cannot be listed, so it might hold protected files");
+        return fd < 0 ? fd : -errno;
     fd = -1;
     int result = 0;
     for (const struct dirent *entry; result == 0 && (errno = 0, entry = readdir(listing));) {
@@ -147,7 +146,10 @@ static int check_tree(struct move *move, int parent, const char *name, int depth
 static long check_move(struct call *call, const struct place *from, const struct place *to,
                        const struct place *now)
 {
-    struct move move = {.session = call->session};
+    struct move move; /* Its paths are too large to clear. */
+    move.call = call;
+    move.obstacle = (struct verdict){0};
+    move.enters = false;
     memcpy(move.from, from->path, strlen(from->path) + 1);
     memcpy(move.to, to->path, strlen(to->path) + 1);
     struct stat status;
@@ -164,10 +166,9 @@ static long check_move(struct call *call, const struct place *from, const struct
     if (move.enters && move.obstacle.rule && move.obstacle.rule->judge &&
         !path_is_within(from->path, image_string(image, image->project)))
         return -EXDEV;
-    struct place obstacle = {.directory = -1, .object = -1, .exists = !move.enters};
-    memcpy(obstacle.path, move.enters ? move.to : move.from, sizeof(obstacle.path));
-    return conclude(call, &obstacle, move.enters ? ACT_WRITE : ACT_REMOVE, move.obstacle,
-                    move.reason);
+    const struct place obstacle = {.exists = !move.enters,
+                                   .path = move.enters ? move.to : move.from};
+    return conclude(call, &obstacle, move.enters ? ACT_WRITE : ACT_REMOVE, move.obstacle);
 }
 
 static long check_moves(struct call *call, const struct place *from, const struct place *to,
@@ -178,10 +179,9 @@ static long check_moves(struct call *call, const struct place *from, const struc
                                                     : result;
 }
 
-static int rename_places(struct place *from, struct place *to, unsigned flags)
+static int rename_places(struct call *call, struct place *from, struct place *to, unsigned flags)
 {
-    return (int)OR_ERRNO(syscall(SYS_renameat2, from->directory, place_entry(from), to->directory,
-                                 place_entry(to), flags));
+    return change_files(call, &(struct change){CHANGE_RENAME, to, from, .flags = (int)flags});
 }
 
 static long rename_checked(struct call *call, struct place *from, struct place *to, unsigned flags)
@@ -191,16 +191,16 @@ static long rename_checked(struct call *call, struct place *from, struct place *
     const bool to_floor = floor_grants_write(floor, to->path);
     if (from_floor && to_floor && !is_floor_root(floor, from->path) &&
         !is_floor_root(floor, to->path))
-        return rename_places(from, to, flags); /* The floor's trees have no holes. */
+        return rename_places(call, from, to, flags); /* The floor's trees have no holes. */
     long result = check_moves(call, from, to, flags, false);
-    if (result != 0 || (result = rename_places(from, to, flags)) < 0)
+    if (result != 0 || (result = rename_places(call, from, to, flags)) < 0)
         return result;
     if (!from_floor && !(to_floor && (flags & RENAME_EXCHANGE)))
         return 0;
 
     /* Where it came from, tagged calls can change it without the helper. Here they cannot. */
     result = check_moves(call, from, to, flags, true);
-    if (result != 0 && rename_places(to, from, flags & RENAME_EXCHANGE) < 0) {
+    if (result != 0 && rename_places(call, to, from, flags & RENAME_EXCHANGE) < 0) {
         say("ending the sandbox: %s was tampered with while it was moved, and may hold protected "
             "names; remove it",
             to->path);
@@ -226,9 +226,11 @@ long files_rename(struct call *call, struct name_at from_at, struct name_at to_a
         return -EINVAL;
     AUTO_PLACE struct place from = PLACE_NONE;
     AUTO_PLACE struct place to = PLACE_NONE;
-    long result = place_read(call, from_at.directory, from_at.name, PLACE_ENTRY, &from);
+    long result =
+        place_read(call, from_at.directory, from_at.name, PLACE_ENTRY | PLACE_TREE, &from);
     if (result < 0 ||
-        (result = place_read(call, to_at.directory, to_at.name, PLACE_ENTRY, &to)) < 0 ||
+        (result = place_read(call, to_at.directory, to_at.name, PLACE_ENTRY | PLACE_TREE, &to)) <
+            0 ||
         (result = check_plain_errors(&from, &to, flags)) < 0)
         return result;
     if (permit(call, &from, ACT_REMOVE) == -EACCES)
@@ -239,10 +241,10 @@ long files_rename(struct call *call, struct name_at from_at, struct name_at to_a
 
     const enum action arrival = S_ISDIR(from.status.st_mode) ? ACT_MAKE_DIRECTORY : ACT_MAKE_OTHER;
     const struct verdict verdict = decide_action(call, &to, arrival);
-    if (!verdict.allowed && is_judged_by_content(verdict) && S_ISREG(from.status.st_mode) &&
+    if (is_judged_by_content(verdict) && S_ISREG(from.status.st_mode) &&
         !(flags & RENAME_EXCHANGE) && !from.has_slash && !to.has_slash &&
         (!to.exists || S_ISREG(to.status.st_mode)))
-        return staged_replace(call, &from, &to, verdict);
-    result = conclude(call, &to, arrival, verdict, NULL);
+        return judged_rename(call, &from, &to, verdict);
+    result = conclude(call, &to, arrival, verdict);
     return result != 0 ? result : rename_checked(call, &from, &to, flags);
 }

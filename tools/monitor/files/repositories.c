@@ -1,5 +1,6 @@
 #include "tools/monitor/files/repositories.h"
 
+#include <pthread.h>
 #include <stdint.h>
 #include <sys/stat.h>
 #include <uthash.h>
@@ -16,32 +17,41 @@ struct repository {
     UT_hash_handle hh;
 };
 
-static struct repository *created;
+enum update {
+    KEEP,
+    ADD,
+    FORGET,
+};
 
-static bool identify(const char *entry, uint64_t identity[2])
+/* Returns whether the directory that holds `entry` was known. */
+static bool look_up(const char *entry, enum update update)
 {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static struct repository *created;
     AUTO_FREE char *directory = must_copy(entry);
     path_to_parent(directory);
     struct stat status;
     if (lstat(directory, &status) < 0)
         return false;
-    identity[0] = status.st_dev;
-    identity[1] = status.st_ino;
-    return true;
-}
-
-static struct repository *find(const char *entry)
-{
-    uint64_t identity[2] = {0};
+    const struct repository wanted = {.identity = {status.st_dev, status.st_ino}};
     struct repository *found = NULL;
-    if (created && identify(entry, identity))
-        HASH_FIND(hh, created, identity, sizeof(identity), found);
-    return found;
+    pthread_mutex_lock(&lock);
+    HASH_FIND(hh, created, wanted.identity, sizeof(wanted.identity), found);
+    const bool was_known = found != NULL;
+    if (found && update == FORGET) {
+        HASH_DEL(created, found);
+        free(found);
+    } else if (!found && update == ADD && HASH_COUNT(created) < MAX_REPOSITORIES) {
+        found = memcpy(must_allocate(sizeof(wanted)), &wanted, sizeof(wanted));
+        HASH_ADD(hh, created, identity, sizeof(found->identity), found);
+    }
+    pthread_mutex_unlock(&lock);
+    return was_known;
 }
 
 bool repository_is_ours(const char *entry)
 {
-    return find(entry) != NULL;
+    return look_up(entry, KEEP);
 }
 
 bool repository_is_new(const char *entry)
@@ -53,20 +63,10 @@ bool repository_is_new(const char *entry)
 
 void repository_note_created(const char *entry)
 {
-    if (find(entry) || HASH_COUNT(created) >= MAX_REPOSITORIES)
-        return;
-    struct repository *repository = must_allocate(sizeof(*repository));
-    if (identify(entry, repository->identity))
-        HASH_ADD(hh, created, identity, sizeof(repository->identity), repository);
-    else
-        free(repository);
+    look_up(entry, ADD);
 }
 
 void repository_forget(const char *entry)
 {
-    struct repository *repository = find(entry);
-    if (repository) {
-        HASH_DEL(created, repository);
-        free(repository);
-    }
+    look_up(entry, FORGET);
 }

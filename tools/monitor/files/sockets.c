@@ -23,6 +23,8 @@ int files_find(struct call *call, const char *name, char path[PATH_MAX])
     int result = place_find(call, AT_FDCWD, name, PLACE_FOLLOW, &place);
     if (result < 0 || (result = place_open_object(&place)) < 0)
         return result;
+    if (strlen(place.path) >= PATH_MAX)
+        return -ENAMETOOLONG;
     memcpy(path, place.path, strlen(place.path) + 1);
     return TAKE_FD(place.object);
 }

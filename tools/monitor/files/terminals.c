@@ -1,6 +1,7 @@
 #include "tools/monitor/files/terminals.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -17,6 +18,7 @@
 
 /* O_PATH descriptors. When a terminal is closed its node loses its link, so a later terminal that
  * gets the same number is not mistaken for it. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int *nodes;
 static size_t node_count;
 
@@ -44,9 +46,11 @@ void terminal_note_created(int master)
     const int node = ioctl(master, TIOCGPTN, &number) < 0 ? -1 : open_numbered(number, O_PATH);
     if (node < 0)
         return;
+    pthread_mutex_lock(&lock);
     drop_closed();
     nodes = must_resize(nodes, node_count + 1, sizeof(*nodes));
     nodes[node_count++] = node;
+    pthread_mutex_unlock(&lock);
 }
 
 bool terminal_is_ours(const char *path)
@@ -54,13 +58,15 @@ bool terminal_is_ours(const char *path)
     struct stat wanted;
     if (lstat(path, &wanted) < 0)
         return false;
+    bool found = false;
+    pthread_mutex_lock(&lock);
     drop_closed();
-    for (size_t i = 0; i < node_count; i++) {
+    for (size_t i = 0; i < node_count && !found; i++) {
         struct stat status;
-        if (fstat(nodes[i], &status) == 0 && is_same_inode(&status, &wanted))
-            return true;
+        found = fstat(nodes[i], &status) == 0 && is_same_inode(&status, &wanted);
     }
-    return false;
+    pthread_mutex_unlock(&lock);
+    return found;
 }
 
 static dev_t controlling_terminal(pid_t tid)

@@ -33,7 +33,7 @@ bool client_permits(struct session *session, pid_t pid, struct event event, stru
     struct worker worker = {.thread = pthread_self()};
     struct call call = {.session = session, .tid = pid, .name = event.call, .worker = &worker};
     const bool permitted = call_permits(&call, event, verdict);
-    if (call.has_note)
+    if (call.note)
         notes_deliver(&call);
     for (size_t i = 0; i < ARRAY_LENGTH(worker.callers); i++)
         caller_forget(&worker.callers[i]);

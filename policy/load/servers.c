@@ -1,4 +1,4 @@
-#include "policy/load/crush.h"
+#include "policy/load/servers.h"
 
 #include <ctype.h>
 #include <fcntl.h>
@@ -13,63 +13,6 @@
 
 #define SETTINGS_LIMIT ((size_t)1 << 20)
 #define VARIABLE_NAME_SIZE 128
-
-/* Only these two files count. A repository can supply any other, and every preset protects these:
- * the first outright, the second by a judge that lets no address or variable change. */
-static const struct settings_place {
-    const char *own_variable;
-    const char *xdg_variable;
-    const char *in_home;
-} settings_places[] = {
-    {"CRUSH_GLOBAL_CONFIG", "XDG_CONFIG_HOME", ".config"},
-    {"CRUSH_GLOBAL_DATA", "XDG_DATA_HOME", ".local/share"},
-};
-
-static const struct server_kind {
-    const char *section;
-    const char *off_key;
-    const char *url_key;
-    const char *expanded_keys[6]; /* where Crush puts in variables' values */
-} server_kinds[] = {
-    {"providers", "disable", "base_url", {"base_url", "api_key", "extra_headers"}},
-    {"mcp", "disabled", "url", {"url", "headers", "env", "command", "args"}},
-};
-
-int crush_protect_parents(struct loader *loader)
-{
-    static const char *const names[] = {"crush.json", ".crush.json", "crushrc", ".crushrc"};
-    const struct places *places = loader->places;
-    AUTO_FREE char *directory = must_copy(places->project ? places->project : places->cwd);
-    int result = 0;
-    while (directory[1] && result == 0) {
-        path_to_parent(directory);
-        for (size_t i = 0; i < ARRAY_LENGTH(names) && result == 0; i++) {
-            AUTO_FREE char *path = must_format("%s/%s", directory[1] ? directory : "", names[i]);
-            result = loader_add_path(loader, POLICY_WRITE, RULE_DENY, JUDGE_NONE, path);
-        }
-    }
-    return result;
-}
-
-/* Crush keeps its sessions in the nearest .crush short of home, and cannot start without them. */
-static int allow_state_above(struct loader *loader)
-{
-    const struct places *places = loader->places;
-    AUTO_FREE char *directory = must_copy(places->cwd);
-    for (; !path_is_within(places->home, directory); path_to_parent(directory)) {
-        AUTO_FREE char *state = must_format("%s/.crush", directory);
-        AUTO_FREE char *resolved = realpath(state, NULL);
-        if (!resolved)
-            continue;
-        if (path_is_within(directory, places->project) || strcmp(resolved, state) != 0)
-            return 0;
-        AUTO_FREE char *settings = must_format("%s/crush.json", state);
-        const int result = loader_add_path(loader, POLICY_WRITE, 0, JUDGE_NONE, state);
-        return result < 0 ? result
-                          : loader_add_path(loader, POLICY_WRITE, RULE_DENY, JUDGE_NONE, settings);
-    }
-    return 0;
-}
 
 /* Reads the name in the $NAME or ${NAME...} at `dollar`, and returns what follows the name. */
 static const char *take_name(const char *dollar, char name[VARIABLE_NAME_SIZE])
@@ -114,32 +57,33 @@ static void expand_variables(const char *source, struct text *out)
     }
 }
 
-static int allow_server(struct loader *loader, const struct server_kind *kind, const cJSON *server)
+static int allow_server(struct loader *loader, const cJSON *kind, const cJSON *server)
 {
-    if (cJSON_IsTrue(cJSON_GetObjectItem(server, kind->off_key)))
+    if (cJSON_IsTrue(cJSON_GetObjectItem(server, json_string(kind, "off"))))
         return 0;
     int result = 0;
-    for (const char *const *key = kind->expanded_keys; *key && result == 0; key++)
-        result = allow_variables(loader, cJSON_GetObjectItem(server, *key));
-    const char *url = cJSON_GetStringValue(cJSON_GetObjectItem(server, kind->url_key));
+    for (const cJSON *key = json_member(kind, "expanded")->child; key && result == 0;
+         key = key->next)
+        result = allow_variables(loader, cJSON_GetObjectItem(server, key->valuestring));
+    const char *url = cJSON_GetStringValue(cJSON_GetObjectItem(server, json_string(kind, "url")));
     char buffer[POLICY_MAX_RULE_LENGTH];
     struct text expanded = TEXT_IN(buffer);
     expand_variables(url ? url : "", &expanded);
     if (result < 0 || expanded.length == 0)
         return result;
-    AUTO_FREE char *source =
-        must_format("%s: %s.%s.%s", loader->origin, kind->section, server->string, kind->url_key);
+    AUTO_FREE char *source = must_format("%s: %s.%s.%s", loader->origin, kind->string,
+                                         server->string, json_string(kind, "url"));
     return loader_add_endpoint(loader, buffer, source);
 }
 
-static int allow_servers(struct loader *loader, const cJSON *settings)
+static int allow_servers(struct loader *loader, const cJSON *kinds, const cJSON *settings)
 {
     int result = 0;
-    for (size_t i = 0; i < ARRAY_LENGTH(server_kinds); i++) {
-        const cJSON *section = cJSON_GetObjectItem(settings, server_kinds[i].section);
+    for (const cJSON *kind = kinds->child; kind; kind = kind->next) {
+        const cJSON *section = cJSON_GetObjectItem(settings, kind->string);
         const cJSON *server = cJSON_IsObject(section) ? section->child : NULL;
         for (; server && result == 0; server = server->next)
-            result = allow_server(loader, &server_kinds[i], server);
+            result = allow_server(loader, kind, server);
     }
     return result;
 }
@@ -176,15 +120,19 @@ static bool is_exposed(struct loader *loader, const char *path)
     return exposed;
 }
 
-static int add_settings(struct loader *loader, const struct settings_place *place)
+/* Of `places`, the first whose variable is set counts; the last is the usual one, in home. */
+static int add_settings(struct loader *loader, const cJSON *kinds, const cJSON *places)
 {
-    const char *own = getenv(place->own_variable);
-    const char *xdg = getenv(place->xdg_variable);
+    const cJSON *place = places->child;
+    char variable[VARIABLE_NAME_SIZE];
+    while (place->next && (take_name(place->valuestring, variable), !*(getenv(variable) ?: "")))
+        place = place->next;
     AUTO_FREE char *usual =
-        must_format("%s/%s/crush/crush.json", loader->places->home, place->in_home);
-    AUTO_FREE char *path = own && *own   ? must_format("%s/crush.json", own)
-                           : xdg && *xdg ? must_format("%s/crush/crush.json", xdg)
-                                         : must_copy(usual);
+        must_format("%s%s", loader->places->home, places->child->prev->valuestring + 1);
+    char moved[PATH_MAX];
+    struct text text = TEXT_IN(moved);
+    expand_variables(place->valuestring, &text);
+    const char *path = place->next ? moved : usual;
     CLEANUP(bytes_done) struct bytes content = {0};
     const int status = read_file_at(AT_FDCWD, path, SETTINGS_LIMIT, &content);
     if (status == -ENOENT || (status == 0 && content.length == 0))
@@ -206,17 +154,16 @@ static int add_settings(struct loader *loader, const struct settings_place *plac
     }
     const char *origin = loader->origin;
     loader->origin = name;
-    const int result = allow_servers(loader, settings);
+    const int result = allow_servers(loader, kinds, settings);
     loader->origin = origin;
     return result;
 }
 
-int crush_add_configured(struct loader *loader)
+int loader_add_servers(struct loader *loader, const cJSON *about)
 {
-    /* Go calls the kernel directly, and a denied read in one of Crush's tools ends its run. */
-    loader->policy->watch_reads = true;
-    int result = loader->places->project ? allow_state_above(loader) : 0;
-    for (size_t i = 0; i < ARRAY_LENGTH(settings_places) && result == 0; i++)
-        result = add_settings(loader, &settings_places[i]);
+    int result = 0;
+    const cJSON *places = NULL;
+    cJSON_ArrayForEach(places, json_member(about, "files"))
+        result = result ?: add_settings(loader, json_member(about, "kinds"), places);
     return result;
 }

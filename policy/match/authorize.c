@@ -1,0 +1,118 @@
+#include "policy/match/authorize.h"
+
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+
+#include "policy/base/path.h"
+#include "policy/base/text.h"
+
+static bool has(const struct access *access, enum standing standing)
+{
+    return access->has_standing && access->has_standing(standing, access->path);
+}
+
+static bool is_sample_hook(const char *beneath_hooks)
+{
+    const char *extension = strrchr(beneath_hooks, '.');
+    return extension && strcmp(extension, ".sample") == 0 && !strchr(beneath_hooks + 1, '/');
+}
+
+/* The uses of a judged name that are harmless whatever the file holds. */
+static bool is_harmless(const struct access *access, struct verdict verdict)
+{
+    const enum action action = access->action;
+    const char *beneath = access->path + verdict.matched_length;
+    const bool directory = S_ISDIR(access->type) || action == ACT_MAKE_DIRECTORY;
+    const bool tidies = action == ACT_REMOVE || action == ACT_SET_ATTRIBUTES;
+    switch (verdict.judge) {
+    case JUDGE_GIT_HOOKS:
+        if (*beneath)
+            return is_sample_hook(beneath);
+        /* Only an empty directory can be removed, but chmod could switch its hooks off. */
+        return directory && (action != ACT_SET_ATTRIBUTES || has(access, IN_NEW_REPOSITORY));
+    case JUDGE_GIT_CONFIG:
+        /* A directory of that name is a submodule or a branch, not configuration. */
+        return *beneath || directory || action == ACT_SET_ATTRIBUTES ||
+               (tidies &&
+                (strcmp(path_name(access->path), "config") != 0 || has(access, IN_OWN_REPOSITORY)));
+    case JUDGE_GIT_POINTER:
+        return directory || tidies;
+    case JUDGE_GIT_COMMONDIR:
+        return tidies;
+    case JUDGE_SETTINGS:
+        return action == ACT_SET_ATTRIBUTES;
+    case JUDGE_TERMINAL:
+        return *beneath ? has(access, IS_OWN_TERMINAL) : action == ACT_READ;
+    default:
+        return false;
+    }
+}
+
+/* Debuggers write to a process's memory through /proc, and libc names threads there. */
+static bool is_own_process_setting(const struct access *access)
+{
+    static const char *const names[] = {"mem", "comm", "oom_score_adj", "coredump_filter"};
+    for (size_t i = 0; i < ARRAY_LENGTH(names) && path_is_within(access->path, "/proc"); i++) {
+        if (strcmp(path_name(access->path), names[i]) == 0)
+            return has(access, IS_OWN_PROCESS);
+    }
+    return false;
+}
+
+/* A granted directory that is missing may be missing its parents too. */
+static const struct policy_rule *find_grant_beneath(const struct policy_image *image,
+                                                    const char *path)
+{
+    FOR_EACH_RULE(rule, image, POLICY_WRITE, POLICY_WRITE) {
+        const char *base = image_string(image, rule->base);
+        if (!(rule->flags & (RULE_DENY | RULE_EXCEPT)) && path_is_within(base, path) &&
+            decide_path(image, POLICY_WRITE, base).allowed)
+            return rule;
+    }
+    return NULL;
+}
+
+bool is_in_repository_store(const char *path)
+{
+    for (const char *git = path; (git = strcasestr(git, "/.git/")); git++) {
+        const char *name = git + strlen("/.git/");
+        const size_t length = strcspn(name, "/");
+        if (length == strlen("modules")
+                ? strncasecmp(name, "modules", length) == 0
+                : length == strlen("worktrees") && strncasecmp(name, "worktrees", length) == 0)
+            return true;
+    }
+    return false;
+}
+
+struct verdict authorize(const struct policy_image *image, const struct access *access)
+{
+    const enum action action = access->action;
+    const char *path = access->path;
+    if (path[0] != '/') /* What has no name cannot be anybody's protected file. */
+        return (struct verdict){.allowed = true};
+    if (action != ACT_READ && action != ACT_REMOVE &&
+        strncasecmp(path_name(path), JUDGED_COPY_PREFIX, strlen(JUDGED_COPY_PREFIX)) == 0)
+        return (struct verdict){.reason = "agentguard keeps such names for itself"};
+
+    struct verdict verdict = decide_path(image, op_of(action), path);
+    if (verdict.judge && is_harmless(access, verdict))
+        verdict = (struct verdict){.allowed = true, .rule = verdict.rule};
+    if (!verdict.allowed && !verdict.rule) {
+        if (action == ACT_MAKE_DIRECTORY)
+            verdict.rule = find_grant_beneath(image, path);
+        verdict.allowed = verdict.rule || (action == ACT_WRITE && is_own_process_setting(access));
+    }
+    if ((verdict.allowed || verdict.judge) && access->link_rule)
+        return (struct verdict){.rule = access->link_rule};
+    if (!verdict.allowed || action != ACT_MAKE_SYMLINK)
+        return verdict;
+
+    /* Pointers from before the run lead into a repository's store, where git keeps no symlinks. */
+    const struct policy_rule *through = find_rule_through(image, path);
+    if (through || is_in_repository_store(path) || has(access, IS_POINTED_THROUGH))
+        return (struct verdict){.rule = through,
+                                .reason = "a symlink here would redirect a protected path"};
+    return verdict;
+}

@@ -1,0 +1,48 @@
+/* Whether a sandbox may do something to a file. The monitor, `why`, traces, learning and the
+ * best-effort shim all ask this one function. It is pure, and allocates nothing. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "policy/match/decide.h"
+
+/* The monitor's own copy of a judged file has such a name until it is renamed into place. */
+#define JUDGED_COPY_PREFIX ".agentguard-judged-"
+
+enum action {
+    ACT_READ,
+    ACT_WRITE, /* to its content, creating it if need be */
+    ACT_MAKE_DIRECTORY,
+    ACT_MAKE_SYMLINK,
+    ACT_MAKE_OTHER, /* a FIFO, a socket, or another name for an existing file */
+    ACT_REMOVE,
+    ACT_SET_ATTRIBUTES,
+};
+
+/* What only a running sandbox can say of a path. */
+enum standing {
+    IS_OWN_TERMINAL,
+    IS_OWN_PROCESS,     /* It lies in /proc/PID, for a process inside. */
+    IN_OWN_REPOSITORY,  /* It is an entry of a git directory that this run made... */
+    IN_NEW_REPOSITORY,  /* ...or of one that is still without its configuration. */
+    IS_POINTED_THROUGH, /* A symlink there would redirect a `.git` file that this run wrote. */
+};
+
+struct access {
+    enum action action;
+    const char *path; /* as for decide_path(); or, for what has no name, without a leading slash */
+    mode_t type;      /* its S_IFMT bits, or 0 if it is missing */
+    const struct policy_rule *link_rule; /* from find_glob_on_link(), for a symlink on the way */
+    bool (*has_standing)(enum standing standing, const char *path); /* NULL: it has none */
+};
+
+/* verdict.judge stays set on a denial that the file's new content could still overturn. */
+struct verdict authorize(const struct policy_image *image, const struct access *access);
+
+/* Whether `path` lies in some repository's `.git/modules` or `.git/worktrees`. */
+bool is_in_repository_store(const char *path);
+
+static inline enum policy_op op_of(enum action action)
+{
+    return action == ACT_READ ? POLICY_READ : POLICY_WRITE;
+}

@@ -1,0 +1,39 @@
+/* What the monitor asks the judge. The judge sees no path and no policy: it reads three files'
+ * content, and reports the places that the new one names, for the monitor to check. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define JUDGED_FILE_LIMIT ((size_t)128 << 20)
+#define MAX_FINDINGS 4096
+
+/* The descriptors that come with a request. A missing file is an empty one. */
+enum version {
+    VERSION_ORIGINAL, /* as this run first found it */
+    VERSION_CURRENT,
+    VERSION_PROPOSED,
+    VERSION_COUNT,
+};
+
+struct judge_request {
+    char judge[64];    /* a row of tools/judges/judges.c, or of an agent's preset */
+    bool is_moved;     /* It has been judged before, under another path. */
+    bool is_main_file; /* git's `config`, as against `config.worktree`, which adds to it */
+    bool in_submodule;
+};
+
+/* Any number of findings, and then one of the last two. */
+enum finding {
+    FOUND_POINTER,     /* where a `.git` file or `commondir` leads */
+    FOUND_OLD_POINTER, /* the same, if the file does not change */
+    FOUND_WORK_TREE,   /* a new core.worktree */
+    FOUND_HARMLESS,
+    FOUND_HARMFUL, /* and why */
+};
+
+struct judge_reply {
+    uint32_t finding;
+    char text[PATH_MAX];
+};

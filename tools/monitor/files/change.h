@@ -1,0 +1,37 @@
+/* The one function that changes the file system on a caller's behalf. */
+#pragma once
+
+#include "tools/monitor/files/place.h"
+
+enum change_kind {
+    CHANGE_OPEN,      /* for writing, with `flags` and `mode`; the result is a descriptor */
+    CHANGE_DIRECTORY, /* made with `mode` */
+    CHANGE_NODE,      /* made with `mode`, and the device in numbers[0] */
+    CHANGE_SYMLINK,   /* to `text` */
+    CHANGE_LINK,      /* to `source` */
+    CHANGE_REMOVE,    /* with unlinkat()'s `flags` */
+    CHANGE_RENAME,    /* from `source`, with renameat2()'s `flags` */
+    CHANGE_REPLACE,   /* by a copy of descriptor numbers[0], with `mode` and the times in `data` */
+    /* The rest need place->object. */
+    CHANGE_MODE,
+    CHANGE_OWNER,        /* to `numbers` */
+    CHANGE_TIMES,        /* to the two timespecs in `data`, or if that is NULL to now */
+    CHANGE_SET_XATTR,    /* named `text`, to numbers[0] bytes of `data`, with `flags` */
+    CHANGE_REMOVE_XATTR, /* named `text` */
+    CHANGE_LENGTH,       /* to numbers[0] */
+};
+
+struct change {
+    enum change_kind kind;
+    struct place *place;
+    struct place *source;
+    int flags;
+    mode_t mode;
+    uint64_t numbers[2];
+    const char *text;
+    const void *data;
+};
+
+/* The change must have been permitted, and its places be claimed. Returns the system call's result,
+ * or a negative errno. */
+int change_files(struct call *call, const struct change *change);
