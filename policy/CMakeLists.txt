@@ -1,5 +1,8 @@
 find_path(CJSON_INCLUDE_DIR cjson/cJSON.h REQUIRED)
 find_library(CJSON_LIBRARY cjson REQUIRED)
+# The archive, if there is one: every run hashes, and a shared library takes 0.1 ms to load.
+find_library(MD_LIBRARY NAMES libmd.a md REQUIRED)
+find_package(Iconv REQUIRED)
 find_path(UTHASH_INCLUDE_DIR uthash.h REQUIRED)
 
 file(GLOB_RECURSE presets CONFIGURE_DEPENDS presets/*.json)
@@ -12,9 +15,9 @@ add_custom_command(
     VERBATIM)
 
 # Each folder uses only those before it.
-add_folder(base ALSO ${platform}/*.c)
+add_folder(base USES ${MD_LIBRARY} ALSO ${platform}/*.c)
 target_include_directories(base SYSTEM PUBLIC ${CJSON_INCLUDE_DIR} ${UTHASH_INCLUDE_DIR})
-add_folder(json USES base ${CJSON_LIBRARY})
+add_folder(json USES base ${CJSON_LIBRARY} Iconv::Iconv)
 add_folder(protocol USES base)
 add_folder(match USES protocol)
 add_folder(git USES match)

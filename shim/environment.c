@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "shim/memory.h"
 #include "shim/scratch.h"
 #include "shim/state.h"
 #include "shim/system.h"
@@ -158,7 +159,7 @@ char **environment_without_shim(char *const envp[], void *memory)
 int environment_guard(char *const envp[], int (*start)(const void *context, char *const envp[]),
                       const void *context)
 {
-    if (shim_mode() < SHIM_HELPED || environment_is_guarded(envp))
+    if (shim_mode() < SHIM_HELPED || !can_read_words(envp) || environment_is_guarded(envp))
         return start(context, envp);
     const size_t size = environment_copy_size(envp);
     if (size <= STACK_COPY_LIMIT) {

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <sys/socket.h>
 #include <sys/types.h>
 
@@ -27,6 +28,9 @@
 
 /* The helper's enum link_state, or -1 if there is no helper. */
 int system_ping(void);
+
+/* Whether the page at that address can be read. Keeps errno. */
+bool system_can_read(uintptr_t page);
 
 char **system_environment(void);
 

@@ -18,6 +18,15 @@ if(NOT CMAKE_SYSTEM_NAME STREQUAL Linux)
     return()
 endif()
 
+# The program that the system tests run. What is installed has no switches.
+add_executable(agentguard-with-switches ../tools/cli/main.c platform/switches.c)
+target_link_libraries(agentguard-with-switches PRIVATE cli)
+foreach(name landlock_abi can_take_descriptors bubblewrap_enter bubblewrap_works)
+    target_link_options(agentguard-with-switches PRIVATE LINKER:--gc-sections,--wrap=${name})
+endforeach()
+set_target_properties(agentguard-with-switches PROPERTIES
+                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/probes)
+
 # Each probe is built twice: the dynamic one loads the shim, the static one meets the kernel alone.
 find_package(Threads REQUIRED)
 file(GLOB probe_sources CONFIGURE_DEPENDS probes/*.c)

@@ -1,8 +1,12 @@
-/* SHA-256 (FIPS 180-4). A cryptographic library would take longer to load than a whole start-up. */
 #pragma once
 
-#include <stddef.h>
+#include <sys/types.h>
 
-#define SHA256_HEX_SIZE 65
+#include <sha2.h>
 
-void sha256_hex(const void *data, size_t length, char hex[SHA256_HEX_SIZE]);
+#define SHA256_HEX_SIZE SHA256_DIGEST_STRING_LENGTH
+
+static inline void sha256_hex(const void *data, size_t length, char hex[SHA256_HEX_SIZE])
+{
+    SHA256Data(data, length, hex);
+}

@@ -8,6 +8,22 @@
 
 #define ARRAY_LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 
+/* A run of bytes that need not end with NUL. */
+struct span {
+    const char *start;
+    size_t length;
+};
+
+static inline bool span_equals(struct span span, const char *string)
+{
+    return strlen(string) == span.length && memcmp(span.start, string, span.length) == 0;
+}
+
+static inline struct span span_of(const char *string)
+{
+    return (struct span){string, strlen(string)};
+}
+
 struct text {
     char *data;
     size_t capacity;

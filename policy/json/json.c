@@ -9,7 +9,6 @@
 #include "policy/base/cleanup.h"
 #include "policy/base/memory.h"
 #include "policy/base/text.h"
-#include "policy/json/encoding.h"
 
 struct scanner {
     char *at;

@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "policy/base/file.h"
+
 #define JSON_MAX_DEPTH 64
 #define JSON_MAX_VALUES 500000
 
@@ -17,6 +19,9 @@ struct json_error {
 /* Returns 0 and a tree for cJSON_Delete(), or -EINVAL. Text without any value, such as an empty
  * file, gives -ENODATA. `error` is filled in either case. */
 int json_parse(const char *data, size_t length, cJSON **out, struct json_error *error);
+
+/* UTF-8 or UTF-16, as UTF-8 without a BOM. Returns 0 or a negative errno. */
+int decode_text(const char *data, size_t length, struct bytes *out);
 
 /* The line on which an item from json_parse() starts. It is kept in the deprecated `valueint`, so
  * read numbers from `valuedouble`. */

@@ -42,3 +42,26 @@ int loader_add_endpoint(struct loader *loader, const char *url, const char *sour
                   source);
     return 0;
 }
+
+const char *const proxy_variables[] = {"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy",
+                                       "ALL_PROXY",   "all_proxy",   NULL};
+
+bool users_proxy_parse(const char *url, struct users_proxy *out)
+{
+    if (strncasecmp(url, "http://", strlen("http://")) == 0)
+        url += strlen("http://");
+    else if (strstr(url, "://"))
+        return false;
+    const char *host = strrchr(url, '@') ? strrchr(url, '@') + 1 : url;
+    AUTO_FREE char *bare = must_format("http://%s", host);
+    AUTO_FREE char *endpoint = endpoint_of(bare);
+    if (!endpoint)
+        return false;
+    const char *colon = strrchr(endpoint, ':');
+    const size_t bracket = *endpoint == '[';
+    *out = (struct users_proxy){.port = (uint16_t)strtol(colon + 1, NULL, 10),
+                                .credentials = {url, (size_t)(host - url)}};
+    struct text name = TEXT_IN(out->host);
+    text_add_bytes(&name, endpoint + bracket, (size_t)(colon - endpoint) - 2 * bracket);
+    return true;
+}

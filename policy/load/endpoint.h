@@ -2,6 +2,7 @@
 #pragma once
 
 #include "policy/load/loader.h"
+#include "policy/match/host_pattern.h"
 
 /* The host:port of an http or https URL, to be freed; or NULL. */
 char *endpoint_of(const char *url);
@@ -9,3 +10,15 @@ char *endpoint_of(const char *url);
 /* Adds a rule for that host and port. For any other text it adds a notice
  * that names `source`, never the URL, which may hold a password. */
 int loader_add_endpoint(struct loader *loader, const char *url, const char *source);
+
+/* The variables that name the user's proxy; ends with NULL. */
+extern const char *const proxy_variables[];
+
+struct users_proxy {
+    char host[HOST_NAME_SIZE];
+    uint16_t port;
+    struct span credentials; /* "user:password@", or nothing */
+};
+
+/* Parses [http://][user:password@]host[:port][/]. False for other schemes. */
+bool users_proxy_parse(const char *url, struct users_proxy *out);

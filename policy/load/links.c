@@ -20,11 +20,6 @@ void loader_note_links(struct loader *loader, size_t first, const struct strings
     }
 }
 
-static struct span whole(const char *string)
-{
-    return (struct span){string, strlen(string)};
-}
-
 static bool is_allow(const struct rule *rule, enum policy_op op)
 {
     return rule->op >= op && rule->op <= POLICY_WRITE && !(rule->flags & (RULE_DENY | RULE_EXCEPT));
@@ -43,7 +38,8 @@ static bool may_replace(const struct loader *loader, const char *link)
         const bool fenced = rule->flags & RULE_PRESET && path_is_within(directory, home) &&
                             !path_is_within(rule->base, home);
         const char *rest = link + strlen(rule->base) + (rule->base[1] != '\0');
-        if (fenced || (*rule->pattern && !glob_may_reach(whole(rule->pattern), whole(rest), true)))
+        if (fenced ||
+            (*rule->pattern && !glob_may_reach(span_of(rule->pattern), span_of(rest), true)))
             continue;
         struct stat status;
         return access(directory, W_OK) == 0 || stat(directory, &status) < 0 ||

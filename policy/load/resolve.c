@@ -28,7 +28,7 @@ struct known_name {
 
 static uint32_t listing_bit(const char *name)
 {
-    return hash_more(HASH_START, (struct span){name, strlen(name)}) % LISTING_BITS;
+    return hash_more(HASH_START, span_of(name)) % LISTING_BITS;
 }
 
 static unsigned char *list_directory(const char *path)

@@ -84,7 +84,7 @@ static bool next_word(struct span *word)
 
 static bool word_matches(struct span word, const char *argument)
 {
-    return glob_match_name(word, (struct span){argument, strlen(argument)}, false);
+    return glob_match_name(word, span_of(argument), false);
 }
 
 static bool is_option(const char *word)

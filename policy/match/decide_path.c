@@ -129,8 +129,7 @@ static enum glob_match try_at(const struct query *query, const struct policy_rul
     if (!*pattern || level <= rule->base_length)
         return !*pattern && level == rule->base_length ? GLOB_MATCHES : GLOB_DIFFERS;
     const struct span rest = {query->path + rule->base_length + 1, level - rule->base_length - 1};
-    return glob_try_path((struct span){pattern, strlen(pattern)}, rest,
-                         folds_case(query->image, rule));
+    return glob_try_path(span_of(pattern), rest, folds_case(query->image, rule));
 }
 
 static bool is_excepted(const struct query *query, const struct policy_rule *deny, size_t level)

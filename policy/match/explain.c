@@ -79,3 +79,13 @@ void describe_denial(struct text *text, const char *home, const struct denial *d
     text_add(text, "\n");
     text->data[text->length - 1] = '\n'; /* even when cut short */
 }
+
+void describe_verdict(struct text *text, const struct policy_image *image, struct denial denial,
+                      struct verdict verdict)
+{
+    char rule[EXPLANATION_SIZE / 2];
+    struct text rule_text = TEXT_IN(rule);
+    describe_rule(&rule_text, image, verdict.rule);
+    denial.rule = rule;
+    describe_denial(text, image_string(image, image->home), &denial);
+}

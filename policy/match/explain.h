@@ -26,6 +26,10 @@ void describe_fix(struct text *text, const char *home, const struct denial *deni
 /* The whole line for the denied program's stderr, with its newline. */
 void describe_denial(struct text *text, const char *home, const struct denial *denial);
 
+/* The same, with the rule that `verdict` names. */
+void describe_verdict(struct text *text, const struct policy_image *image, struct denial denial,
+                      struct verdict verdict);
+
 /* `path` printably, with `home` shortened to "~". */
 void describe_path(struct text *text, const char *home, const char *path);
 

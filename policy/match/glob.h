@@ -2,20 +2,7 @@
  * Matching takes polynomial time and constant stack. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <string.h>
-
-/* A run of bytes that need not end with NUL. */
-struct span {
-    const char *start;
-    size_t length;
-};
-
-static inline bool span_equals(struct span span, const char *string)
-{
-    return strlen(string) == span.length && memcmp(span.start, string, span.length) == 0;
-}
+#include "policy/base/text.h"
 
 /* Takes the first name, and the slash after it, off a relative path. */
 struct span span_take_name(struct span *path);

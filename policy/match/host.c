@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "policy/match/glob.h"
+
 #define NO_MATCH (-1)
 #define EXACT 1000000 /* above the length of any suffix, prefix or path */
 
@@ -13,11 +15,6 @@ struct subject {
     struct span socket;
     uint16_t port; /* 0 matches only rules without a port */
 };
-
-static struct span span_of(const char *string)
-{
-    return (struct span){string, strlen(string)};
-}
 
 /* A rule for a directory covers the sockets beneath it, and the nearest rule decides. */
 static long match_socket(struct span pattern, struct span socket)

@@ -1,7 +1,7 @@
 /* The syntax of network rules and targets. */
 #pragma once
 
-#include "policy/match/address.h"
+#include "policy/base/address.h"
 
 #define HOST_NAME_SIZE 254 /* the longest name in DNS, and a NUL */
 

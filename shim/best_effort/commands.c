@@ -8,6 +8,7 @@
 #include "shim/best_effort/check.h"
 #include "shim/best_effort/report.h"
 #include "shim/best_effort/resolve.h"
+#include "shim/memory.h"
 #include "shim/scratch.h"
 #include "shim/state.h"
 
@@ -32,6 +33,8 @@ static void warn_if_unchecked(struct inspection *work)
 int check_command_name(const char *call, const char *program, char *const argv[])
 {
     static const char *const no_words[] = {NULL};
+    if (!can_read_string(program) || !can_read_words(argv))
+        return -EFAULT;
     const struct verdict verdict =
         decide_command(shim.image, program, argv ? (const char *const *)argv : no_words);
     return report_decision(

@@ -7,6 +7,7 @@
 #include "shim/best_effort/check.h"
 #include "shim/best_effort/report.h"
 #include "shim/best_effort/resolve.h"
+#include "shim/memory.h"
 #include "shim/scratch.h"
 #include "shim/state.h"
 
@@ -84,8 +85,8 @@ static int refuse_unresolved(int error, const char *call, const char *path, unsi
 static int resolve_for(struct resolution *target, const char *call, int directory, const char *path,
                        unsigned use)
 {
-    if (!target)
-        return -ENOMEM;
+    if (!target || !can_read_string(path))
+        return target ? -EFAULT : -ENOMEM;
     return refuse_unresolved(resolve_path(target, directory, path, !(use & USE_LINK_ITSELF)), call,
                              path, use);
 }
@@ -127,7 +128,7 @@ int check_change_at(const char *call, int directory, const char *path, int flags
 {
     if (shim_mode() != SHIM_ALONE)
         return 0;
-    if (!path || !*path)
+    if (!path || (can_read(path, 1) && !*path))
         return directory == AT_FDCWD ? check_path(call, directory, ".", USE_CHANGE)
                                      : check_descriptor(call, directory);
     return check_path(call, directory, path,

@@ -266,8 +266,7 @@ static bool has_name(const struct host_names *names, const char *wanted)
 void remember_host(const char *name, int family, const void *address_bytes)
 {
     struct address address;
-    if (shim.mode != SHIM_ALONE || !name ||
-        address_parse((struct span){name, strlen(name)}, &address))
+    if (shim.mode != SHIM_ALONE || !name || address_parse(span_of(name), &address))
         return;
     const int saved = errno;
     char marker[MARKER_SIZE];

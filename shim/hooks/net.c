@@ -5,6 +5,8 @@
 
 #include "shim/hook.h"
 #include "shim/hooks/shared.h"
+#include "shim/memory.h"
+#include "shim/state.h"
 
 static bool is_nonblocking(int fd)
 {
@@ -61,7 +63,9 @@ HOOK_VARIANT(sendto, NOCANCEL);
 HOOK(ssize_t, sendmsg, int fd, const struct msghdr *message, int flags)
 {
     return FORWARD_BLOCKING(
-        message ? check_address("sendmsg", fd, message->msg_name, message->msg_namelen) : 0,
+        shim_mode() == SHIM_ALONE && can_read(message, sizeof(*message))
+            ? check_address("sendmsg", fd, message->msg_name, message->msg_namelen)
+            : 0,
         REAL(sendmsg)(fd, message, flags), send_was_stray(fd, flags));
 }
 HOOK_VARIANT(sendmsg, NOCANCEL);

@@ -32,6 +32,12 @@ long raw_open(const struct open_request *request, long tag)
     return raw_cancellable(&call, tag);
 }
 
+bool system_can_read(uintptr_t page)
+{
+    /* The kernel fetches the set before it finds that there is no such way of applying it. */
+    return raw_call(&(struct raw_call){SYS_rt_sigprocmask, {-1, (long)page, 0, 8}}, 0) != -EFAULT;
+}
+
 int system_open_plain(const char *path, int flags, mode_t mode)
 {
     const struct raw_call call = {SYS_openat,

@@ -6,6 +6,7 @@
 
 #include "policy/base/path.h"
 #include "policy/match/explain.h"
+#include "shim/memory.h"
 #include "shim/notice.h"
 #include "shim/scratch.h"
 #include "shim/state.h"
@@ -70,6 +71,8 @@ static bool floor_seems_to_grant(const char *path)
 
 static bool should_tag(int directory, const char *path)
 {
+    if (!can_read_string(path))
+        return false;
     if (*path == '/')
         return strcmp(path, "/dev/null") == 0 || floor_seems_to_grant(path);
     if (guess_delay > 0) {
@@ -86,7 +89,7 @@ static bool should_tag(int directory, const char *path)
 long helper_change(const struct raw_call *call, int directory, const char *path,
                    long (*make)(const struct raw_call *call, long tag))
 {
-    if (shim.link & LINK_TAG_WRITES && path && should_tag(directory, path)) {
+    if (shim.link & LINK_TAG_WRITES && should_tag(directory, path)) {
         const long result = make(call, LINK_TAG);
         if (result != -EACCES && result != -EXDEV)
             return result;

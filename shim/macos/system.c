@@ -131,3 +131,11 @@ void system_note_writing(int fd)
 {
     (void)fd;
 }
+
+bool system_can_read(uintptr_t page)
+{
+    const int saved = errno;
+    const bool is_readable = access((const char *)page, F_OK) == 0 || errno != EFAULT; /* NOLINT */
+    errno = saved;
+    return is_readable;
+}

@@ -23,9 +23,10 @@ def musl():
         (prefix / "bin").mkdir()
         (prefix / "lib").mkdir()
         shutil.copy(AGENTGUARD, prefix / "bin")
+        shutil.copytree(STAGE / "prefix/libexec", prefix / "libexec")
         parts = ("shim", "shim/hooks", "shim/best_effort", "shim/linux", "policy/match")
         sources = [file for part in parts for file in (SOURCE / part).glob("*.c")]
-        sources += [SOURCE / "policy/base/path.c", SOURCE / "policy/base/text.c"]
+        sources += [SOURCE / f"policy/base/{name}.c" for name in ("address", "path", "text")]
         shared = ["-shared", "-fPIC", "-fvisibility=hidden", '-DAGENTGUARD_INSTALLED_PROGRAM=""']
         library = prefix / "lib/libagentguard.so"
         subprocess.run([*compiler, *shared, *sources, "-o", library], check=True)

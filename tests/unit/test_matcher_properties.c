@@ -24,11 +24,6 @@ static unsigned below(size_t limit)
     return (unsigned)((state >> 33) % limit);
 }
 
-static struct span span_of(const char *string)
-{
-    return (struct span){string, strlen(string)};
-}
-
 /* `count` random pieces, each after `separator`. */
 static char *join(const char *const *pieces, size_t choices, unsigned count, const char *separator)
 {

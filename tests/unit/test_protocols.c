@@ -1,11 +1,15 @@
 /* The parsers for DNS, TLS ClientHellos and proxy requests. */
 #include <criterion/criterion.h>
+#include <errno.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "tools/monitor/net/dns.h"
+#include "policy/protocol/service.h"
+#include "tools/netd/dns.h"
 #include "tools/netd/hello.h"
-#include "tools/netd/proxy.h"
+#include "tools/netd/http.h"
+#include "tools/netd/netd.h"
 
 #define BYTES(literal) (const uint8_t *)(literal), sizeof(literal) - 1
 #define QUERY_HEADER "\0\7\1\0\0\1\0\0\0\0\0\0"
@@ -16,7 +20,9 @@ Test(dns, a_query_is_rebuilt_from_its_question)
 {
     struct dns_question question;
     uint8_t rebuilt[DNS_QUERY_SIZE];
-    cr_assert(dns_parse_query(BYTES(QUERY_HEADER QUESTION "extra"), &question));
+    cr_expect_not(dns_parse_query(BYTES(QUERY_HEADER QUESTION "extra"), &question));
+    cr_assert(dns_parse_query(
+        BYTES("\0\7\1\0\0\1\0\1\0\0\0\0" QUESTION RECORD("\0", "\20", "\5extra")), &question));
     cr_expect_str_eq(question.name, "a.test");
     cr_assert_eq(dns_write_query(&question, rebuilt), sizeof(QUERY_HEADER QUESTION) - 1);
     cr_expect_arr_eq(rebuilt, QUERY_HEADER QUESTION, sizeof(QUERY_HEADER QUESTION) - 1);
@@ -127,32 +133,44 @@ Test(http, the_head_names_only_the_checked_host)
                            "Connection: close\r\n\r\n");
 }
 
-static bool permits_port(const struct proxy *proxy, const struct proxy_question *question,
-                         struct text *why)
+static void *be_netd(void *channel)
 {
-    text_add(why, "no");
-    return question->destination.port == ((const struct endpoint *)proxy->context)->port;
+    netd_run(*(const int *)channel);
+    return NULL;
 }
 
-static void expect_tunnel(const struct proxy *proxy, uint16_t port, const char *status)
+/* Plays the monitor, which answers with `server` or else refuses. */
+static void expect_tunnel(int channel, const struct endpoint *proxy, int server, const char *status)
 {
-    const int fd = endpoint_socket(&proxy->endpoint, SOCK_STREAM);
-    cr_assert_eq(endpoint_connect(fd, &proxy->endpoint), 0);
-    dprintf(fd, "CONNECT 127.0.0.1:%u HTTP/1.1\r\n\r\n", port);
+    const int fd = endpoint_connect(proxy, SOCK_STREAM, 0);
+    dprintf(fd, "CONNECT a.test:443 HTTP/1.1\r\n\r\n");
+    struct netd_message message;
+    cr_assert_eq(message_receive(channel, &message, sizeof(message), NULL, 0), 0);
+    cr_expect(message.kind == NETD_ASK_HOST && message.to.port == 443);
+    cr_expect_str_eq(message.name, "a.test");
+    message.kind = NETD_ANSWER;
+    message.error = server < 0 ? -EACCES : 0;
+    cr_assert_eq(message_send(channel, &message, sizeof(message), &server, server >= 0, 0), 0);
     char response[sizeof("HTTP/1.1 200")] = "";
     recv(fd, response, sizeof(response) - 1, MSG_WAITALL);
     cr_expect_str_eq(response, status);
+    dprintf(fd, "hello");
 }
 
-Test(proxy, goes_to_the_origin_itself_when_it_has_no_parent, .timeout = 20)
+Test(proxy, goes_to_the_origin_itself_when_it_has_no_parent, .timeout = 60)
 {
-    static struct endpoint allowed, other;
-    allowed.address = other.address = address_from_ipv4("\177\0\0\1");
-    const int origin = endpoint_listen(&allowed, SOCK_STREAM);
-    cr_assert_geq(endpoint_listen(&other, SOCK_STREAM), 0);
-    static struct proxy proxy = {.permits = permits_port, .context = &allowed};
-    cr_assert(origin >= 0 && proxy_open(&proxy) == 0 && proxy_start(&proxy) == 0);
-    expect_tunnel(&proxy, other.port, "HTTP/1.1 403");
-    expect_tunnel(&proxy, allowed.port, "HTTP/1.1 200");
-    cr_expect_geq(accept_next(origin), 0);
+    static int ends[2];
+    struct endpoint origin = {.address = address_from_ipv4("\177\0\0\1")}, proxy = origin;
+    const int serving = endpoint_listen(&origin, SOCK_STREAM);
+    const int listener = endpoint_listen(&proxy, SOCK_STREAM);
+    pthread_t thread;
+    cr_assert_eq(socketpair(AF_UNIX, SOCK_DGRAM, 0, ends), 0);
+    cr_assert_eq(pthread_create(&thread, NULL, be_netd, &ends[1]), 0);
+    const struct netd_message order = {.kind = NETD_SERVE_PROXY};
+    cr_assert_eq(message_send(ends[0], &order, sizeof(order), &listener, 1, 0), 0);
+    expect_tunnel(ends[0], &proxy, -1, "HTTP/1.1 403");
+    expect_tunnel(ends[0], &proxy, endpoint_connect(&origin, SOCK_STREAM, 0), "HTTP/1.1 200");
+    char first[sizeof("hello")] = "";
+    recv(accept(serving, NULL, NULL), first, sizeof(first) - 1, MSG_WAITALL);
+    cr_expect_str_eq(first, "hello");
 }

@@ -58,9 +58,10 @@ struct run_outcome {
     char *log;       /* the log that was written, to be freed; or NULL */
 };
 
-/* Runs options->operands under the helper. Returns 0, or the exit status (125 to 127) to end with
- * if the command did not run; the cause has then been printed. */
-int run_guarded(const struct options *options, enum run_mode mode, struct run_outcome *outcome);
+/* Runs options->operands under a monitor that is a child, so that this process can go on to read
+ * the log. Returns 0 if the command ran. Otherwise the cause has been printed, and it exits or
+ * returns the status to. */
+int run_watched(const struct options *options, enum run_mode mode, struct run_outcome *outcome);
 
 /* Ends this process as the command ended: with its status, or by its signal. */
 _Noreturn void exit_like(int wait_status);

@@ -174,7 +174,7 @@ static int learn_from_run(const struct options *options, const char *output)
 {
     say("learning: nothing is being enforced");
     struct run_outcome outcome = {0};
-    const int failure = run_guarded(options, MODE_LEARN, &outcome);
+    const int failure = run_watched(options, MODE_LEARN, &outcome);
     if (failure)
         return failure;
     AUTO_FREE char *log = outcome.log;

@@ -1,9 +1,9 @@
+#include <getopt.h>
 #include <stddef.h>
 #include <string.h>
 
 #include "policy/base/cleanup.h"
 #include "policy/base/text.h"
-#include "policy/match/glob.h"
 #include "tools/cli/cli.h"
 #include "tools/record/message.h"
 
@@ -16,9 +16,9 @@ enum option_kind {
     DENY_RULE,
 };
 
-struct option {
+struct known_option {
     const char *name;
-    const char *short_name;
+    char letter;
     unsigned groups;
     enum option_kind kind;
     size_t target; /* an offset into struct options, or for a rule its enum policy_op */
@@ -26,42 +26,33 @@ struct option {
 
 #define FIELD(name) offsetof(struct options, name)
 
-static const struct option known[] = {
-    {"--policy", "-p", OPTIONS_POLICY, LIST, FIELD(policy.policy_files)},
-    {"--preset", "-t", OPTIONS_POLICY, VALUE, FIELD(policy.preset)},
-    {"--allow-read", "", OPTIONS_POLICY, ALLOW_RULE, POLICY_READ},
-    {"--deny-read", "", OPTIONS_POLICY, DENY_RULE, POLICY_READ},
-    {"--allow-write", "", OPTIONS_POLICY, ALLOW_RULE, POLICY_WRITE},
-    {"--deny-write", "", OPTIONS_POLICY, DENY_RULE, POLICY_WRITE},
-    {"--allow-net", "", OPTIONS_POLICY, ALLOW_RULE, POLICY_NET},
-    {"--deny-net", "", OPTIONS_POLICY, DENY_RULE, POLICY_NET},
-    {"--allow-listen", "", OPTIONS_POLICY, ALLOW_RULE, POLICY_LISTEN},
-    {"--allow-run", "", OPTIONS_POLICY, ALLOW_RULE, POLICY_RUN},
-    {"--deny-run", "", OPTIONS_POLICY, DENY_RULE, POLICY_RUN},
-    {"--allow-env", "", OPTIONS_POLICY, ALLOW_RULE, POLICY_ENV},
-    {"--deny-env", "", OPTIONS_POLICY, DENY_RULE, POLICY_ENV},
-    {"--log", "", OPTIONS_RUN | OPTIONS_OUTPUT, VALUE, FIELD(log)},
-    {"--quiet", "-q", OPTIONS_RUN | OPTIONS_OUTPUT, SWITCH, FIELD(quiet)},
-    {"--argv0", "", OPTIONS_RUN | OPTIONS_OUTPUT, VALUE, FIELD(argv0)},
-    {"--worktree", "", OPTIONS_WORKTREE, OPTIONAL_VALUE, FIELD(worktree)},
-    {"--best-effort", "", OPTIONS_RUN, SWITCH, FIELD(best_effort)},
-    {"--output", "-o", OPTIONS_OUTPUT, VALUE, FIELD(output)},
-    {"--from", "", OPTIONS_FROM, LIST, FIELD(from)},
-    {"--json", "", OPTIONS_JSON, SWITCH, FIELD(json)},
-    {"--html", "", OPTIONS_HTML, SWITCH, FIELD(html)},
-    {"--seatbelt", "", OPTIONS_SEATBELT, SWITCH, FIELD(seatbelt)},
+static const struct known_option known[] = {
+    {"policy", 'p', OPTIONS_POLICY, LIST, FIELD(policy.policy_files)},
+    {"preset", 't', OPTIONS_POLICY, VALUE, FIELD(policy.preset)},
+    {"allow-read", 0, OPTIONS_POLICY, ALLOW_RULE, POLICY_READ},
+    {"deny-read", 0, OPTIONS_POLICY, DENY_RULE, POLICY_READ},
+    {"allow-write", 0, OPTIONS_POLICY, ALLOW_RULE, POLICY_WRITE},
+    {"deny-write", 0, OPTIONS_POLICY, DENY_RULE, POLICY_WRITE},
+    {"allow-net", 0, OPTIONS_POLICY, ALLOW_RULE, POLICY_NET},
+    {"deny-net", 0, OPTIONS_POLICY, DENY_RULE, POLICY_NET},
+    {"allow-listen", 0, OPTIONS_POLICY, ALLOW_RULE, POLICY_LISTEN},
+    {"allow-run", 0, OPTIONS_POLICY, ALLOW_RULE, POLICY_RUN},
+    {"deny-run", 0, OPTIONS_POLICY, DENY_RULE, POLICY_RUN},
+    {"allow-env", 0, OPTIONS_POLICY, ALLOW_RULE, POLICY_ENV},
+    {"deny-env", 0, OPTIONS_POLICY, DENY_RULE, POLICY_ENV},
+    {"log", 0, OPTIONS_RUN | OPTIONS_OUTPUT, VALUE, FIELD(log)},
+    {"quiet", 'q', OPTIONS_RUN | OPTIONS_OUTPUT, SWITCH, FIELD(quiet)},
+    {"argv0", 0, OPTIONS_RUN | OPTIONS_OUTPUT, VALUE, FIELD(argv0)},
+    {"worktree", 0, OPTIONS_WORKTREE, OPTIONAL_VALUE, FIELD(worktree)},
+    {"best-effort", 0, OPTIONS_RUN, SWITCH, FIELD(best_effort)},
+    {"output", 'o', OPTIONS_OUTPUT, VALUE, FIELD(output)},
+    {"from", 0, OPTIONS_FROM, LIST, FIELD(from)},
+    {"json", 0, OPTIONS_JSON, SWITCH, FIELD(json)},
+    {"html", 0, OPTIONS_HTML, SWITCH, FIELD(html)},
+    {"seatbelt", 0, OPTIONS_SEATBELT, SWITCH, FIELD(seatbelt)},
 };
 
-static const struct option *find_option(struct span name)
-{
-    for (size_t i = 0; i < ARRAY_LENGTH(known); i++) {
-        if (span_equals(name, known[i].name) || span_equals(name, known[i].short_name))
-            return &known[i];
-    }
-    return NULL;
-}
-
-static void store(struct options *options, const struct option *option, const char *value)
+static void store(struct options *options, const struct known_option *option, const char *value)
 {
     void *field = (char *)options + option->target;
     struct policy_request *policy = &options->policy;
@@ -79,48 +70,57 @@ static void store(struct options *options, const struct option *option, const ch
     }
 }
 
-/* Returns how many words the option at argv[0] takes up, or a negative errno. */
-static int parse_option(const char *command, char **argv, unsigned groups, struct options *options)
+/* `code` is what getopt_long() made of `word`. It takes abbreviations and clusters, which a later
+ * option would make ambiguous, so the word must spell the option out. */
+static int take_option(const char *command, const char *word, int code, unsigned groups,
+                       struct options *options)
 {
-    if (strcmp(argv[0], "--help") == 0 || strcmp(argv[0], "-h") == 0) {
+    if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
         print_usage(stdout);
         exit(0);
     }
-    const struct span name = {argv[0], strcspn(argv[0], "=")};
-    const struct option *option = find_option(name);
-    if (!option || !(option->groups & groups)) {
-        say("%s has no option %.*s; see agentguard --help", command, (int)name.length, name.start);
+    const size_t length = strcspn(word, "=");
+    const struct known_option *option = known;
+    while (option < known + ARRAY_LENGTH(known) &&
+           !(word[1] == '-' ? span_equals((struct span){word + 2, length - 2}, option->name)
+                            : length == 2 && word[1] == option->letter))
+        option++;
+    if (option == known + ARRAY_LENGTH(known) || !(option->groups & groups)) {
+        say("%s has no option %.*s; see agentguard --help", command, (int)length, word);
         return -EINVAL;
     }
-    const char *attached = argv[0][name.length] ? argv[0] + name.length + 1 : NULL;
-    const bool needs_value = option->kind != SWITCH && option->kind != OPTIONAL_VALUE;
-    const char *value = attached || !needs_value ? attached : argv[1];
-    if (option->kind == SWITCH ? value != NULL
-                               : needs_value && (!value || (!attached && !strcmp(value, "--")))) {
-        say("%s %s", option->name, needs_value ? "needs a value" : "takes no value");
+    const char *value = word[length] ? word + length + 1 : optarg;
+    if (option->kind == SWITCH ? word[length]
+                               : code == '?' || (!word[length] && value && !strcmp(value, "--"))) {
+        say("--%s %s", option->name, option->kind == SWITCH ? "takes no value" : "needs a value");
         return -EINVAL;
     }
     store(options, option, value);
-    return needs_value && !attached ? 2 : 1;
+    return 0;
 }
 
 int options_parse(int argc, char **argv, unsigned groups, struct options *options)
 {
-    options->operands = must_allocate((size_t)argc * sizeof(char *));
-    size_t count = 0;
-    bool in_options = true;
-    for (int i = 1, used = 1; i < argc; i += used) {
-        used = 1;
-        if (in_options && strcmp(argv[i], "--") == 0) {
-            in_options = false;
-        } else if (in_options && argv[i][0] == '-' && argv[i][1]) {
-            if ((used = parse_option(argv[0], argv + i, groups, options)) < 0)
-                return used;
-        } else {
-            options->operands[count++] = argv[i];
-            in_options &= (groups & OPTIONS_ANYWHERE) != 0;
-        }
+    struct option table[ARRAY_LENGTH(known) + 1] = {0};
+    for (size_t i = 0; i < ARRAY_LENGTH(known); i++)
+        table[i] = (struct option){known[i].name, .has_arg = known[i].kind == SWITCH ? no_argument
+                                                             : known[i].kind == OPTIONAL_VALUE
+                                                                 ? optional_argument
+                                                                 : required_argument};
+    char **operand = options->operands = must_allocate((size_t)argc * sizeof(char *));
+    opterr = 0;
+    for (optind = 1; optind < argc;) {
+        const char *word = argv[optind];
+        optarg = NULL;
+        const int code = getopt_long(argc, argv, "+p:t:o:q", table, NULL);
+        if (code != -1 && take_option(argv[0], word, code, groups, options) < 0)
+            return -EINVAL;
+        if (code == -1 && (!(groups & OPTIONS_ANYWHERE) || strcmp(word, "--") == 0))
+            break;
+        if (code == -1)
+            *operand++ = argv[optind++];
     }
+    memcpy(operand, argv + optind, (size_t)(argc - optind) * sizeof(char *));
     return 0;
 }
 

@@ -1,6 +1,8 @@
 /* `agentguard run`, and the part of it that `trace` and `learn` share. */
+#include <limits.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
@@ -20,15 +22,11 @@
 static const char *const mode_names[] = {"enforce", "trace", "learn"};
 
 static void say_denied(const struct policy_image *image, struct denial denial,
-                       const struct policy_rule *rule)
+                       struct verdict verdict)
 {
-    char rule_line[EXPLANATION_SIZE / 2];
-    struct text rule_text = TEXT_IN(rule_line);
-    describe_rule(&rule_text, image, rule);
-    denial.rule = rule_line;
     char line[EXPLANATION_SIZE];
     struct text text = TEXT_IN(line);
-    describe_denial(&text, image_string(image, image->home), &denial);
+    describe_verdict(&text, image, denial, verdict);
     (void)fputs(line, stderr);
 }
 
@@ -41,12 +39,12 @@ static bool may_start(const struct sandbox_job *job)
         AUTO_FREE char *line = command_line(argv, EXPLANATION_SIZE / 4);
         const char *obstacle = command_obstacle(job->program);
         const char *remedy = obstacle ? "" : image_string(image, verdict.rule->text);
-        say_denied(image, (struct denial){POLICY_RUN, line, NULL, obstacle, remedy}, verdict.rule);
+        say_denied(image, (struct denial){POLICY_RUN, line, NULL, obstacle, remedy}, verdict);
         return false;
     }
     AUTO_FREE char *path = realpath(job->program, NULL);
     if (path && !(verdict = decide_path(image, POLICY_READ, path)).allowed)
-        say_denied(image, (struct denial){.op = POLICY_READ, .target = path}, verdict.rule);
+        say_denied(image, (struct denial){.op = POLICY_READ, .target = path}, verdict);
     return verdict.allowed;
 }
 
@@ -146,7 +144,8 @@ static int record_job(const struct options *options, enum run_mode mode, struct 
     return status;
 }
 
-int run_guarded(const struct options *options, enum run_mode mode, struct run_outcome *outcome)
+static int run_guarded(const struct options *options, enum run_mode mode,
+                       struct run_outcome *outcome)
 {
     *outcome = (struct run_outcome){0};
     char **argv = options->operands;
@@ -204,6 +203,42 @@ static int run_to_the_end(const struct options *options)
     if (status != 0)
         return status;
     exit_like(outcome.wait_status);
+}
+
+/* What a child that becomes the monitor leaves for its parent. */
+static struct handover {
+    enum run_mode mode;
+    bool has_run;
+    char log[PATH_MAX];
+} * handover;
+
+static int watch_to_the_end(const struct options *options)
+{
+    struct run_outcome outcome;
+    const int status = run_guarded(options, handover->mode, &outcome);
+    if (status != 0)
+        return status;
+    (void)snprintf(handover->log, sizeof(handover->log), "%s", outcome.log ?: "");
+    free(outcome.log);
+    handover->has_run = true;
+    exit_like(outcome.wait_status);
+}
+
+int run_watched(const struct options *options, enum run_mode mode, struct run_outcome *outcome)
+{
+    handover =
+        mmap(NULL, sizeof(*handover), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (handover != MAP_FAILED)
+        handover->mode = mode;
+    const int status = handover == MAP_FAILED ? -errno : stay_unconfined(watch_to_the_end, options);
+    if (status < 0) {
+        say("cannot run the command: %s", strerror(-status));
+        return EXIT_GUARD_FAILED;
+    }
+    if (!handover->has_run)
+        exit_like(status);
+    *outcome = (struct run_outcome){status, *handover->log ? must_copy(handover->log) : NULL};
+    return 0;
 }
 
 static int run_in_worktree(struct options *options)

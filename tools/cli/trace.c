@@ -32,7 +32,7 @@ int command_trace(int argc, char **argv)
 
     say("tracing: nothing is being enforced");
     struct run_outcome outcome = {0};
-    const int failure = run_guarded(&options, MODE_TRACE, &outcome);
+    const int failure = run_watched(&options, MODE_TRACE, &outcome);
     if (failure)
         return failure;
     if (outcome.log && !options.quiet)

@@ -10,7 +10,7 @@
 #include "policy/base/text.h"
 
 static const int passed_signals[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
-                                     SIGUSR2, SIGTSTP, SIGCONT, SIGWINCH};
+                                     SIGUSR2, SIGALRM, SIGTSTP, SIGCONT, SIGWINCH};
 
 static volatile pid_t child;
 

@@ -14,11 +14,6 @@ struct location {
     char pattern[PATH_MAX]; /* the glob beneath it, or "" */
 };
 
-static struct span span_of(const char *string)
-{
-    return (struct span){string, strlen(string)};
-}
-
 static void follow_symlinks(char path[PATH_MAX])
 {
     char resolved[PATH_MAX];

@@ -140,8 +140,7 @@ static bool is_safe_glob(const struct folding *folding, const struct level *leve
     for (const struct dirent *entry; (entry = next_entry(listing));) {
         const char *name = entry->d_name;
         if (is_covered(folding, level->node, name) ||
-            !glob_match_name((struct span){glob, strlen(glob)}, (struct span){name, strlen(name)},
-                             false))
+            !glob_match_name(span_of(glob), span_of(name), false))
             continue;
         const node_id id = tree_find(&folding->digest->files, level->node, name);
         AUTO_FREE char *path = must_format("%s/%s", level->node ? level->path : "", name);

@@ -4,7 +4,6 @@
 
 #include "policy/base/cleanup.h"
 #include "policy/base/text.h"
-#include "policy/json/encoding.h"
 #include "policy/json/json.h"
 
 #define NEW_POLICY \

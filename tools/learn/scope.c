@@ -37,8 +37,7 @@ static bool matches_any(const char *path, const char *const globs[], size_t coun
 {
     for (size_t i = 0; i < count; i++) {
         if (strncmp(path, globs[i], 3) == 0 && /* None has a wildcard that early. */
-            glob_match_path((struct span){globs[i], strlen(globs[i])},
-                            (struct span){path, strlen(path)}, false))
+            glob_match_path((struct span){globs[i], strlen(globs[i])}, span_of(path), false))
             return true;
     }
     return false;

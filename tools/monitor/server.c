@@ -185,6 +185,11 @@ int server_start(struct session *session)
     return pass_role_on();
 }
 
+bool server_has_finished(void)
+{
+    return server.has_finished;
+}
+
 void server_finish(void)
 {
     server.has_finished = true;

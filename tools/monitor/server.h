@@ -34,6 +34,7 @@ bool server_watch(void);
 
 /* Lets no handler start, and gives those at work a moment to finish. */
 void server_finish(void);
+bool server_has_finished(void);
 
 bool server_is_waiting(uint64_t call_id);
 

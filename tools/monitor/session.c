@@ -24,6 +24,8 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for the notices */
 static struct strings notices;
 static bool is_said[MAX_NOTICES];
 
+/* Shared by all who use the recorder, until the run ends. */
+static pthread_rwlock_t running = PTHREAD_RWLOCK_INITIALIZER;
 static pthread_mutex_t refreshing = PTHREAD_MUTEX_INITIALIZER;
 static struct old_image {
     const struct policy_image *image;
@@ -81,6 +83,7 @@ void session_notice(struct session *session, const char *format, ...)
 void session_end(struct session *session)
 {
     (void)begin_refresh();
+    pthread_rwlock_wrlock(&running);
     pthread_mutex_lock(&lock);
     session->policy->keep_images = true;
     for (size_t i = 0; i < notices.count; i++) {
@@ -129,9 +132,18 @@ char *session_record(const struct session *session, struct event event, struct v
             event.reason = event.reason ?: fixed_rule_reason;
         }
     }
+    pthread_rwlock_rdlock(&running);
     recorder_add(session->recorder, &event);
+    pthread_rwlock_unlock(&running);
     const bool is_told = !verdict.allowed && (session->facts & WHEN_ENFORCING) && !session->quiet;
     return is_told && notes_is_news(event.pid, event.target) ? explain(image, &event) : NULL;
+}
+
+void session_flush(const struct session *session)
+{
+    pthread_rwlock_rdlock(&running);
+    recorder_flush(session->recorder);
+    pthread_rwlock_unlock(&running);
 }
 
 bool call_permits(struct call *call, struct event event, struct verdict verdict)

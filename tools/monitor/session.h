@@ -44,10 +44,12 @@ const struct policy_image *session_image_of(const struct session *session,
  * stderr, to be freed, or NULL if it is not to be told. */
 char *session_record(const struct session *session, struct event event, struct verdict verdict);
 
+void session_flush(const struct session *session);
+
 /* A line for the user: now if the terminal can take it, or else at exit. Any thread may call it. */
 void session_notice(struct session *session, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
-/* Says the notices that were held back. Threads that are still at work leave the policy alone from
- * now on, so that the caller can close it. */
+/* Says the notices that were held back. Threads that are still at work leave the policy and the
+ * recorder alone from now on, so that the caller can close them. */
 void session_end(struct session *session);

@@ -35,7 +35,7 @@ static void *write_log(void *argument)
 {
     for (struct session *session = argument;; nanosleep(&tick, NULL)) {
         ring_drain(session);
-        recorder_flush(session->recorder);
+        session_flush(session);
     }
     return NULL;
 }

@@ -1,6 +1,5 @@
 #include "tools/netd/hello.h"
 
-#include <poll.h>
 #include <string.h>
 
 #include "policy/base/cleanup.h"
@@ -72,19 +71,4 @@ enum hello hello_parse(const void *data, size_t length, char name[HOST_NAME_SIZE
             return type == MESSAGE_CLIENT_HELLO ? parse_body(body, name) : HELLO_UNNAMED;
     }
     return HELLO_INCOMPLETE;
-}
-
-enum hello hello_await(struct stream *client, struct stream *server, char name[HOST_NAME_SIZE])
-{
-    for (;;) {
-        const enum hello hello = hello_parse(client->data, client->length, name);
-        if (hello != HELLO_INCOMPLETE)
-            return hello;
-        if (server->length > 0 || client->length == sizeof(client->data))
-            return HELLO_UNNAMED;
-        struct pollfd waits[] = {{.fd = client->fd, .events = POLLIN},
-                                 {.fd = server->fd, .events = POLLIN}};
-        if (poll(waits, 2, -1) > 0 && stream_fill(waits[0].revents ? client : server) <= 0)
-            return HELLO_INCOMPLETE;
-    }
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "policy/match/host_pattern.h"
-#include "tools/netd/stream.h"
 
 enum hello {
     HELLO_INCOMPLETE,
@@ -12,7 +11,3 @@ enum hello {
 
 /* `data` is the start of a connection; the hello may span records. */
 enum hello hello_parse(const void *data, size_t length, char name[HOST_NAME_SIZE]);
-
-/* Reads from `client`, keeping the bytes, until its hello is whole. A `server` that speaks first
- * does not speak TLS. HELLO_INCOMPLETE means that one side went away. */
-enum hello hello_await(struct stream *client, struct stream *server, char name[HOST_NAME_SIZE]);

@@ -89,7 +89,8 @@ size_t http_head_length(struct span data)
     return 0;
 }
 
-bool http_parse_authority(struct span text, uint16_t default_port, struct authority *out)
+/* host[:port]. With a `default_port` of 0 the port is required. */
+static bool parse_authority(struct span text, uint16_t default_port, struct authority *out)
 {
     const bool bracketed = take_word(&text, "[");
     struct span host = take_until(&text, bracketed ? "]" : ":");
@@ -158,7 +159,7 @@ const char *http_parse_request(struct span head, struct http_request *out)
         return "this is a proxy: use CONNECT, or an absolute http:// URL";
     out->authority = take_until(&target, out->is_connect ? "" : "/?");
     out->path = target;
-    if (!http_parse_authority(out->authority, out->is_connect ? 0 : HTTP_PORT, &out->target))
+    if (!parse_authority(out->authority, out->is_connect ? 0 : HTTP_PORT, &out->target))
         return "the host or port is not valid";
     return parse_fields(head, out);
 }

@@ -23,9 +23,6 @@ struct http_request {
 /* The length of the head with its empty line, or 0 if that has not arrived. */
 size_t http_head_length(struct span data);
 
-/* host[:port]. With a `default_port` of 0 the port is required. */
-bool http_parse_authority(struct span text, uint16_t default_port, struct authority *out);
-
 /* `head` is as long as http_head_length() said. Returns NULL, or what is wrong. */
 const char *http_parse_request(struct span head, struct http_request *out);
 

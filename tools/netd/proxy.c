@@ -1,251 +1,322 @@
-#include "tools/netd/proxy.h"
-
-#include <netdb.h>
-#include <poll.h>
+/* The filtering proxy (CONNECT and plain HTTP, streamed, with no time limit) and the relay that
+ * checks a ClientHello. A connection passes on only what its phase has looked at. */
+#include <netinet/tcp.h>
 #include <stdio.h>
-#include <string.h>
-#include <strings.h>
 
 #include "policy/base/cleanup.h"
-#include "policy/match/explain.h"
-#include "tools/netd/exchange.h"
+#include "policy/base/memory.h"
+#include "tools/netd/flow.h"
 #include "tools/netd/hello.h"
+#include "tools/netd/http.h"
+#include "tools/netd/netd.h"
 
-#define DEFAULT_PROXY_PORT 80
-#define ADDED_FIELDS_SIZE 512
-#define DRAIN_MS 1000
-#define CONNECTION_LIMIT 1024 /* at a time; each takes a thread and two descriptors */
+#define DRAIN_TIME 1.0        /* seconds */
+#define CONNECTION_LIMIT 1024 /* to the proxy, at a time */
+
+struct connection;
+/* Called whenever nothing of the client's is waiting to be sent. Returns whether it got further. */
+typedef bool phase_function(struct connection *connection);
 
 struct connection {
-    const struct proxy *proxy;
-    uint16_t client_port;
-    struct http_request request; /* Its spans last until the head is dropped from `client`. */
-    char why[EXPLANATION_SIZE];
-    struct stream client, server;
+    struct asker asker;
+    struct netd_message question;
+    phase_function *phase; /* NULL while the monitor is asked */
+    bool is_counted;
+    ev_timer drain;
+    struct http_request request; /* Its spans last until the head is dropped. */
+    struct flow up, down;
 };
 
-static _Atomic size_t connection_count; /* of all proxies together */
+static size_t connection_count;
 
-static void answer(const struct connection *connection, const char *status, const char *body)
-{
-    char response[EXPLANATION_SIZE + ADDED_FIELDS_SIZE];
-    snprintf(response, sizeof(response),
-             "HTTP/1.1 %s\r\nContent-Type: text/plain; charset=utf-8\r\nContent-Length: %zu\r\n"
-             "X-Content-Type-Options: nosniff\r\nConnection: close\r\n\r\n%s",
-             status, strlen(body), body);
-    send_all(connection->client.fd, response, strlen(response));
-}
+static void drive(struct connection *connection);
 
-static void fail(struct connection *connection, const char *status, const char *problem)
+static void finish(struct connection *connection, bool resets)
 {
-    snprintf(connection->why, sizeof(connection->why), "agentguard: proxy: %s\n", problem);
-    answer(connection, status, connection->why);
-}
-
-static bool ask(struct connection *connection, struct proxy_question question)
-{
-    question.client_port = connection->client_port;
-    question.destination.port = connection->request.target.port;
-    struct text why = TEXT_IN(connection->why);
-    return connection->proxy->permits(connection->proxy, &question, &why);
-}
-
-/* `address` is what the target resolved to, or NULL before it has been resolved. */
-static bool permits_target(struct connection *connection, const struct address *address)
-{
-    const struct authority *target = &connection->request.target;
-    const struct destination destination = {
-        .name = target->is_address ? NULL : target->host,
-        .address = target->is_address ? &target->address : address,
-    };
-    return ask(connection, (struct proxy_question){.destination = destination});
-}
-
-/* Connects to the parent or the origin. -EACCES means that the policy refused every address. */
-static int dial(struct connection *connection)
-{
-    const struct proxy *proxy = connection->proxy;
-    const struct authority *next = proxy->chained ? &proxy->parent : &connection->request.target;
-    struct addrinfo *list;
-    if (getaddrinfo(next->host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &list) != 0)
-        return -EHOSTUNREACH;
-    int result = -EACCES;
-    for (const struct addrinfo *item = list; item && result < 0; item = item->ai_next) {
-        struct socket_name name = {.length = item->ai_addrlen};
-        memcpy(&name.storage, item->ai_addr, item->ai_addrlen);
-        struct endpoint endpoint;
-        if (endpoint_from_name(&name, &endpoint) < 0 ||
-            (!proxy->chained && !permits_target(connection, &endpoint.address)))
-            continue;
-        endpoint.port = next->port;
-        AUTO_CLOSE int fd = endpoint_socket(&endpoint, SOCK_STREAM);
-        result = fd >= 0 && endpoint_connect(fd, &endpoint) == 0 ? TAKE_FD(fd) : -EHOSTUNREACH;
+    for (struct flow *flow = &connection->up; flow;
+         flow = flow == &connection->up ? &connection->down : NULL) {
+        ev_io_stop(netd_loop, &flow->watcher);
+        if (resets) /* so that the peer cannot mistake it for a proper end */
+            setsockopt(flow->watcher.fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
+                       sizeof(struct linger));
+        cleanup_close(&flow->watcher.fd);
     }
-    freeaddrinfo(list);
-    return result;
+    ev_timer_stop(netd_loop, &connection->drain);
+    connection_count -= connection->is_counted;
+    free(connection);
 }
 
-/* The length of the head at the start of `stream`, or 0 if it ends or overflows first. */
-static size_t await_head(struct stream *stream)
+static bool enter(struct connection *connection, phase_function *phase, uint64_t passable)
 {
-    size_t length;
-    while (!(length = http_head_length((struct span){stream->data, stream->length}))) {
-        if (stream_fill(stream) <= 0)
-            return 0;
-    }
-    return length;
+    connection->phase = phase;
+    connection->up.passable = passable;
+    return true;
 }
 
-static int send_head(const struct connection *connection)
+static bool joined(struct connection *connection)
 {
-    const size_t size = STREAM_BUFFER_SIZE + ADDED_FIELDS_SIZE;
-    AUTO_FREE char *buffer = malloc(size);
-    if (!buffer)
-        return -ENOMEM;
-    struct text head = text_in(buffer, size);
-    http_write_request(&head, &connection->request, connection->proxy->chained);
-    return head.truncated ? -E2BIG : send_all(connection->server.fd, head.data, head.length);
-}
-
-/* Until the parent has agreed to the tunnel, it would take the client's bytes for new requests. */
-static bool open_tunnel(struct connection *connection)
-{
-    static const char established[] = "HTTP/1.1 200 Connection established\r\n\r\n";
-    struct stream *server = &connection->server;
-    if (connection->proxy->chained) {
-        const size_t length = await_head(server);
-        if (length == 0) {
-            fail(connection, "502 Bad Gateway", "the parent proxy gave no answer");
-            return false;
-        }
-        if (!http_is_success((struct span){server->data, length})) {
-            shutdown(server->fd, SHUT_WR);
-            exchange_pass_response(server, &connection->client);
-            return false;
-        }
-        stream_drop(server, length);
-    }
-    return send_all(connection->client.fd, established, strlen(established)) == 0;
-}
-
-static bool permits_hello(struct connection *connection)
-{
-    if (!connection->proxy->verify_tls || connection->request.target.is_address)
-        return true;
-    char name[HOST_NAME_SIZE];
-    const enum hello hello = hello_await(&connection->client, &connection->server, name);
-    const struct proxy_question question = {.destination.name = hello == HELLO_NAMED ? name : NULL,
-                                            .from_hello = true,
-                                            .tunnel_name = connection->request.target.host};
-    return hello != HELLO_INCOMPLETE && ask(connection, question);
-}
-
-static void serve(struct connection *connection)
-{
-    struct http_request *request = &connection->request;
-    const size_t length = await_head(&connection->client);
-    const char *problem =
-        length ? http_parse_request((struct span){connection->client.data, length}, request)
-               : "the request's head is unfinished, or longer than 64 KiB";
-    if (problem) {
-        fail(connection, "400 Bad Request", problem);
-        return;
-    }
-    connection->server.fd = permits_target(connection, NULL) ? dial(connection) : -EACCES;
-    if (connection->server.fd == -EACCES) {
-        answer(connection, "403 Forbidden", connection->why);
-        return;
-    }
-    const bool sends_head = connection->proxy->chained || !request->is_connect;
-    if (connection->server.fd < 0 || (sends_head && send_head(connection) < 0)) {
-        fail(connection, "502 Bad Gateway",
-             connection->proxy->chained ? "cannot reach the parent proxy"
-                                        : "cannot reach the host");
-        return;
-    }
-    stream_drop(&connection->client, length);
-    if (!request->is_connect)
-        exchange_run(&connection->client, &connection->server, request);
-    else if (open_tunnel(connection) && permits_hello(connection))
-        streams_join(&connection->client, &connection->server);
-}
-
-/* Closing with unread input resets the connection, and the client could lose our answer. */
-static void drain(struct stream *client)
-{
-    shutdown(client->fd, SHUT_WR);
-    do {
-        client->length = 0;
-    } while (poll(&(struct pollfd){.fd = client->fd, .events = POLLIN}, 1, DRAIN_MS) > 0 &&
-             stream_fill(client) > 0);
-}
-
-static void *run_connection(void *argument)
-{
-    AUTO_FREE struct connection *connection = argument;
-    struct socket_name name = {.length = sizeof(name.storage)};
-    struct endpoint peer;
-    if (getpeername(connection->client.fd, &name.any, &name.length) == 0 &&
-        endpoint_from_name(&name, &peer) == 0)
-        connection->client_port = peer.port;
-    serve(connection);
-    if (connection->server.fd < 0 || !connection->request.is_connect)
-        drain(&connection->client);
-    cleanup_close(&connection->server.fd);
-    connection_count--;
-    close(connection->client.fd);
-    return NULL;
-}
-
-/* On success the job owns the connection. */
-static bool start_connection(struct connection *connection)
-{
-    if (++connection_count <= CONNECTION_LIMIT && start_job(run_connection, connection) == 0)
-        return true;
-    connection_count--;
-    fail(connection, "503 Service Unavailable", "too many connections are open");
+    (void)connection;
     return false;
 }
 
-static void *accept_connections(void *argument)
+/* What follows a body would be a request that nobody checked. Some servers give up on a half-closed
+ * connection, so theirs is closed only at the client's next move. */
+static bool after_request(struct connection *connection)
 {
-    const struct proxy *proxy = argument;
-    for (int fd; (fd = accept_next(proxy->listener)) >= 0;) {
-        struct connection *connection = calloc(1, sizeof(*connection));
-        if (connection) {
-            connection->proxy = proxy;
-            connection->client.fd = fd;
-            connection->server.fd = -1;
-        }
-        if (!connection || !start_connection(connection)) {
-            free(connection);
-            close(fd);
-        }
-    }
-    return NULL;
+    if (connection->up.length > 0 || connection->up.has_ended)
+        flow_close(&connection->up, &connection->down);
+    return false;
 }
 
-int proxy_open(struct proxy *proxy)
+static bool end_request(struct connection *connection)
 {
-    proxy->endpoint = (struct endpoint){.address = address_from_ipv4("\177\0\0\1")};
-    proxy->listener = endpoint_listen(&proxy->endpoint, SOCK_STREAM);
-    return proxy->listener < 0 ? proxy->listener : 0;
+    flow_close(&connection->up, &connection->down);
+    connection->down.passable = FLOW_ALL;
+    return enter(connection, after_request, 0);
 }
 
-int proxy_start(struct proxy *proxy)
+static bool respond(struct connection *connection, const char *status, const char *start,
+                    const char *text)
 {
-    return start_job(accept_connections, proxy);
+    struct flow *down = &connection->down;
+    down->length = (size_t)snprintf(
+        down->data, sizeof(down->data),
+        "HTTP/1.1 %s\r\nContent-Type: text/plain; charset=utf-8\r\nContent-Length: %zu\r\n"
+        "X-Content-Type-Options: nosniff\r\nConnection: close\r\n\r\n%s%s",
+        status, strlen(start) + strlen(text), start, text);
+    down->has_ended = true;
+    return end_request(connection);
 }
 
-bool proxy_parse_url(const char *url, struct authority *out, struct span *credentials)
+#define FAIL(connection, status, problem) \
+    respond(connection, status, "agentguard: proxy: ", problem)
+
+static bool is_stuck(const struct flow *flow)
 {
-    static const char scheme[] = "http://";
-    if (strncasecmp(url, scheme, strlen(scheme)) == 0)
-        url += strlen(scheme);
-    else if (strstr(url, "://"))
+    return flow->has_ended || flow->length >= FLOW_LIMIT;
+}
+
+/* The length of the client's next line with its CRLF; 0 while it is unfinished; -1 if it is bad. */
+static long next_line(const struct flow *up)
+{
+    const char *end = memchr(up->data, '\n', up->length);
+    if (!end)
+        return is_stuck(up) ? -1 : 0;
+    return end > up->data && end[-1] == '\r' ? end + 1 - up->data : -1;
+}
+
+static phase_function chunk_size;
+
+static bool chunk_end(struct connection *connection)
+{
+    const long length = next_line(&connection->up);
+    return length && (length == 2 ? enter(connection, chunk_size, 2) : end_request(connection));
+}
+
+/* They are dropped, as a proxy may. */
+static bool trailers(struct connection *connection)
+{
+    const long length = next_line(&connection->up);
+    if (length > 2)
+        flow_drop(&connection->up, (size_t)length);
+    return length < 0    ? end_request(connection)
+           : length == 2 ? enter(connection, after_request, 2)
+                         : length;
+}
+
+static bool chunk_size(struct connection *connection)
+{
+    const long length = next_line(&connection->up);
+    uint64_t size = 0;
+    if (length <= 0 ||
+        !http_parse_chunk_size((struct span){connection->up.data, (size_t)length - 2}, &size))
+        return length && end_request(connection);
+    return enter(connection, size ? chunk_end : trailers, (uint64_t)length + size);
+}
+
+static bool ask(struct connection *connection, enum netd_kind kind,
+                void (*answered)(struct asker *, const struct netd_message *, int))
+{
+    connection->question.kind = kind;
+    connection->asker.answered = answered;
+    netd_send(&connection->question, &connection->asker);
+    return enter(connection, NULL, 0);
+}
+
+static bool join(struct connection *connection)
+{
+    setsockopt(connection->up.watcher.fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    setsockopt(connection->down.watcher.fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    connection->down.passable = FLOW_ALL;
+    return enter(connection, joined, FLOW_ALL);
+}
+
+static bool abort_tunnel(struct connection *connection)
+{
+    connection->up.is_broken = true;
+    return enter(connection, joined, 0);
+}
+
+static void on_hello_decided(struct asker *asker, const struct netd_message *answer, int fd)
+{
+    (void)fd;
+    struct connection *connection = (struct connection *)asker;
+    (answer->error ? abort_tunnel : join)(connection);
+    drive(connection);
+}
+
+/* A server that speaks first does not speak TLS. */
+static bool hello(struct connection *connection)
+{
+    const struct flow *up = &connection->up;
+    const enum hello found = hello_parse(up->data, up->length, connection->question.text);
+    if (found == HELLO_INCOMPLETE && connection->down.length == 0 && up->length < FLOW_LIMIT)
+        return (up->has_ended || connection->down.has_ended) && abort_tunnel(connection);
+    if (found != HELLO_NAMED)
+        connection->question.text[0] = '\0';
+    return ask(connection, NETD_ASK_HELLO, on_hello_decided);
+}
+
+static bool open_tunnel(struct connection *connection)
+{
+    static const char established[] = "HTTP/1.1 200 Connection established\r\n\r\n";
+    send(connection->up.watcher.fd, established, strlen(established), MSG_NOSIGNAL);
+    const bool verifies = connection->question.verifies_tls && *connection->question.name;
+    return verifies ? enter(connection, hello, 0) : join(connection);
+}
+
+/* Until the parent has agreed to the tunnel, it would take the client's bytes for new requests. */
+static bool parents_head(struct connection *connection)
+{
+    struct flow *down = &connection->down;
+    const size_t length = http_head_length(flow_bytes(down));
+    if (length == 0)
+        return is_stuck(down) &&
+               FAIL(connection, "502 Bad Gateway", "the parent proxy gave no answer\n");
+    if (!http_is_success(flow_bytes(down)))
+        return end_request(connection);
+    flow_drop(down, length);
+    return open_tunnel(connection);
+}
+
+static bool pass_head(struct connection *connection)
+{
+    const struct http_request *request = &connection->request;
+    struct flow *up = &connection->up;
+    const size_t length = http_head_length(flow_bytes(up));
+    struct text head = TEXT_IN(connection->down.data); /* The server has said nothing yet. */
+    if (connection->question.is_chained || !request->is_connect)
+        http_write_request(&head, request, connection->question.is_chained);
+    flow_drop(up, length);
+    if (head.truncated || head.length + up->length > sizeof(up->data))
+        return FAIL(connection, "400 Bad Request", "the request's head is too long\n");
+    memmove(up->data + head.length, up->data, up->length);
+    memcpy(up->data, head.data, head.length);
+    up->length += head.length;
+    if (request->is_connect)
+        return enter(connection, head.length ? parents_head : open_tunnel, head.length);
+    connection->down.passable = FLOW_ALL; /* It may start before the body ends: "100 Continue". */
+    return enter(connection, request->chunked ? chunk_size : after_request,
+                 head.length + request->content_length);
+}
+
+static void on_host_decided(struct asker *asker, const struct netd_message *answer, int fd)
+{
+    struct connection *connection = (struct connection *)asker;
+    connection->down.watcher.fd = fd;
+    if (answer->error == -EACCES)
+        respond(connection, "403 Forbidden", "", answer->text);
+    else if (fd < 0)
+        FAIL(connection, "502 Bad Gateway",
+             connection->question.is_chained ? "cannot reach the parent proxy\n"
+                                             : "cannot reach the host\n");
+    else
+        pass_head(connection);
+    drive(connection);
+}
+
+static bool clients_head(struct connection *connection)
+{
+    const struct span head = {connection->up.data, http_head_length(flow_bytes(&connection->up))};
+    if (head.length == 0 && !is_stuck(&connection->up))
         return false;
-    const char *at = strrchr(url, '@');
-    const char *host = at ? at + 1 : url;
-    *credentials = (struct span){url, (size_t)(host - url)};
-    return http_parse_authority((struct span){host, strcspn(host, "/")}, DEFAULT_PROXY_PORT, out);
+    const char *problem = head.length ? http_parse_request(head, &connection->request)
+                                      : "the request's head is unfinished, or longer than 64 KiB";
+    AUTO_FREE char *line = problem ? must_format("%s\n", problem) : NULL;
+    if (line)
+        return FAIL(connection, "400 Bad Request", line);
+    const struct authority *target = &connection->request.target;
+    connection->question.to = (struct endpoint){target->address, target->port, 0};
+    if (!target->is_address)
+        memcpy(connection->question.name, target->host, sizeof(target->host));
+    return ask(connection, NETD_ASK_HOST, on_host_decided);
+}
+
+static void drive(struct connection *connection)
+{
+    struct flow *up = &connection->up;
+    struct flow *down = &connection->down;
+    while (connection->phase &&
+           !(connection->phase == joined && (up->is_broken || down->is_broken)) &&
+           (flow_pass(up, down) || flow_pass(down, up) ||
+            ((!up->passable || up->is_closed) && connection->phase(connection))))
+        ;
+    if (connection->phase == joined
+            ? up->is_broken || down->is_broken || (up->is_closed && down->is_closed)
+            : connection->phase && down->is_closed && up->has_ended) {
+        finish(connection, connection->phase == joined && (up->is_broken || down->is_broken));
+    } else if (connection->phase) {
+        /* Closing with unread input resets the connection, and the client could lose the answer. */
+        if (connection->phase != joined && down->is_closed && end_request(connection))
+            ev_timer_again(netd_loop, &connection->drain);
+        flow_watch(up, down);
+        flow_watch(down, up);
+    } else {
+        ev_io_stop(netd_loop, &up->watcher);
+        ev_io_stop(netd_loop, &down->watcher);
+    }
+}
+
+static void on_ready(struct ev_loop *loop, ev_io *watcher, int events)
+{
+    (void)loop;
+    if (events & EV_READ)
+        flow_read((struct flow *)watcher);
+    drive(watcher->data);
+}
+
+static void on_drained(struct ev_loop *loop, ev_timer *timer, int events)
+{
+    (void)loop, (void)events;
+    finish(timer->data, false);
+}
+
+static struct connection *connection_new(const struct netd_message *order, int client, int server,
+                                         phase_function *phase)
+{
+    struct connection *connection = must_allocate(sizeof(*connection));
+    connection->question = *order;
+    connection->question.client_port = peer_port(client);
+    connection->phase = phase;
+    ev_io_init(&connection->up.watcher, on_ready, client, 0);
+    ev_io_init(&connection->down.watcher, on_ready, server, 0);
+    ev_timer_init(&connection->drain, on_drained, 0, DRAIN_TIME);
+    connection->up.watcher.data = connection->down.watcher.data = connection->drain.data =
+        connection;
+    return connection;
+}
+
+void proxy_serve(const struct entrance *entrance, int fd)
+{
+    struct connection *connection = connection_new(&entrance->order, fd, -1, clients_head);
+    connection->is_counted = connection_count < CONNECTION_LIMIT;
+    connection_count += connection->is_counted;
+    if (!connection->is_counted)
+        FAIL(connection, "503 Service Unavailable", "too many connections are open\n");
+    drive(connection);
+}
+
+void proxy_relay(const struct netd_message *order, int client, int server)
+{
+    drive(connection_new(order, client, server, hello));
 }

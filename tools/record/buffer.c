@@ -1,33 +1,21 @@
 #include "tools/record/buffer.h"
 
 #include <stdarg.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
-#include "policy/base/memory.h"
 #include "policy/base/text.h"
 
 void buffer_done(struct buffer *buffer)
 {
-    free(buffer->data);
+    utstring_done(&buffer->string);
     *buffer = (struct buffer){0};
-}
-
-static void make_room(struct buffer *buffer, size_t length)
-{
-    if (buffer->length + length < buffer->capacity)
-        return;
-    buffer->capacity = 2 * buffer->capacity + length + 256;
-    buffer->data = must_resize(buffer->data, buffer->capacity, 1);
 }
 
 void buffer_add_bytes(struct buffer *buffer, const char *bytes, size_t length)
 {
-    make_room(buffer, length);
-    memcpy(buffer->data + buffer->length, bytes, length);
-    buffer->length += length;
-    buffer->data[buffer->length] = '\0';
+    if (buffer->string.n - buffer->length <=
+        length) /* By itself it would grow a little at a time. */
+        utstring_reserve(&buffer->string, buffer->string.n + length + 256);
+    utstring_bincpy(&buffer->string, bytes, length);
 }
 
 void buffer_add(struct buffer *buffer, const char *string)
@@ -47,15 +35,9 @@ void buffer_add_format(struct buffer *buffer, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    const int length = vsnprintf(NULL, 0, format, arguments);
+    buffer_add_bytes(buffer, "", 0);
+    utstring_printf_va(&buffer->string, format, arguments);
     va_end(arguments);
-    if (length < 0)
-        return;
-    make_room(buffer, (size_t)length);
-    va_start(arguments, format);
-    (void)vsnprintf(buffer->data + buffer->length, (size_t)length + 1, format, arguments);
-    va_end(arguments);
-    buffer->length += (size_t)length;
 }
 
 static bool is_plain(char byte)

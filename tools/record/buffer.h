@@ -4,13 +4,19 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <utstring.h>
 
 /* Once anything has been added, a NUL follows the last byte. */
 struct buffer {
-    char *data;
-    size_t length;
-    size_t capacity;
+    union {
+        UT_string string;
+        struct {
+            char *data;
+            size_t capacity, length;
+        };
+    };
 };
+_Static_assert(offsetof(UT_string, i) == offsetof(struct buffer, length), "utstring has changed");
 
 void buffer_done(struct buffer *buffer);
 void buffer_add(struct buffer *buffer, const char *string);
@@ -20,7 +26,7 @@ void buffer_add_format(struct buffer *buffer, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
 /* A quoted JSON string that is harmless on a terminal. A byte XX that is not UTF-8 becomes \udcXX,
- * which no valid text contains, so readers can restore it. */
+ * which no valid text contains, so readers can restore it. cJSON would write it as it is. */
 void buffer_add_json(struct buffer *buffer, const char *string);
 
 /* `, "key": "value"`, or nothing if `value` is NULL. */

@@ -15,6 +15,8 @@
 #include "tools/record/store.h"
 
 #define FLUSH_BYTES ((size_t)64 << 10)
+#define MOST_PENDING \
+    ((size_t)16 << 20) /* Past this, those who add wait for a log that is stalled. */
 #define SUMMARY_GROUPS 6
 
 /* An automatic log of denials stops taking repeats at the first size, and anything but writes to
@@ -37,13 +39,16 @@ struct recorder {
     time_t started;
     double origin; /* the monotonic clock at the start */
 
-    bool begun; /* The header has been written, or that has failed. */
+    struct buffer pending; /* whole lines */
+    size_t accepted;       /* bytes, written or not */
+    size_t omitted;
+    pthread_cond_t has_written;
+    bool is_writing; /* One thread has what follows to itself, and does not hold the lock. */
+
     char *path;
     int fd;
-    struct buffer pending; /* whole lines */
     size_t written;
-    size_t omitted;
-    int error; /* what ended the log early */
+    _Atomic int error; /* what ended the log early */
     bool error_told;
 
     struct strings secrets;
@@ -66,56 +71,66 @@ static void tell_error(struct recorder *recorder)
         recorder->path, strerror(-recorder->error));
 }
 
-static void give_up(struct recorder *recorder, int error)
-{
-    recorder->error = error;
-    if (!is_full_screen(STDERR_FILENO))
-        tell_error(recorder);
-}
-
 /* After a write that failed midway, cuts the file back to its last whole line. */
-static void drop_partial_line(struct recorder *recorder)
+static void drop_partial_line(struct recorder *recorder, const struct buffer *lines)
 {
     struct stat status;
     if (fstat(recorder->fd, &status) < 0 || (size_t)status.st_size <= recorder->written)
         return;
     size_t kept = (size_t)status.st_size - recorder->written;
-    if (kept >= recorder->pending.length)
+    if (kept >= lines->length)
         return; /* Someone else writes here too. */
-    while (kept > 0 && recorder->pending.data[kept - 1] != '\n')
+    while (kept > 0 && lines->data[kept - 1] != '\n')
         kept--;
     if (ftruncate(recorder->fd, (off_t)(recorder->written + kept)) == 0)
         recorder->written += kept;
 }
 
-static void write_pending(struct recorder *recorder)
+static int open_log(struct recorder *recorder)
 {
-    if (recorder->pending.length > 0 && !recorder->error) {
-        const int result =
-            write_all(recorder->fd, recorder->pending.data, recorder->pending.length);
-        if (result < 0) {
-            drop_partial_line(recorder);
-            give_up(recorder, result);
-        } else {
-            recorder->written += recorder->pending.length;
-        }
-    }
-    recorder->pending.length = 0;
-}
-
-/* Opens the log and writes its header. */
-static int begin(struct recorder *recorder)
-{
-    recorder->begun = true;
-    secrets_collect(environ, &recorder->secrets);
     const bool named = recorder->path != NULL;
     recorder->fd =
         named ? store_open_named(recorder->path) : store_create(recorder->home, &recorder->path);
-    if (recorder->fd < 0)
-        return recorder->fd;
-    if (named)
+    if (named && recorder->fd >= 0)
         store_remember(recorder->home, recorder->path);
+    return recorder->fd < 0 ? recorder->fd : 0;
+}
 
+static void write_lines(struct recorder *recorder, const struct buffer *lines)
+{
+    if (recorder->error)
+        return;
+    recorder->error = (recorder->fd < 0 ? open_log(recorder) : 0)
+                          ?: write_all(recorder->fd, lines->data, lines->length);
+    if (!recorder->error) {
+        recorder->written += lines->length;
+        return;
+    }
+    drop_partial_line(recorder, lines);
+    if (!is_full_screen(STDERR_FILENO))
+        tell_error(recorder);
+}
+
+/* Writes while `least` bytes are pending, unless another thread is at that. Releases the lock. */
+static void write_and_unlock(struct recorder *recorder, size_t least)
+{
+    while (recorder->is_writing && recorder->pending.length > MOST_PENDING)
+        pthread_cond_wait(&recorder->has_written, &recorder->lock);
+    while (!recorder->is_writing && recorder->pending.length >= least) {
+        CLEANUP(buffer_done) struct buffer lines = TAKE(recorder->pending, (struct buffer){0});
+        recorder->is_writing = true;
+        pthread_mutex_unlock(&recorder->lock);
+        write_lines(recorder, &lines);
+        pthread_mutex_lock(&recorder->lock);
+        recorder->is_writing = false;
+        pthread_cond_broadcast(&recorder->has_written);
+    }
+    pthread_mutex_unlock(&recorder->lock);
+}
+
+static void add_header(struct recorder *recorder)
+{
+    secrets_collect(environ, &recorder->secrets);
     CLEANUP(strings_done) struct strings command = {0};
     redact_command(&recorder->secrets, (const char *const *)recorder->command.items, &command);
     const struct log_header header = {
@@ -128,8 +143,7 @@ static int begin(struct recorder *recorder)
         .denials_only = !recorder->everything,
     };
     format_header(&recorder->pending, &header);
-    write_pending(recorder);
-    return 0;
+    recorder->accepted = recorder->pending.length;
 }
 
 static void recorder_free(struct recorder *recorder)
@@ -161,6 +175,7 @@ int recorder_open(const struct recorder_setup *setup, struct recorder **out)
     char cwd[PATH_MAX];
     struct recorder *recorder = must_allocate(sizeof(*recorder));
     pthread_mutex_init(&recorder->lock, NULL);
+    pthread_cond_init(&recorder->has_written, NULL);
     recorder->mode = must_copy(setup->mode);
     recorder->home = must_copy(setup->home ? setup->home : "");
     recorder->project = must_copy(setup->project ? setup->project : "");
@@ -175,28 +190,31 @@ int recorder_open(const struct recorder_setup *setup, struct recorder **out)
     recorder->fd = -1;
     recorder->denials = (struct denials){.home = recorder->home, .project = recorder->project};
 
-    const int result = recorder->bounded ? 0 : begin(recorder);
+    const int result = recorder->bounded ? 0 : open_log(recorder);
     if (result < 0) {
         say("cannot write the log %s: %s", recorder->path, describe_open_error(result));
         recorder_free(recorder);
         return result;
     }
+    if (!recorder->bounded)
+        add_header(recorder);
+    recorder_flush(recorder);
     *out = recorder;
     return 0;
 }
 
 static bool has_room(const struct recorder *recorder, const struct event *event, bool is_new)
 {
-    if (!recorder->bounded || recorder->written < ROOM_FOR_REPEATS)
+    if (!recorder->bounded || recorder->accepted < ROOM_FOR_REPEATS)
         return true;
     const bool vital = event->op == POLICY_WRITE && event->protected_target;
-    return is_new && recorder->written < (vital ? ROOM_FOR_PROTECTED : ROOM_FOR_NEWS);
+    return is_new && recorder->accepted < (vital ? ROOM_FOR_PROTECTED : ROOM_FOR_NEWS);
 }
 
 static void add_locked(struct recorder *recorder, struct event event)
 {
-    if (!recorder->begun && begin(recorder) < 0)
-        give_up(recorder, recorder->fd);
+    if (recorder->accepted == 0)
+        add_header(recorder);
 
     CLEANUP(strings_done) struct strings argv = {0};
     AUTO_FREE char *remedy = NULL;
@@ -211,14 +229,12 @@ static void add_locked(struct recorder *recorder, struct event event)
     event.target = event.target ? event.target : "";
 
     const bool is_new = !event.allowed && denials_add(&recorder->denials, &event);
-    if (recorder->error)
-        return;
+    const size_t before = recorder->pending.length;
     if (has_room(recorder, &event, is_new))
         format_event(&recorder->pending, &event, recorder->home);
     else
         recorder->omitted++;
-    if (!recorder->everything || recorder->pending.length >= FLUSH_BYTES)
-        write_pending(recorder);
+    recorder->accepted += recorder->pending.length - before;
 }
 
 void recorder_add(struct recorder *recorder, const struct event *event)
@@ -227,7 +243,7 @@ void recorder_add(struct recorder *recorder, const struct event *event)
         return;
     pthread_mutex_lock(&recorder->lock);
     add_locked(recorder, *event);
-    pthread_mutex_unlock(&recorder->lock);
+    write_and_unlock(recorder, recorder->everything ? FLUSH_BYTES : 1);
 }
 
 bool recorder_wants_everything(const struct recorder *recorder)
@@ -238,8 +254,7 @@ bool recorder_wants_everything(const struct recorder *recorder)
 void recorder_flush(struct recorder *recorder)
 {
     pthread_mutex_lock(&recorder->lock);
-    write_pending(recorder);
-    pthread_mutex_unlock(&recorder->lock);
+    write_and_unlock(recorder, 1);
 }
 
 void recorder_print_summary(struct recorder *recorder)
@@ -267,7 +282,7 @@ char *recorder_close(struct recorder *recorder)
         return NULL;
     if (recorder->omitted)
         buffer_add_format(&recorder->pending, "{\"omitted\": %zu}\n", recorder->omitted);
-    write_pending(recorder);
+    recorder_flush(recorder);
     tell_error(recorder);
     char *path = recorder->written ? TAKE_POINTER(recorder->path) : NULL;
     recorder_free(recorder);

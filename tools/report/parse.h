@@ -1,7 +1,7 @@
-/* Parses one line of a log in place. A general JSON library would cost several times as much, and
- * would refuse the escapes that stand for invalid UTF-8. */
+/* Parses one line of a log. */
 #pragma once
 
+#include "policy/json/json.h"
 #include "tools/record/event.h"
 
 enum line_kind {
@@ -10,7 +10,7 @@ enum line_kind {
     LINE_OMITTED,
 };
 
-/* Strings point into the line. Zero this once and reuse it: it keeps the room for `words`. */
+/* Zero this once. Its strings last until it is used again. */
 struct log_line {
     enum line_kind kind;
     double version;
@@ -18,7 +18,8 @@ struct log_line {
     struct log_header header;
     struct event event;
     const char **words;
-    size_t word_capacity;
+    cJSON *json;
+    bool is_mistyped;
 };
 
 /* `text` ends with NUL and is overwritten. Returns NULL, or what is wrong with the line. */

@@ -1,6 +1,5 @@
 #include "tools/report/reader.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -9,7 +8,6 @@
 #include "tools/record/message.h"
 #include "tools/report/parse.h"
 
-#define CHUNK_BYTES ((size_t)256 << 10)
 #define LONGEST_LINE ((size_t)16 << 20) /* Linux's 2 MiB of arguments, every byte escaped */
 #define PROGRESS_STEP ((size_t)8 << 20)
 #define DAMAGED_LINES_NAMED 10
@@ -21,7 +19,6 @@ struct reading {
     size_t line_number;
     size_t usable_lines;
     size_t damaged_lines;
-    bool in_overlong_line;
     size_t size; /* 0 for a pipe */
     size_t bytes_read;
     bool progress_shown;
@@ -59,7 +56,7 @@ static int take_line(struct reading *reading, char *text, size_t length)
 {
     reading->line_number++;
     text[length] = '\0';
-    const bool overlong = TAKE(reading->in_overlong_line, false);
+    const bool overlong = length > LONGEST_LINE;
     if (!overlong && strspn(text, " \t\r") == length)
         return 0;
     const char *problem = overlong                 ? "it is longer than 16 MiB"
@@ -80,69 +77,40 @@ static int take_line(struct reading *reading, char *text, size_t length)
     return 0;
 }
 
-/* Takes the whole lines out of `held`, whose first `searched` bytes hold no newline. */
-static int take_lines(struct reading *reading, struct buffer *held, size_t searched)
+/* fgets() cannot tell of a NUL, and getline() has no limit. */
+static int read_lines(struct reading *reading, FILE *file)
 {
-    char *start = held->data;
-    const char *limit = held->data + held->length;
-    for (char *end = start + searched; (end = memchr(end, '\n', (size_t)(limit - end)));
-         start = ++end) {
-        const int result = take_line(reading, start, (size_t)(end - start));
-        if (result < 0)
-            return result;
-    }
-    held->length = (size_t)(limit - start);
-    if (held->length > LONGEST_LINE) {
-        reading->in_overlong_line = true;
-        held->length = 0;
-    }
-    if (start != held->data)
-        memmove(held->data, start, held->length);
-    return 0;
-}
-
-static int read_lines(struct reading *reading, int fd)
-{
-    AUTO_FREE char *chunk = must_allocate(CHUNK_BYTES);
-    CLEANUP(buffer_done) struct buffer held = {0};
-    for (ssize_t count; (count = read(fd, chunk, CHUNK_BYTES)) != 0;) {
-        if (count < 0 && errno == EINTR)
-            continue;
-        if (count < 0) {
-            const int error = errno;
-            clear_progress(reading);
-            say("cannot read %s: %s", reading->path, strerror(error));
-            return -error;
+    AUTO_FREE char *line = must_allocate(LONGEST_LINE + 2);
+    for (int result = 0, byte = 0; byte != EOF;) {
+        size_t length = 0;
+        for (; (byte = getc_unlocked(file)) != EOF && byte != '\n'; reading->bytes_read++) {
+            line[length] = (char)byte;
+            length += length <= LONGEST_LINE;
         }
-        const size_t searched = held.length;
-        buffer_add_bytes(&held, chunk, (size_t)count);
-        const int result = take_lines(reading, &held, searched);
-        if (result < 0)
+        if ((length > 0 || byte != EOF) && (result = take_line(reading, line, length)) < 0)
             return result;
-        reading->bytes_read += (size_t)count;
-        if (reading->bytes_read % PROGRESS_STEP < (size_t)count)
+        if (byte != EOF && ++reading->bytes_read % PROGRESS_STEP <= length)
             show_progress(reading);
     }
-    return held.length || reading->in_overlong_line ? take_line(reading, held.data, held.length)
-                                                    : 0;
+    return 0;
 }
 
 int log_read(const char *path, struct digest *digest)
 {
-    AUTO_CLOSE const int fd =
-        strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) < 0) {
-        const int error = errno;
-        say("cannot read %s: %s", path, strerror(error));
-        return -error;
-    }
+    FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "re");
+    struct stat status = {0};
+    int error = !file || fstat(fileno(file), &status) < 0 ? errno : 0;
     struct reading reading = {.path = path, .digest = digest, .size = (size_t)status.st_size};
-    const int result = read_lines(&reading, fd);
+    const int result = error ? 0 : read_lines(&reading, file);
+    error = error ?: ferror(file) ? errno : 0;
     clear_progress(&reading);
     log_line_done(&reading.line);
-    if (result < 0)
-        return result;
+    if (file && file != stdin)
+        (void)fclose(file);
+    if (error)
+        say("cannot read %s: %s", path, strerror(error));
+    if (error || result < 0)
+        return error ? -error : result;
     if (reading.usable_lines == 0) {
         say("%s is %s", path, reading.bytes_read ? "not an agentguard log" : "empty");
         return -EINVAL;

@@ -88,7 +88,7 @@ static node_id add_child(struct tree *tree, node_id parent, struct span name)
 
 node_id tree_add(struct tree *tree, node_id parent, const char *name)
 {
-    return add_child(tree, parent, (struct span){name, strlen(name)});
+    return add_child(tree, parent, span_of(name));
 }
 
 static node_id walk(struct tree *tree, node_id id, const char *path)

@@ -46,10 +46,3 @@ static inline int open_plainly(int directory, const char *path, int flags, mode_
         .flags = (unsigned)flags | O_CLOEXEC, .mode = mode, .resolve = RESOLVE_NO_SYMLINKS};
     return (int)OR_ERRNO(syscall(SYS_openat2, directory, path, &how, sizeof(how)));
 }
-
-static inline bool can_take_descriptors(void)
-{
-    /* A profile that refuses the call does so before the kernel can object to the descriptor. */
-    return !getenv("AGENTGUARD_TEST_NO_GETFD") && syscall(SYS_pidfd_getfd, -1, 0, 0) < 0 &&
-           errno == EBADF;
-}

@@ -7,9 +7,7 @@
 int landlock_abi(void)
 {
     const long abi = syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
-    const char *test_cap = getenv("AGENTGUARD_TEST_ABI");
-    const long cap = test_cap && *test_cap ? strtol(test_cap, NULL, 10) : abi;
-    return abi < 0 || cap < 0 ? 0 : (int)(cap < abi ? cap : abi);
+    return abi < 0 ? 0 : (int)abi;
 }
 
 int landlock_create_ruleset(uint64_t handled, bool scope_signals)

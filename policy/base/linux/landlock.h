@@ -13,7 +13,7 @@
 #define ACCESS_TRUNCATE (1ull << 14)
 #define ACCESS_ALL ((1ull << 15) - 1)
 
-/* The kernel's ABI, or 0. AGENTGUARD_TEST_ABI lowers it. */
+/* The kernel's ABI, or 0. */
 int landlock_abi(void);
 
 int landlock_create_ruleset(uint64_t handled, bool scope_signals);

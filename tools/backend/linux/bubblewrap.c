@@ -29,9 +29,7 @@ static const char *find_bwrap(void)
 {
     static const char *const places[] = {"/usr/bin/bwrap", "/usr/local/bin/bwrap",
                                          "/run/current-system/sw/bin/bwrap"};
-    /* Tests use ABI 0 for a machine with no floor at all, and ABI 1 for this one. */
-    const char *test_cap = getenv("AGENTGUARD_TEST_ABI");
-    for (size_t i = 0; i < ARRAY_LENGTH(places) && !(test_cap && *test_cap == '0'); i++) {
+    for (size_t i = 0; i < ARRAY_LENGTH(places); i++) {
         if (access(places[i], X_OK) == 0)
             return places[i];
     }
@@ -66,7 +64,11 @@ static struct strings writable_trees(const struct policy *policy)
             continue;
         if (rule->flags & RULE_CREATE)
             (void)make_directories(base);
-        add_tree(&trees, base);
+        /* A preset's file may be made beside others, but is no reason to open what lies above. */
+        AUTO_FREE char *parent = must_copy(base);
+        path_to_parent(parent);
+        if (!(rule->flags & RULE_PRESET) || is_directory(parent))
+            add_tree(&trees, base);
     }
     /* What the helper itself writes afterwards. The policy keeps the command out. */
     if (policy->private_directory) {

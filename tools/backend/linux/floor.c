@@ -139,7 +139,7 @@ static void grant_rule(struct builder *builder, struct policy_rule *rule)
     if (!*pattern)
         grant_reading(builder, base);
     else if (!is_readable_already(builder, base))
-        grant_matches(builder, base, (struct span){pattern, strlen(pattern)});
+        grant_matches(builder, base, span_of(pattern));
 
     /* Files that appear or are replaced later are beyond the floor. Presets name many places that
      * most machines lack, and trapping every read for the sake of those would not pay. */
@@ -181,4 +181,10 @@ int floor_build(struct policy_image *image, int abi, struct floor *floor)
         grant_rule(&builder, allows[i]);
     strings_done(&builder.readable);
     return builder.error;
+}
+
+bool can_take_descriptors(void)
+{
+    /* A profile that refuses the call does so before the kernel can object to the descriptor. */
+    return syscall(SYS_pidfd_getfd, -1, 0, 0) < 0 && errno == EBADF;
 }

@@ -12,3 +12,6 @@ struct floor {
 
 /* Makes the missing RULE_CREATE directories, builds the ruleset and marks RULE_IN_FLOOR. */
 int floor_build(struct policy_image *image, int abi, struct floor *floor);
+
+/* Whether pidfd_getfd is allowed. */
+bool can_take_descriptors(void);

@@ -14,7 +14,7 @@
 #include "tools/backend/linux/launch.h"
 #include "tools/monitor/confine.h"
 #include "tools/monitor/files/scratch.h"
-#include "tools/monitor/net/net.h"
+#include "tools/monitor/net/entrances.h"
 #include "tools/monitor/proc.h"
 #include "tools/monitor/ring.h"
 #include "tools/monitor/server.h"
@@ -101,7 +101,6 @@ static int serve(struct session *session, pid_t command, struct sandbox_result *
         signal_sandbox(0, SIGKILL);
         return fail(error, "confine the monitor and start its threads");
     }
-    net_start(session);
     result->wait_status = supervise(command);
     result->left_running = end_leftovers();
     server_finish();
@@ -139,7 +138,7 @@ static int run_on_floor(struct session *session, const struct sandbox_job *job, 
     int error = traps_compile(session, launch.cookie, &filter);
     if (error < 0)
         return fail(error, "build the seccomp filter");
-    if ((error = net_prepare(session, job->environment)) < 0 ||
+    if ((error = entrances_open_proxies(session, job->environment)) < 0 ||
         (error = confine_helper(session)) < 0)
         return error;
 

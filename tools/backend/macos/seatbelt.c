@@ -8,11 +8,14 @@
 
 #include "policy/base/cleanup.h"
 #include "policy/base/file.h"
+#include "policy/load/endpoint.h"
 #include "policy/match/explain.h"
+#include "policy/match/host.h"
+#include "policy/protocol/service.h"
 #include "tools/backend/best_effort/shim_only.h"
 #include "tools/backend/environment.h"
 #include "tools/backend/macos/seatbelt_profile.h"
-#include "tools/netd/proxy.h"
+#include "tools/netd/netd.h"
 #include "tools/record/message.h"
 
 /* libSystem has these, but its header lacks some and marks the rest as deprecated. */
@@ -22,7 +25,10 @@ int sandbox_check(pid_t pid, const char *operation, int type, ...);
 /* The proxy's threads outlive the run, and must then find neither policy nor recorder in use. */
 static pthread_mutex_t job_lock = PTHREAD_MUTEX_INITIALIZER;
 static const struct sandbox_job *running_job;
-static struct proxy proxy;
+static struct users_proxy parent; /* if it has a port */
+static struct endpoint proxy;
+static int listener;
+static int ends[2]; /* of the channel to netd, which is a thread here */
 static char *profile;
 
 static bool decide_and_record(const struct sandbox_job *job, struct destination destination,
@@ -43,21 +49,72 @@ static bool decide_and_record(const struct sandbox_job *job, struct destination 
                                                     .target = target,
                                                     .allowed = verdict.allowed,
                                                     .rule = rule});
-    if (!verdict.allowed && why)
+    if (!verdict.allowed)
         describe_denial(why, "", &(struct denial){POLICY_NET, target, rule, NULL, NULL});
     return verdict.allowed;
 }
 
-static bool permits(const struct proxy *asking, const struct proxy_question *question,
-                    struct text *why)
+static bool permits(struct netd_message *question, struct destination destination)
 {
-    (void)asking;
-    if (question->from_hello && !question->destination.name)
-        return false;
+    char why[sizeof(question->text)] = "";
+    struct text text = TEXT_IN(why);
     pthread_mutex_lock(&job_lock);
-    const bool allowed = running_job && decide_and_record(running_job, question->destination, why);
+    const bool allowed = running_job && decide_and_record(running_job, destination, &text);
     pthread_mutex_unlock(&job_lock);
+    memcpy(question->text, why, sizeof(why));
     return allowed;
+}
+
+static bool permits_address(void *context, const struct address *address)
+{
+    struct netd_message *question = context;
+    return permits(question, (struct destination){*question->name ? question->name : NULL, address,
+                                                  question->to.port});
+}
+
+static int dial(struct netd_message *question)
+{
+    if (!permits_address(question, *question->name ? NULL : &question->to.address))
+        return -EACCES;
+    if (parent.port)
+        return endpoint_dial(parent.host, parent.port, NULL, NULL);
+    return *question->name
+               ? endpoint_dial(question->name, question->to.port, permits_address, question)
+               : endpoint_connect(&question->to, SOCK_STREAM, 0);
+}
+
+static void *answer(void *argument)
+{
+    AUTO_FREE struct netd_message *message = argument;
+    AUTO_CLOSE const int fd = message->kind == NETD_ASK_HOST ? dial(message) : -EACCES;
+    const bool accepts_hello =
+        message->kind == NETD_ASK_HELLO && *message->text &&
+        permits(message, (struct destination){message->text, .port = message->to.port});
+    message->error = fd >= 0 || accepts_hello ? 0 : fd;
+    message->kind = NETD_ANSWER;
+    (void)message_send(ends[0], message, sizeof(*message), &fd, fd >= 0, 0);
+    return NULL;
+}
+
+static int start_thread(void *(*function)(void *), void *argument)
+{
+    pthread_t thread;
+    return -(pthread_create(&thread, NULL, function, argument) ?: pthread_detach(thread));
+}
+
+static void *answer_netd(void *unused)
+{
+    for (struct netd_message question;
+         message_receive(ends[0], &question, sizeof(question), NULL, 0) == 0;)
+        (void)start_thread(answer,
+                           memcpy(must_allocate(sizeof(question)), &question, sizeof(question)));
+    return unused;
+}
+
+static void *be_netd(void *unused)
+{
+    netd_run(ends[1]);
+    return unused;
 }
 
 static void set_running_job(const struct sandbox_job *job)
@@ -70,23 +127,15 @@ static void set_running_job(const struct sandbox_job *job)
 /* Chains to the user's own proxy, if there is one; its credentials stay with the clients. */
 static int open_proxy(const struct sandbox_job *job)
 {
-    static const char *const names[] = {"HTTPS_PROXY", "https_proxy", "HTTP_PROXY",
-                                        "http_proxy",  "ALL_PROXY",   "all_proxy"};
-    proxy = (struct proxy){.permits = permits,
-                           .verify_tls = job->policy->image->flags & IMAGE_VERIFY_TLS};
-    struct span credentials = {"", 0};
-    for (size_t i = 0; i < ARRAY_LENGTH(names) && !proxy.chained; i++) {
-        const char *url = getenv(names[i]);
-        proxy.chained = url && *url && proxy_parse_url(url, &proxy.parent, &credentials);
-    }
-    const int result = proxy_open(&proxy);
-    if (result < 0)
-        return result;
-    AUTO_FREE char *url =
-        must_format("http://%.*s127.0.0.1:%u", proxy.chained ? (int)credentials.length : 0,
-                    credentials.start, proxy.endpoint.port);
-    for (size_t i = 0; i < ARRAY_LENGTH(names); i++)
-        environment_set(job->environment, names[i], url);
+    for (const char *const *name = proxy_variables; *name && !parent.port; name++)
+        (void)users_proxy_parse(getenv(*name) ?: "", &parent);
+    proxy.address = address_from_ipv4("\177\0\0\1");
+    if ((listener = endpoint_listen(&proxy, SOCK_STREAM)) < 0)
+        return listener;
+    AUTO_FREE char *url = must_format("http://%.*s127.0.0.1:%u", (int)parent.credentials.length,
+                                      parent.credentials.start ?: "", proxy.port);
+    for (const char *const *name = proxy_variables; *name; name++)
+        environment_set(job->environment, *name, url);
     environment_set(job->environment, "NO_PROXY", "localhost,127.0.0.1,::1");
     environment_set(job->environment, "no_proxy", "localhost,127.0.0.1,::1");
     environment_set(job->environment, "NODE_USE_ENV_PROXY", "1");
@@ -105,11 +154,16 @@ static void enter_seatbelt(void)
 static void start_proxy(void)
 {
     (void)signal(SIGPIPE, SIG_IGN);
-    const int result = proxy_start(&proxy);
-    if (result < 0) {
+    const struct netd_message order = {NETD_SERVE_PROXY, .is_chained = parent.port != 0,
+                                       .verifies_tls =
+                                           running_job->policy->image->flags & IMAGE_VERIFY_TLS};
+    int result = OR_ERRNO(socketpair(AF_UNIX, SOCK_DGRAM, 0, ends));
+    for (size_t i = 0; i < 2 && result == 0; i++) /* A full datagram socket refuses, here. */
+        setsockopt(ends[i], SOL_SOCKET, SO_RCVBUF, &(int){4 << 20}, sizeof(int));
+    result = result ?: start_thread(be_netd, NULL) ?: start_thread(answer_netd, NULL) ?: message_send(ends[0], &order, sizeof(order), &listener, 1, 0);
+    if (result < 0)
         say("cannot start the filtering proxy, so no host can be reached: %s", strerror(-result));
-        close(proxy.listener);
-    }
+    close(listener);
 }
 
 static void make_granted_directories(const struct policy_image *image)
@@ -124,7 +178,7 @@ static void make_granted_directories(const struct policy_image *image)
 static int run_with_channel(const struct sandbox_job *job, struct shim_channel *channel,
                             struct sandbox_result *result)
 {
-    AUTO_FREE char *rules = seatbelt_profile_or_complain(job->policy->image, proxy.endpoint.port);
+    AUTO_FREE char *rules = seatbelt_profile_or_complain(job->policy->image, proxy.port);
     if (!rules)
         return -EINVAL;
     /* The channel's name is of our own making, and needs no quoting. */
@@ -158,7 +212,7 @@ int sandbox_run(const struct sandbox_job *job, struct sandbox_result *result)
     CLEANUP(shim_channel_close) struct shim_channel channel;
     int error = shim_channel_open(&channel, job->policy->image, job->recorder, job->environment);
     if (error == 0 && (error = open_proxy(job)) == 0)
-        error = shim_channel_admit_port(&channel, proxy.endpoint.port);
+        error = shim_channel_admit_port(&channel, proxy.port);
     if (error == 0)
         return run_with_channel(job, &channel, result);
     say("cannot set up the shim's directory and the filtering proxy: %s", strerror(-error));

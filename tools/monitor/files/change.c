@@ -1,11 +1,15 @@
 #include "tools/monitor/files/change.h"
 
+#include <pthread.h>
 #include <stdio.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <sys/xattr.h>
 #include <time.h>
 
 #include "policy/base/file.h"
 #include "policy/base/linux/kernel.h"
+#include "policy/base/linux/landlock.h"
 #include "policy/match/authorize.h"
 #include "tools/monitor/caller.h"
 
@@ -26,6 +30,38 @@ static int replace(const struct change *change)
     return result;
 }
 
+struct binding {
+    const struct change *change;
+    bool confines; /* Without Landlock the name could be redirected after the check. */
+    int result;
+};
+
+/* bind() takes no directory descriptor, so the kernel resolves the name once more. Landlock binds
+ * one thread at a time: this one is confined to the directory that was checked, and then ends. */
+static void *bind_confined(void *argument)
+{
+    struct binding *binding = argument;
+    const struct change *change = binding->change;
+    binding->result =
+        (binding->confines ? landlock_confine_sockets_to(change->place->directory) : 0)
+            ?: OR_ERRNO(bind((int)change->numbers[0], change->data, (socklen_t)change->numbers[1]));
+    return NULL;
+}
+
+static int bind_as_caller(const struct call *call, const struct change *change, mode_t mode)
+{
+    const bool is_relative = ((const struct sockaddr_un *)change->data)->sun_path[0] != '/';
+    AUTO_CLOSE const int directory = is_relative ? caller_open(call, "cwd", O_PATH) : -1;
+    if ((is_relative && fchdir(directory) < 0) ||
+        (mode != change->mode && fchmod((int)change->numbers[0], mode) < 0))
+        return -errno;
+    struct binding binding = {change, call->session->landlock_abi, 0};
+    pthread_t thread;
+    const int error =
+        pthread_create(&thread, NULL, bind_confined, &binding) ?: pthread_join(thread, NULL);
+    return error ? -error : binding.result;
+}
+
 static int link_to(const struct place *source, const struct place *place)
 {
     return source->object < 0
@@ -40,7 +76,7 @@ static int change_mode(int object, mode_t mode)
                                     : 0;
 }
 
-static int perform(const struct change *change, mode_t mode)
+static int perform(const struct call *call, const struct change *change, mode_t mode)
 {
     struct place *place = change->place;
     const uint64_t *numbers = change->numbers;
@@ -52,6 +88,8 @@ static int perform(const struct change *change, mode_t mode)
         return OR_ERRNO(mkdirat(place->directory, place->name, mode));
     case CHANGE_NODE:
         return OR_ERRNO(mknodat(place->directory, place->name, mode, (unsigned)numbers[0]));
+    case CHANGE_SOCKET:
+        return bind_as_caller(call, change, mode);
     case CHANGE_SYMLINK:
         return OR_ERRNO(symlinkat(change->text, place->directory, place->name));
     case CHANGE_LINK:
@@ -83,7 +121,7 @@ static int perform(const struct change *change, mode_t mode)
 
 int change_files(struct call *call, const struct change *change)
 {
-    const bool has_umask = change->kind <= CHANGE_NODE && (change->mode & ACCESSPERMS);
+    const bool has_umask = change->kind <= CHANGE_SOCKET && (change->mode & ACCESSPERMS);
     const int masked = has_umask ? caller_adopt_umask(call) : 0;
-    return masked < 0 ? masked : perform(change, change->mode & ~(mode_t)masked);
+    return masked < 0 ? masked : perform(call, change, change->mode & ~(mode_t)masked);
 }

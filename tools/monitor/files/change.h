@@ -7,6 +7,7 @@ enum change_kind {
     CHANGE_OPEN,      /* for writing, with `flags` and `mode`; the result is a descriptor */
     CHANGE_DIRECTORY, /* made with `mode` */
     CHANGE_NODE,      /* made with `mode`, and the device in numbers[0] */
+    CHANGE_SOCKET,    /* numbers[0], bound to the address in `data`, of length numbers[1] */
     CHANGE_SYMLINK,   /* to `text` */
     CHANGE_LINK,      /* to `source` */
     CHANGE_REMOVE,    /* with unlinkat()'s `flags` */

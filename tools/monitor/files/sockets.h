@@ -1,5 +1,4 @@
-/* Unix sockets' names are files, so the network side comes here for them. Call these before
- * call_block_begin(). */
+/* Unix sockets' names are files, so the network side comes here for them. */
 #pragma once
 
 #include <sys/socket.h>

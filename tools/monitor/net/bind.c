@@ -36,7 +36,7 @@ static bool permits(struct call *call, const struct endpoint *endpoint, struct v
 /* Once for each port that a program asked for, and once in all for ports that the kernel chose. */
 static void announce_narrowing(struct session *session, const struct endpoint *endpoint)
 {
-    static uint8_t announced[(UINT16_MAX + 1) / 8];
+    static _Atomic uint8_t announced[(UINT16_MAX + 1) / 8];
     const uint8_t bit = (uint8_t)(1u << endpoint->port % 8);
     if (announced[endpoint->port / 8] & bit)
         return;

@@ -2,10 +2,9 @@
 #include <fcntl.h>
 #include <poll.h>
 
+#include "tools/monitor/net/entrances.h"
 #include "tools/monitor/net/handlers.h"
 #include "tools/monitor/net/held.h"
-#include "tools/monitor/net/relay.h"
-#include "tools/monitor/net/route.h"
 #include "tools/monitor/net/unix.h"
 
 /* A local connection is made at once, and handing the receiver's role on would cost more than it.

@@ -12,7 +12,7 @@
 
 #include "policy/base/memory.h"
 #include "tools/monitor/net/standin.h"
-#include "tools/netd/stream.h"
+#include "tools/monitor/server.h"
 
 #define SWEEP_INTERVAL_MS 500
 #define SWEEP_AFTER_SOCKETS 128
@@ -156,7 +156,7 @@ static int start_keeper(void)
     if (events >= 0)
         return 0;
     events = OR_ERRNO(epoll_create1(EPOLL_CLOEXEC));
-    const int result = events < 0 ? events : start_job(keep, NULL);
+    const int result = events < 0 ? events : server_start_thread(keep, NULL);
     if (result < 0) {
         cleanup_close(&events);
         events = -1;

@@ -1,8 +1,10 @@
 /* Holding a socket would keep it open. An epoll set refers to it weakly instead: the kernel removes
- * the entry with the last close, and lists what is left in the set's fdinfo. */
+ * the entry with the last close, and lists what is left in the set's fdinfo. Claims are spread
+ * over many sets, so that each list is short. */
 #include "tools/monitor/net/own.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -10,116 +12,123 @@
 
 #include "policy/base/file.h"
 #include "policy/base/memory.h"
+#include "policy/match/hash.h"
 
 #define FDINFO_LIMIT ((size_t)16 << 20)
-#define PRUNE_SLACK 64
+#define PRUNE_SLACK 8
+#define SETS 251
 
 struct claim {
     ino_t inode;
     enum socket_kind kind;
-    int type;
+    int type; /* 0 for a socket file */
     bool listening;
     bool dual_stack;
-    struct socket_name name;
+    struct socket_name name;  /* an abstract one, or a file's device and inode */
     struct endpoint endpoint; /* TCP and UDP */
 };
 
-struct socket_file {
-    int fd; /* keeps the inode's number from being used again */
-    dev_t device;
-    ino_t inode;
+struct set {
+    struct claim *claims;
+    size_t count, count_after_pruning;
+    int epoll; /* 0 until it is needed */
 };
 
-static struct claim *claims;
-static size_t claim_count, claims_after_pruning;
-static struct socket_file *files;
-static size_t file_count;
-static int weak_set = -1, weak_set_info = -1;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct set sets[SETS];
 
-static bool open_weak_set(void)
+static struct set *set_for(const struct claim *claim)
 {
-    if (weak_set < 0)
-        weak_set = epoll_create1(EPOLL_CLOEXEC);
-    if (weak_set >= 0 && weak_set_info < 0) {
-        AUTO_FREE char *path = must_format("/proc/self/fdinfo/%d", weak_set);
-        weak_set_info = open(path, O_RDONLY | O_CLOEXEC);
-    }
-    return weak_set_info >= 0;
+    const struct span name = {(const char *)&claim->name.any, claim->name.length};
+    return &sets[(claim->kind == SOCKET_UNIX ? hash_more(HASH_START, name) : claim->endpoint.port) %
+                 SETS];
 }
 
-static struct claim *find_claim(ino_t inode)
+static struct claim *find_claim(const struct set *set, ino_t inode)
 {
-    for (size_t i = 0; i < claim_count; i++) {
-        if (claims[i].inode == inode)
-            return &claims[i];
+    for (size_t i = 0; i < set->count; i++) {
+        if (set->claims[i].inode == inode)
+            return &set->claims[i];
     }
     return NULL;
 }
 
-/* shutdown() ends listening and leaves the socket open. That shows as a hang-up. */
-static void note_shutdowns(void)
+/* Returns false, with nothing changed, if the kernel's list cannot be read. */
+static bool prune(struct set *set)
 {
-    for (struct epoll_event event; epoll_wait(weak_set, &event, 1, 0) == 1;) {
-        struct claim *claim = find_claim(event.data.u64);
+    char text[48];
+    (void)snprintf(text, sizeof(text), "/proc/self/fdinfo/%d", set->epoll);
+    CLEANUP(bytes_done) struct bytes info = {0};
+    if (read_file_at(AT_FDCWD, text, FDINFO_LIMIT, &info) < 0)
+        return false;
+    /* shutdown() ends listening and leaves the socket open. That shows as a hang-up. */
+    for (struct epoll_event event; epoll_wait(set->epoll, &event, 1, 0) == 1;) {
+        struct claim *claim = find_claim(set, event.data.u64);
         if (claim)
             *claim = (struct claim){.inode = claim->inode};
     }
+    size_t kept = 0;
+    for (size_t i = 0; i < set->count; i++) {
+        (void)snprintf(text, sizeof(text), " ino:%llx ", (unsigned long long)set->claims[i].inode);
+        if (strstr(info.data, text))
+            set->claims[kept++] = set->claims[i];
+    }
+    set->count = set->count_after_pruning = kept;
+    return true;
 }
 
-/* Returns false, with nothing changed, if the kernel's list cannot be read. */
-static bool prune(void)
+static void add_to(struct set *set, int socket, const struct claim *claim)
 {
-    CLEANUP(bytes_done) struct bytes info = {0};
-    if (lseek(weak_set_info, 0, SEEK_SET) < 0 || read_all(weak_set_info, FDINFO_LIMIT, &info) < 0)
-        return false;
-    note_shutdowns();
-    size_t kept = 0;
-    for (size_t i = 0; i < claim_count; i++) {
-        char field[32];
-        snprintf(field, sizeof(field), " ino:%llx ", (unsigned long long)claims[i].inode);
-        if (strstr(info.data, field))
-            claims[kept++] = claims[i];
+    if (set->epoll <= 0 && (set->epoll = epoll_create1(EPOLL_CLOEXEC)) < 0)
+        return;
+    if (set->count > 2 * set->count_after_pruning + PRUNE_SLACK)
+        prune(set);
+    struct claim *known = find_claim(set, claim->inode);
+    /* A socket that is only bound reports a hang-up too, so that entry carries no inode. */
+    struct epoll_event event = {.events = EPOLLONESHOT,
+                                .data.u64 = claim->listening ? claim->inode : 0};
+    if ((!known || (claim->listening && !known->listening)) &&
+        epoll_ctl(set->epoll, EPOLL_CTL_ADD, socket, &event) < 0 &&
+        epoll_ctl(set->epoll, EPOLL_CTL_MOD, socket, &event) < 0)
+        return;
+    if (!known) {
+        set->claims = must_resize(set->claims, set->count + 1, sizeof(*claim));
+        known = &set->claims[set->count++];
     }
-    claim_count = claims_after_pruning = kept;
-    return true;
+    *known = *claim;
+}
+
+static void add(int socket, struct claim claim)
+{
+    struct stat status;
+    if (fstat(socket, &status) < 0)
+        return;
+    claim.inode = status.st_ino;
+    pthread_mutex_lock(&lock);
+    add_to(set_for(&claim), socket, &claim);
+    pthread_mutex_unlock(&lock);
 }
 
 void own_add(const struct caller_socket *socket)
 {
     struct claim claim = {.kind = socket->kind, .type = socket->type};
     claim.name.length = sizeof(claim.name.storage);
-    struct stat status;
-    if (!open_weak_set() || fstat(socket->fd, &status) < 0 ||
-        getsockname(socket->fd, &claim.name.any, &claim.name.length) < 0)
+    if (getsockname(socket->fd, &claim.name.any, &claim.name.length) < 0)
         return;
-    claim.inode = status.st_ino;
     endpoint_from_name(&claim.name, &claim.endpoint);
     claim.dual_stack =
         socket->family == AF_INET6 && socket_option(socket->fd, IPPROTO_IPV6, IPV6_V6ONLY) == 0;
     claim.listening =
         socket->kind == SOCKET_TCP && socket_option(socket->fd, SOL_SOCKET, SO_ACCEPTCONN) > 0;
-    if (claim_count > 2 * claims_after_pruning + PRUNE_SLACK)
-        prune();
-    struct claim *known = find_claim(claim.inode);
-    /* A socket that is only bound reports a hang-up too, so that entry carries no inode. */
-    struct epoll_event event = {.events = EPOLLONESHOT,
-                                .data.u64 = claim.listening ? claim.inode : 0};
-    if ((!known || (claim.listening && !known->listening)) &&
-        epoll_ctl(weak_set, EPOLL_CTL_ADD, socket->fd, &event) < 0 &&
-        epoll_ctl(weak_set, EPOLL_CTL_MOD, socket->fd, &event) < 0)
-        return;
-    if (!known) {
-        claims = must_resize(claims, claim_count + 1, sizeof(*claims));
-        known = &claims[claim_count++];
-    }
-    *known = claim;
+    add(socket->fd, claim);
 }
 
-static bool any_claim(bool (*matches)(const struct claim *, const struct claim *),
+static bool any_claim(const struct set *set,
+                      bool (*matches)(const struct claim *, const struct claim *),
                       const struct claim *wanted)
 {
-    for (size_t i = 0; i < claim_count; i++) {
-        if (claims[i].kind == wanted->kind && matches(&claims[i], wanted))
+    for (size_t i = 0; i < set->count; i++) {
+        if (set->claims[i].kind == wanted->kind && matches(&set->claims[i], wanted))
             return true;
     }
     return false;
@@ -128,7 +137,12 @@ static bool any_claim(bool (*matches)(const struct claim *, const struct claim *
 static bool any_live_claim(bool (*matches)(const struct claim *, const struct claim *),
                            const struct claim *wanted)
 {
-    return any_claim(matches, wanted) && prune() && any_claim(matches, wanted);
+    struct set *set = set_for(wanted);
+    pthread_mutex_lock(&lock);
+    const bool found =
+        any_claim(set, matches, wanted) && prune(set) && any_claim(set, matches, wanted);
+    pthread_mutex_unlock(&lock);
+    return found;
 }
 
 static bool has_endpoint(const struct claim *claim, const struct claim *wanted)
@@ -171,35 +185,27 @@ bool own_has_abstract(int type, const struct socket_name *name)
                           &(struct claim){.kind = SOCKET_UNIX, .type = type, .name = *name});
 }
 
-void own_add_file(int file)
+/* A bound socket keeps its file's inode, so for as long as the claim lasts the number is not
+ * reused. */
+static struct claim claim_for_file(int file)
 {
-    struct stat status;
-    size_t kept = 0;
-    for (size_t i = 0; i < file_count; i++) {
-        if (fstat(files[i].fd, &status) == 0 && status.st_nlink > 0)
-            files[kept++] = files[i];
-        else
-            close(files[i].fd);
-    }
-    file_count = kept;
-    if (fstat(file, &status) < 0) {
-        close(file);
-        return;
-    }
-    files = must_resize(files, file_count + 1, sizeof(*files));
-    files[file_count++] = (struct socket_file){file, status.st_dev, status.st_ino};
+    struct stat status = {0};
+    (void)fstat(file, &status);
+    const uint64_t identity[] = {status.st_dev, status.st_ino};
+    struct claim claim = {.kind = SOCKET_UNIX, .name.length = sizeof(identity)};
+    memcpy(&claim.name.storage, identity, sizeof(identity));
+    return claim;
+}
+
+void own_add_file(const struct caller_socket *socket, int file)
+{
+    add(socket->fd, claim_for_file(file));
 }
 
 bool own_has_file(int file)
 {
-    struct stat status;
-    if (fstat(file, &status) < 0)
-        return false;
-    for (size_t i = 0; i < file_count; i++) {
-        if (files[i].device == status.st_dev && files[i].inode == status.st_ino)
-            return true;
-    }
-    return false;
+    const struct claim wanted = claim_for_file(file);
+    return any_live_claim(has_name, &wanted);
 }
 
 int probe_vacancy(const struct socket_name *name, int type, bool dual_stack)

@@ -1,5 +1,5 @@
 /* Which ports and socket names are the sandbox's own. A claim ends with its socket, so a service
- * that takes the port afterwards is not reachable. Only for the thread with the receiver's role. */
+ * that takes the port afterwards is not reachable. */
 #pragma once
 
 #include "tools/monitor/net/socket.h"
@@ -15,8 +15,8 @@ bool own_is_bound(enum socket_kind kind, const struct endpoint *endpoint);
 
 bool own_has_abstract(int type, const struct socket_name *name);
 
-/* Takes over an O_PATH descriptor of a socket file that the sandbox made. */
-void own_add_file(int file);
+/* `file` is an O_PATH descriptor of a socket file. */
+void own_add_file(const struct caller_socket *socket, int file);
 bool own_has_file(int file);
 
 /* Tries whether a new socket could take `name`, which shows without a connection whether someone

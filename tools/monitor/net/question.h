@@ -1,9 +1,12 @@
-/* Decides whether a DNS question may leave the machine. */
+/* Decides on what netd has parsed, outside any trapped call. */
 #pragma once
 
-#include "policy/match/host_pattern.h"
+#include "policy/protocol/netd.h"
 #include "tools/monitor/session.h"
 
-/* Reports a denial. If it may, `host` gets the name that its answers will count for. */
-bool question_permitted(struct session *session, pid_t pid, const char *asked,
-                        char host[HOST_NAME_SIZE]);
+/* Returns the answer's error, reports a denial, and may fill in `message` and a socket. */
+int question_answer(struct session *session, struct netd_message *message, int *fd);
+
+/* Whose traffic netd has. `type` is SOCK_STREAM or SOCK_DGRAM, and `port` the client's own. */
+void clients_note(int type, uint16_t port, pid_t pid);
+pid_t clients_find(int type, uint16_t port); /* 0 if none */

@@ -1,18 +1,18 @@
 /* musl and c-ares drop an answer that does not come from the server that they asked, so answers
  * from the helper's resolver are received here and given that server's address. Stand-ins get their
  * senders here too. All else continues: no decision rests on these calls. */
-#include "tools/monitor/net/clients.h"
+#include "tools/monitor/net/entrances.h"
 #include "tools/monitor/net/handlers.h"
 #include "tools/monitor/net/held.h"
 #include "tools/monitor/net/message.h"
-#include "tools/monitor/net/resolver.h"
+#include "tools/monitor/net/question.h"
 
 #define DATAGRAM_LIMIT ((size_t)256 << 10)
 
 static bool take_if_ours(const struct call *call, struct caller_socket *socket)
 {
     *socket = (struct caller_socket){.fd = -1, .standin = -1};
-    if (!(resolver_is_in_use() || call->session->facts & WHEN_NO_GETFD) ||
+    if (!(entrance_numbered(0) || call->session->facts & WHEN_NO_GETFD) ||
         socket_take(call, socket) < 0)
         return false;
     struct endpoint local;
@@ -43,9 +43,11 @@ static long receive(struct call *call, const struct caller_socket *socket,
         return length;
     if (socket->standin >= 0)
         held_find_sender(socket, flags & MSG_PEEK, sender);
-    struct endpoint from, server;
-    if (endpoint_from_name(sender, &from) == 0 && resolver_server_behind(&from, &server))
-        *sender = endpoint_to_name(&server, sender->any.sa_family);
+    struct endpoint from;
+    const struct entrance *stub =
+        endpoint_from_name(sender, &from) == 0 ? entrance_at(SOCK_DGRAM, &from) : NULL;
+    if (stub)
+        *sender = endpoint_to_name(&stub->server, sender->any.sa_family);
     const int result =
         message_scatter(call, message, buffer, (size_t)length < room ? (size_t)length : room);
     return result < 0 ? result : length;

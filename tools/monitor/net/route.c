@@ -3,11 +3,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "tools/monitor/net/clients.h"
+#include "tools/monitor/net/entrances.h"
 #include "tools/monitor/net/names.h"
 #include "tools/monitor/net/own.h"
-#include "tools/monitor/net/proxies.h"
-#include "tools/monitor/net/resolver.h"
+#include "tools/monitor/net/question.h"
 #include "tools/monitor/net/system_names.h"
 
 struct attempt {
@@ -57,8 +56,7 @@ static bool report(const struct attempt *attempt, const char *name, struct verdi
     describe_destination(&text, (struct destination){*name ? name : NULL, &to->address, to->port});
     text = TEXT_IN(address);
     describe_destination(&text, (struct destination){NULL, &to->address, to->port});
-    if (!reason && !verdict.allowed && *name &&
-        !host_name_is_local((struct span){name, strlen(name)}) &&
+    if (!reason && !verdict.allowed && *name && !host_name_is_local(span_of(name)) &&
         address_is_sensitive(&to->address))
         reason = "the name leads to this machine or to a metadata service";
     const struct event event = {
@@ -77,12 +75,18 @@ static void report_unused_names(const struct attempt *attempt)
     }
 }
 
+static int to_entrance(const struct attempt *attempt, struct entrance *entrance)
+{
+    attempt->route->kind = ROUTE_SERVICE;
+    attempt->route->to = entrance->local;
+    return entrance_serve(attempt->call, entrance);
+}
+
 static int to_resolver(const struct attempt *attempt)
 {
-    struct route *route = attempt->route;
-    route->kind = ROUTE_SERVICE;
-    const struct endpoint server = route->to;
-    return resolver_stub(attempt->call->session, &server, attempt->socket->type, &route->to);
+    struct entrance *stub = NULL;
+    return entrance_for_dns(&attempt->route->to, attempt->socket->type, &stub)
+               ?: to_entrance(attempt, stub);
 }
 
 /* For what is no use of the network, and so is neither reported nor let through. */
@@ -133,8 +137,11 @@ static int route_by_rules(struct attempt *attempt)
     decide(attempt, &names);
     if (is_route_probe(attempt))
         return to_nowhere(attempt, 0);
+    /* A datagram socket stays connected, and the sandbox may yet start its server there. */
+    const bool may_wait =
+        attempt->connecting && attempt->socket->kind == SOCKET_UDP && route->to.port != DNS_PORT;
     if (!attempt->verdict.allowed && is_vacant(attempt))
-        return to_nowhere(attempt, -ECONNREFUSED);
+        return may_wait ? 0 : to_nowhere(attempt, -ECONNREFUSED);
     if (!attempt->verdict.allowed && session_refresh(session))
         decide(attempt, &names);
 
@@ -163,10 +170,9 @@ static int choose(struct attempt *attempt)
     if (own_receives(attempt->socket->kind, to) &&
         !is_denied_expressly(attempt->call->session->image, decide_as(attempt, NULL)))
         return 0;
-    if (attempt->socket->kind == SOCKET_TCP && proxies_listen_at(to)) {
-        attempt->route->kind = ROUTE_SERVICE;
-        return 0;
-    }
+    struct entrance *proxy = entrance_at(attempt->socket->type, to);
+    if (proxy && proxy->parent.port)
+        return to_entrance(attempt, proxy);
     if (to->port == DNS_PORT && is_system_name_server(&to->address))
         return to_resolver(attempt);
     return route_by_rules(attempt);

@@ -6,7 +6,7 @@
 
 enum route_kind {
     ROUTE_DIRECT,
-    ROUTE_SERVICE, /* to the helper's resolver or proxy */
+    ROUTE_SERVICE, /* to netd's resolver or proxy */
     ROUTE_RELAY,   /* TCP: through a check of the TLS ClientHello */
     ROUTE_NOWHERE, /* UDP: the call succeeds, but nothing may be sent */
 };

@@ -15,7 +15,6 @@ struct sending {
     struct call *call;
     struct caller_socket socket;
     int flags;
-    bool blocked; /* The receiver's role is gone, so nothing more can be decided. */
     struct socket_name name;
 };
 
@@ -43,7 +42,6 @@ static long send_buffer(struct sending *sending, const struct control *control, 
     const long result = OR_ERRNO(syscall(SYS_sendmsg, fd, &header, flags | MSG_DONTWAIT));
     if (result != -EAGAIN || flags & MSG_DONTWAIT || !socket_blocks(&sending->socket))
         return result;
-    sending->blocked = true;
     call_block_begin(sending->call);
     const long sent = OR_ERRNO(syscall(SYS_sendmsg, fd, &header, flags));
     return call_block_end(sending->call, sent);
@@ -177,7 +175,7 @@ long handle_sendmmsg(struct call *call)
         return result;
     struct message message;
     uint32_t count = 0;
-    while (count < (uint32_t)call->args[2] && count < MESSAGE_PARTS_LIMIT && !sending.blocked) {
+    while (count < (uint32_t)call->args[2] && count < MESSAGE_PARTS_LIMIT) {
         const uint64_t entry = call->args[1] + count * sizeof(struct batch_entry);
         result = message_read(call, entry, &message);
         if (result == 0)

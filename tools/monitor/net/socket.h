@@ -3,8 +3,8 @@
 #pragma once
 
 #include "policy/base/cleanup.h"
+#include "policy/base/endpoint.h"
 #include "tools/monitor/call.h"
-#include "tools/netd/endpoint.h"
 
 #define SOCKET_TYPE_MASK 0xf /* what is left of socket()'s type without its flags */
 

@@ -4,7 +4,7 @@
  * ignores addresses. The helper keeps the real socket, and carries datagrams between the two. */
 #pragma once
 
-#include "tools/netd/endpoint.h"
+#include "policy/base/endpoint.h"
 
 #define STANDIN_BACKLOG 32 /* datagrams passed on but not read; more wait in the real socket */
 

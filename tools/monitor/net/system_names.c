@@ -45,7 +45,7 @@ static void add_names(struct system_file *file, struct address address, char **r
     for (char *name; (name = strtok_r(NULL, BLANKS, rest));) {
         if (name[strlen(name) - 1] == '.')
             name[strlen(name) - 1] = '\0';
-        if (host_name_is_valid((struct span){name, strlen(name)}))
+        if (host_name_is_valid(span_of(name)))
             add_entry(file, (struct entry){address, name});
     }
 }
@@ -83,13 +83,14 @@ static void lock_current(struct system_file *file)
     if (now.st_ino == then->st_ino && now.st_size == then->st_size &&
         now.st_ctim.tv_sec == then->st_ctim.tv_sec && now.st_ctim.tv_nsec == then->st_ctim.tv_nsec)
         return;
+    pthread_mutex_unlock(&lock);
+    struct bytes content = {0};
+    const int result = read_file_at(AT_FDCWD, file->path, FILE_LIMIT, &content);
+    pthread_mutex_lock(&lock);
     bytes_done(&file->content);
-    file->content = (struct bytes){0};
+    file->content = content;
     file->count = 0;
-    file->status = (struct stat){0};
-    if (read_file_at(AT_FDCWD, file->path, FILE_LIMIT, &file->content) < 0)
-        return;
-    file->status = now;
+    file->status = result < 0 ? (struct stat){0} : now;
     for (char *lines = file->content.data, *line; (line = strsep(&lines, "\n"));) {
         line[strcspn(line, "#;")] = '\0';
         char *rest;
@@ -128,7 +129,7 @@ size_t length_before_search_domain(const char *name)
             continue;
         const size_t length = whole.length - strlen(domain) - 1;
         if (name[length] == '.' && (!shortest || length < shortest) &&
-            host_name_ends_with(whole, (struct span){domain, strlen(domain)}))
+            host_name_ends_with(whole, span_of(domain)))
             shortest = length;
     }
     pthread_mutex_unlock(&lock);

@@ -92,11 +92,11 @@ int unix_route(struct call *call, const struct caller_socket *socket, struct soc
 int unix_bind(struct call *call, const struct caller_socket *socket, const struct socket_name *name)
 {
     if (name->length > PATH_OFFSET && name->local.sun_path[0] != '\0') {
-        const int file = is_well_formed(name)
-                             ? files_bind(call, socket->fd, &name->local, name->length)
-                             : -EINVAL;
+        AUTO_CLOSE const int file = is_well_formed(name)
+                                        ? files_bind(call, socket->fd, &name->local, name->length)
+                                        : -EINVAL;
         if (file >= 0)
-            own_add_file(file);
+            own_add_file(socket, file);
         return file < 0 ? file : 0;
     }
     if (bind(socket->fd, &name->any, name->length) < 0)

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "policy/base/text.h"
-#include "policy/match/glob.h"
 
 #define IPV4_PREFIX 96 /* the bits that precede an IPv4 address */
 

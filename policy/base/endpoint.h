@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "policy/match/address.h"
+#include "policy/base/address.h"
 
 struct endpoint {
     struct address address;
@@ -36,12 +36,15 @@ bool endpoint_equal(const struct endpoint *a, const struct endpoint *b);
 /* Where `fd` is bound. Returns 0 or a negative errno. */
 int endpoint_of_socket(int fd, struct endpoint *out);
 
-/* A new close-on-exec socket of the endpoint's family, or a negative errno. */
-int endpoint_socket(const struct endpoint *endpoint, int type);
-
 /* A socket bound to `endpoint`, and listening if it is a stream; port 0 is replaced by the one
  * chosen. Or a negative errno. */
 int endpoint_listen(struct endpoint *endpoint, int type);
 
-/* Returns 0 or a negative errno. */
-int endpoint_connect(int fd, const struct endpoint *endpoint);
+/* A socket that is connected, or with SOCK_NONBLOCK connecting; or a negative errno. With 0
+ * `seconds` it has the system's patience. */
+int endpoint_connect(const struct endpoint *endpoint, int type, int seconds);
+
+/* A stream to the first of the host's addresses that answers, of those that `accepts` (which may be
+ * NULL) does. Or -EACCES if it took none, or else -EHOSTUNREACH. */
+int endpoint_dial(const char *host, uint16_t port,
+                  bool (*accepts)(void *context, const struct address *address), void *context);

@@ -1,4 +1,4 @@
-#include "policy/match/address.h"
+#include "policy/base/address.h"
 
 #include <arpa/inet.h>
 #include <string.h>

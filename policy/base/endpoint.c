@@ -1,7 +1,9 @@
-#include "tools/netd/endpoint.h"
+#include "policy/base/endpoint.h"
 
 #include <fcntl.h>
+#include <netdb.h>
 #include <string.h>
+#include <sys/time.h>
 
 #include "policy/base/cleanup.h"
 
@@ -59,7 +61,7 @@ int endpoint_of_socket(int fd, struct endpoint *out)
     return endpoint_from_name(&name, out);
 }
 
-int endpoint_socket(const struct endpoint *endpoint, int type)
+static int endpoint_socket(const struct endpoint *endpoint, int type)
 {
     const int fd = OR_ERRNO(socket(endpoint_family(endpoint), type, 0));
     if (fd >= 0)
@@ -79,8 +81,36 @@ int endpoint_listen(struct endpoint *endpoint, int type)
     return result < 0 ? result : TAKE_FD(fd);
 }
 
-int endpoint_connect(int fd, const struct endpoint *endpoint)
+int endpoint_connect(const struct endpoint *endpoint, int type, int seconds)
 {
     const struct socket_name name = endpoint_to_name(endpoint, endpoint_family(endpoint));
-    return OR_ERRNO(connect(fd, &name.any, name.length));
+    const struct timeval patience = {.tv_sec = seconds};
+    AUTO_CLOSE int fd = endpoint_socket(endpoint, type);
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) < 0)
+        return fd < 0 ? fd : -errno;
+    return connect(fd, &name.any, name.length) < 0 && (seconds || errno != EINPROGRESS)
+               ? -errno
+               : TAKE_FD(fd);
+}
+
+int endpoint_dial(const char *host, uint16_t port,
+                  bool (*accepts)(void *context, const struct address *address), void *context)
+{
+    struct addrinfo *list;
+    if (getaddrinfo(host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &list) != 0)
+        return -EHOSTUNREACH;
+    int result = -EACCES;
+    for (const struct addrinfo *item = list; item && result < 0; item = item->ai_next) {
+        struct socket_name name = {.length = item->ai_addrlen};
+        memcpy(&name.storage, item->ai_addr, item->ai_addrlen);
+        struct endpoint endpoint;
+        if (endpoint_from_name(&name, &endpoint) < 0 ||
+            (accepts && !accepts(context, &endpoint.address)))
+            continue;
+        endpoint.port = port;
+        result = endpoint_connect(&endpoint, SOCK_STREAM, 0);
+        result = result < 0 ? -EHOSTUNREACH : result;
+    }
+    freeaddrinfo(list);
+    return result;
 }

@@ -1,0 +1,40 @@
+/* Between the monitor and netd. netd parses and carries bytes; the monitor decides, and makes every
+ * socket. Each question from netd gets one NETD_ANSWER with the same id, in any order. */
+#pragma once
+
+#include "policy/base/endpoint.h"
+
+#define NETD_NAME_SIZE 254
+
+enum netd_kind {
+    /* To netd, with descriptors: */
+    NETD_SERVE_UDP_DNS, /* the socket of `entrance` */
+    NETD_SERVE_TCP_DNS,
+    NETD_SERVE_PROXY,
+    NETD_RELAY,  /* a client, and the server that it reached as `name` at `to` */
+    NETD_ANSWER, /* `error`, or a socket if one was asked for */
+    NETD_PING,
+
+    /* From netd: */
+    NETD_PONG,
+    NETD_FOUND_ADDRESS, /* `name` has led to `to`... */
+    NETD_FOUND_ALIAS,   /* ...or to the name in `text` */
+    NETD_ASK_TO_NOTE,   /* Answered once those have been noted. */
+    NETD_ASK_NAME,  /* For a socket to the name server. Its answers count for the reply's `name`. */
+    NETD_ASK_HOST,  /* For a socket towards `name`, or else `to`. A refusal is in `text`. */
+    NETD_ASK_HELLO, /* Whether a connection opened as `name` may go on with `text` in its hello. */
+    NETD_KINDS,
+};
+
+struct netd_message {
+    uint32_t kind;
+    int32_t error;
+    uint64_t id;
+    uint16_t entrance;
+    uint16_t client_port;
+    uint8_t is_chained;   /* The proxy's sockets lead to another proxy. */
+    uint8_t verifies_tls; /* Its tunnels to names must start with an accepted ClientHello. */
+    struct endpoint to;
+    char name[NETD_NAME_SIZE];
+    char text[1024];
+};

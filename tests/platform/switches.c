@@ -1,0 +1,43 @@
+/* What makes the tests' build of agentguard act as on another machine; the linker's --wrap puts
+ * these in. AGENTGUARD_TEST_ABI lowers Landlock's ABI: 1 leaves bubblewrap, and 0 no floor at all.
+ * AGENTGUARD_TEST_NO_GETFD refuses pidfd_getfd. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "tools/backend/linux/bubblewrap.h"
+#include "tools/backend/linux/floor.h"
+
+#define WRAP(name) __typeof__(name) __real_##name, __wrap_##name
+
+WRAP(landlock_abi);
+WRAP(can_take_descriptors);
+WRAP(bubblewrap_enter);
+WRAP(bubblewrap_works);
+
+static int highest_abi(void)
+{
+    const char *given = getenv("AGENTGUARD_TEST_ABI");
+    return given && *given ? (int)strtol(given, NULL, 10) : 1000;
+}
+
+int __wrap_landlock_abi(void)
+{
+    const int abi = __real_landlock_abi();
+    return abi < highest_abi() ? abi : highest_abi();
+}
+
+bool __wrap_can_take_descriptors(void)
+{
+    return !getenv("AGENTGUARD_TEST_NO_GETFD") && __real_can_take_descriptors();
+}
+
+int __wrap_bubblewrap_enter(const struct policy *policy, const char **problem)
+{
+    *problem = "bwrap is not installed";
+    return highest_abi() ? __real_bubblewrap_enter(policy, problem) : -EOPNOTSUPP;
+}
+
+bool __wrap_bubblewrap_works(void)
+{
+    return highest_abi() && __real_bubblewrap_works();
+}

@@ -1,0 +1,36 @@
+/* Sockets on loopback that netd serves, to which traffic is led. DNS goes to a stub for each server
+ * and transport. Behind a proxy every connection goes to one address, so the rules would see no
+ * hosts: a filtering proxy stands before each of the user's. */
+#pragma once
+
+#include "policy/load/endpoint.h"
+#include "tools/monitor/net/route.h"
+
+#define DNS_PORT 53
+
+struct entrance {
+    struct endpoint local;
+    int type;
+    struct endpoint server;    /* DNS */
+    struct users_proxy parent; /* a proxy, if it has a port */
+    _Atomic int fd;            /* until netd has it */
+};
+
+/* Points the proxy variables in `environment` at filtering proxies. Returns 0, or a negative errno
+ * after saying what is wrong. */
+int entrances_open_proxies(struct session *session, struct strings *environment);
+
+/* NULL if there is none. */
+const struct entrance *entrance_numbered(size_t number);
+struct entrance *entrance_at(int type, const struct endpoint *local);
+
+/* The stub for `server`, opened at its first use. Returns 0 or a negative errno. */
+int entrance_for_dns(const struct endpoint *server, int type, struct entrance **out);
+
+/* Makes sure that netd serves it. Returns 0 or a negative errno. */
+int entrance_serve(struct call *call, struct entrance *entrance);
+
+/* Stands for connect(), and returns what that would. netd passes nothing on until the monitor has
+ * seen an allowed name in the TLS ClientHello. */
+long relay_connect(struct call *call, const struct caller_socket *socket,
+                   const struct route *route);

@@ -1,0 +1,35 @@
+/* netd parses DNS, proxy requests and TLS hellos, in one event loop; see policy/protocol/netd.h. */
+#pragma once
+
+#include <ev.h>
+
+#include "policy/protocol/netd.h"
+
+/* Serves until the monitor's end of `channel` is closed. */
+void netd_run(int channel);
+
+/* The first member of whatever waits for an answer. `answered` takes over `fd`, if there is one. */
+struct asker {
+    void (*answered)(struct asker *asker, const struct netd_message *answer, int fd);
+};
+
+/* `asker` is NULL for news, which has no answer. */
+void netd_send(struct netd_message *message, struct asker *asker);
+
+extern struct ev_loop *netd_loop;
+
+/* A socket that clients come to, as the monitor described it. */
+struct entrance {
+    ev_io watcher;
+    ev_timer pause;
+    struct netd_message order;
+    void (*serve)(const struct entrance *entrance,
+                  int fd); /* a new connection, or the UDP socket */
+};
+
+uint16_t peer_port(int fd);
+
+/* These take over their descriptors, but for a UDP socket. */
+void resolver_serve(const struct entrance *entrance, int fd);
+void proxy_serve(const struct entrance *entrance, int fd);
+void proxy_relay(const struct netd_message *order, int client, int server);
