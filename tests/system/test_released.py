@@ -1,0 +1,79 @@
+"""What release 6ea951b accepted, wrote and printed keeps working; see tests/released/README.md."""
+
+import json
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import AGENTGUARD, PATH, SHIM, SOURCE
+
+SAMPLES = SOURCE / "tests/released"
+ROOT = Path("/srv")  # Stored files are named after their project's path, and hold it.
+SCRIPT = (SAMPLES / "commands.txt").read_text()
+SECTIONS = dict(re.findall(r"^## (.*)\n((?:(?!## ).*\n)*)", SCRIPT, re.M))
+
+
+@pytest.fixture
+def stored(box):
+    """The home and the project as the release left them."""
+    before = set(ROOT.iterdir())
+    box.run("tar", "-x", "-C", ROOT, "-f", SAMPLES / "stored.tar.gz", check=True)
+    box.project = ROOT / "project"
+    box.env.update(HOME=str(ROOT / "home"), PATH=f"{AGENTGUARD.parent}:{PATH}")
+    box.env.update(SAMPLES=str(SAMPLES), SHIM=str(SHIM))
+    yield box
+    for path in set(ROOT.iterdir()) - before:
+        shutil.rmtree(path)
+
+
+def known_part(found, released):
+    """`found` without the members that have been added since."""
+    if isinstance(found, dict) and isinstance(released, dict):
+        return {key: known_part(found[key], released[key]) for key in released if key in found}
+    if isinstance(found, list) and isinstance(released, list) and len(found) == len(released):
+        return [known_part(*pair) for pair in zip(found, released, strict=True)]
+    return found
+
+
+def replay(box, section):
+    steps = re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", SECTIONS[section].rstrip() + "\n", re.M)
+    assert steps
+    for command, expected in steps:
+        result = box.run("bash", "-o", "pipefail", "-c", command)
+        status = f"[{result.returncode}]\n" if result.returncode else ""
+        assert result.stdout + status == expected, f"{command}\n{result.stderr}"
+
+
+@pytest.mark.parametrize("section", [name for name in SECTIONS if name != "each spelling"])
+def test_commands(stored, section):
+    replay(stored, section)
+
+
+@pytest.mark.parametrize("policy", sorted(SAMPLES.glob("policies/*")), ids=lambda path: path.stem)
+def test_a_policy_means_the_same_in_each_spelling(stored, policy):
+    stored.env["POLICY"] = str(policy)
+    replay(stored, "each spelling")
+
+
+@pytest.mark.parametrize("log", sorted(SAMPLES.glob("logs/*.jsonl")), ids=lambda path: path.stem)
+def test_a_stored_log_gives_the_same_report(stored, log):
+    released = json.loads(log.with_suffix(".report.json").read_text())
+    result = stored.cli("report", "--json", "-", input=log.read_text(), check=True)
+    assert known_part(json.loads(result.stdout), released) == released
+    assert result.stderr == ""
+
+
+@pytest.mark.parametrize("name, command", [("trace", "trace"), ("enforce", "run")])
+def test_a_new_log_has_the_released_members(stored, name, command):
+    def shapes(log):
+        lines = map(json.loads, log.read_text().splitlines())
+        return {(line.get("op"), key, type(line[key])) for line in lines for key in line}
+
+    sample, log = SAMPLES / f"logs/{name}.jsonl", stored.root / "log"
+    work = json.loads(sample.read_text().splitlines()[0])["command"]
+    stored.cli(command, "--log", log, *work, stdout=subprocess.DEVNULL, check=True)
+    optional = {"parent"}
+    assert {shape for shape in shapes(sample) - shapes(log) if shape[1] not in optional} == set()
+    assert "/new\\udc80\\udcff" in log.read_text()
