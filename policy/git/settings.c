@@ -115,7 +115,7 @@ static void open_for_reading(const struct survey *survey, const char *path)
     git_rule_add(survey->out, path, "", (struct git_rule){.op = POLICY_READ, .flags = RULE_PRESET});
 }
 
-/* The file stays editable in its own project, but other projects' sandboxes read it. The helper
+/* The file stays editable in its own project, but other projects' sandboxes read it. The monitor
  * refuses a symlink wherever an allow lies. */
 static void keep_from_becoming_link(const struct survey *survey, const char *path)
 {

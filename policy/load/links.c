@@ -160,7 +160,7 @@ static void drop_doubtful_allows(struct loader *loader)
 }
 
 /* A narrower sandbox would follow a link that this one left where a preset looks for a cache. The
- * helper refuses a link wherever an allow lies, so each such place within reach gets one. */
+ * monitor refuses a link wherever an allow lies, so each such place within reach gets one. */
 static void reserve_unused(struct loader *loader)
 {
     struct rule_list *rules = &loader->policy->rules;

@@ -1,4 +1,4 @@
-/* The words in which a decision is told, shared by the shim, the helper, the log and `why`. */
+/* The words in which a decision is told, shared by the shim, the monitor, the log and `why`. */
 #pragma once
 
 #include "policy/base/text.h"

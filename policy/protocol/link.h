@@ -1,4 +1,4 @@
-/* How the shim talks to the helper.
+/* How the shim talks to the monitor.
  *
  * A request is prctl(LINK_PRCTL, request, a, b, c), which the seccomp filter intercepts. That needs
  * no descriptor and no variable, so it survives closefrom() and `env -i`, and outside a sandbox the
@@ -14,10 +14,10 @@ enum link_request {
     LINK_GET_IMAGE,
     /* Returns a close-on-exec descriptor of the ring for trace events. */
     LINK_GET_RING,
-    /* (dirfd, path, flags): openat() for reading, done by the helper. For after the floor has
+    /* (dirfd, path, flags): openat() for reading, done by the monitor. For after the floor has
      * refused: it succeeds if the policy allows the read, and otherwise explains the denial. */
     LINK_OPEN,
-    /* (buffer, size): the helper writes a denial's line to the caller's stderr itself. Where it
+    /* (buffer, size): the monitor writes a denial's line to the caller's stderr itself. Where it
      * cannot (LINK_NOTES), this fetches the calling thread's line and returns its length, or 0. */
     LINK_TAKE_NOTE,
     /* (inode): a descriptor for that scratch file has been closed. If it was the last, waits for
@@ -40,7 +40,7 @@ enum link_state {
     LINK_TRACING = 1 << 2,
     /* See LINK_TAKE_NOTE. */
     LINK_NOTES = 1 << 3,
-    /* The helper sees untagged opens for reading, so LINK_OPEN would only record them twice. */
+    /* The monitor sees untagged opens for reading, so LINK_OPEN would only record them twice. */
     LINK_READS_TRAP = 1 << 4,
 };
 

@@ -1,8 +1,8 @@
-/* The trace ring: memory that every traced process shares with the helper.
+/* The trace ring: memory that every traced process shares with the monitor.
  *
  * A producer takes a ticket and claims the slot that it points at. If that slot is busy it makes an
- * untagged call instead, which the helper sees. The helper looks at every slot and waits for none,
- * so a producer that is killed midway costs one slot and stalls nothing. */
+ * untagged call instead, which the monitor sees. The monitor looks at every slot and waits for
+ * none, so a producer that is killed midway costs one slot and stalls nothing. */
 #pragma once
 
 #include <stdint.h>

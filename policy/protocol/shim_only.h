@@ -1,4 +1,4 @@
-/* How the shim and agentguard talk when there is no helper: through files in a private directory,
+/* How the shim and agentguard talk when there is no monitor: through files in a private directory,
  * which a variable names. The shim opens them afresh each time, since programs close descriptors.
  */
 #pragma once

@@ -50,7 +50,7 @@ int check_command(const char *call, int directory, const char *path, char *const
 {
     if (shim_mode() != SHIM_ALONE)
         return 0;
-    if (!path)
+    if (!can_read_string(path))
         return -EFAULT;
     int result = *path ? check_path(call, directory, path, USE_READ) : 0;
     SCRATCH(struct inspection, work);

@@ -9,6 +9,7 @@
 #include "shim/best_effort/private.h"
 #include "shim/best_effort/report.h"
 #include "shim/best_effort/resolve.h"
+#include "shim/memory.h"
 #include "shim/scratch.h"
 #include "shim/state.h"
 
@@ -54,7 +55,8 @@ static struct endpoint endpoint_of(const struct sockaddr *address, socklen_t len
     } copy;
     memset(&copy, 0, sizeof(copy));
     const size_t size = length < sizeof(copy) ? length : sizeof(copy);
-    memcpy(&copy, address, size);
+    if (size > 0 && can_read(address, size))
+        memcpy(&copy, address, size);
 
     struct endpoint endpoint = {.family = copy.any.sa_family};
     const size_t name_offset = offsetof(struct sockaddr_un, sun_path);

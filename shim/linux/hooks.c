@@ -10,6 +10,7 @@
 #include "shim/hook.h"
 #include "shim/hooks/shared.h"
 #include "shim/linux/raw.h"
+#include "shim/memory.h"
 #include "shim/state.h"
 
 /* Not a libc function: AddressSanitizer asks for this before any constructor has run, and would
@@ -42,7 +43,7 @@ struct open_settings {
 
 static int check_open_settings(int directory, const char *path, const struct open_settings *how)
 {
-    if (shim_mode() != SHIM_ALONE || !how)
+    if (shim_mode() != SHIM_ALONE || !can_read(how, sizeof(*how)))
         return 0;
     /* The check cannot resolve a path that way. Callers are ready for a kernel without openat2. */
     if (how->resolve & RESOLVES_IN_ROOT)
@@ -169,7 +170,9 @@ SPAWN_HOOK(pidfd_spawnp, true)
 static int check_messages(int fd, const struct mmsghdr *messages, unsigned count)
 {
     int result = 0;
-    for (unsigned i = 0; shim_mode() == SHIM_ALONE && messages && i < count && !result; i++)
+    for (unsigned i = 0; shim_mode() == SHIM_ALONE && i < count && !result &&
+                         can_read(&messages[i], sizeof(*messages));
+         i++)
         result = check_address("sendmmsg", fd, messages[i].msg_hdr.msg_name,
                                messages[i].msg_hdr.msg_namelen);
     return result;

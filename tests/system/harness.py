@@ -96,6 +96,9 @@ class Box:
     def guard(self, *command, options=(), **settings):
         return self.cli("run", *options, "--", *command, **settings)
 
+    def start_guard(self, *command, options=(), **settings):
+        return self.start(AGENTGUARD, "run", *options, "--", *command, **settings)
+
     def guard_sh(self, script, **settings):
         return self.guard("sh", "-c", script, **settings)
 

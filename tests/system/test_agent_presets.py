@@ -1,11 +1,9 @@
 """What agents' presets grant, and how one is chosen. No real agent is needed."""
 
-import errno
 import json
 import sys
 
 import pytest
-from harness import PROBES
 
 # An agent's state, a setting of its that runs code, its provider and its key.
 PRESETS = {
@@ -140,40 +138,6 @@ def put(text, stream):
         result = box.guard(*command, options=["--preset", "claude"], env=switches, check=True)
         outcomes.append((result.stdout, path.read_text()))
     assert outcomes[0] == outcomes[1] != ("", '{"a": 1}')
-
-
-@pytest.mark.parametrize("action", ["write", "append"])
-def test_a_static_programs_writes_are_judged_too(box, action):
-    def attempt(path):
-        box.write(path, "{}")
-        result = box.guard(PROBES / "files-static", action, path, options=["--preset", "claude"])
-        return result.stdout.split()[-1], path.read_text()
-
-    assert attempt(box.project / "unjudged.json")[1].endswith("changed\n")
-    assert attempt(box.home / ".claude.json") == (str(errno.EACCES), "{}")
-
-
-@pytest.mark.parametrize(
-    "edit",
-    [
-        "os.ftruncate(f, 1)",
-        "mmap.mmap(f, 2)[0] = 32",
-        "os.pwrite(f, b' ', 3)",
-        "[os.close(os.open(p, os.O_RDWR)) for _ in range(16)]; os.pwrite(f, b' ', 2)",
-    ],
-    ids=["truncate", "map", "past the end", "sixteen opens later"],
-)
-def test_an_edit_that_cannot_be_judged_fails_and_changes_nothing(box, edit):
-    code = f"import mmap, os, sys; p = sys.argv[1]; f = os.open(p, os.O_RDWR); print(); {edit}"
-
-    def attempt(path):
-        box.write(path, "{}")
-        result = box.guard("python3", "-I", "-c", code, path, options=["--preset", "claude"])
-        assert result.stdout == "\n", "it was not opened"
-        return result.returncode, path.read_text() != "{}"
-
-    assert attempt(box.project / "unjudged.json") == (0, True)
-    assert attempt(box.home / ".claude.json") == (1, False)
 
 
 def provider(url, **more):

@@ -9,7 +9,7 @@ from harness import AGENTGUARD, PROBES
 
 SEEDS = int(os.environ.get("AGENTGUARD_TEST_SEEDS", "10"))
 DIRECTORIES = ["a", "b", "ab"]
-FILES = ["x", "y.key"]
+FILES = ["x", "y.key", "y.key", ".envrc", "crush.json"]
 PATTERNS = [*DIRECTORIES, *DIRECTORIES, *FILES, "*", "**", "a*", "*.key", "new"]
 # The last makes raw calls with the shim's tag, which the helper may never see.
 CALLERS = ["files-dynamic", "files-static", "files-static -r"]
@@ -68,3 +68,21 @@ def test_why_and_every_kind_of_caller_agree(box, seed):
         agrees = allowed <= expected[index] if "-r" in caller else allowed == expected[index]
         policies = [path.read_text() for path in sorted(box.root.glob("*.json"))]
         assert agrees, f"{caller} {questions[index]}: {outcome}\n{policies}"
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        ".git/hooks/pre-commit",
+        ".git/hooks/pre-commit.sample",
+        ".git/refs/heads/config",
+        ".git/commondir",
+        ".agentguard-judged-1",
+        "node_modules/a/.envrc",
+        "/dev/null",
+    ],
+)
+def test_why_agrees_on_names_with_a_meaning(box, path):
+    (box.project / "node_modules/a").mkdir(parents=True)
+    allowed = box.cli("why", "write", path).returncode == 0
+    assert allowed == (box.guard(PROBES / "files-static", "creat", path).stdout == "ok\n")

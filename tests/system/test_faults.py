@@ -172,13 +172,19 @@ print(os.open("emptied", os.O_WRONLY | os.O_TRUNC) == last)
         assert project_files(box) == ["emptied", "kept"]
 
 
-def test_a_low_descriptor_limit_leaves_no_empty_judged_file(box):
+def test_a_caller_without_descriptors_leaves_no_empty_judged_file(box):
     (box.project / "sub").mkdir()
-    create = "import os; os.open('sub/.git', os.O_WRONLY | os.O_CREAT)"
-    result = box.guard_sh(f'ulimit -n 64; python3 -c "{create}"')
-    assert "Too many open files" in result.stderr
+    fill = """import contextlib, os
+with contextlib.suppress(OSError):
+    while True:
+        last = os.dup(0)
+"""
+    create = "os.open('sub/.git', os.O_WRONLY | os.O_CREAT)"
+    few = {"preexec_fn": limit(resource.RLIMIT_NOFILE, 64)}
+    assert "Too many open files" in box.guard("python3", "-c", fill + create, **few).stderr
     assert not (box.project / "sub/.git").exists()
-    assert box.guard("python3", "-c", create).returncode == 0
+    box.guard("python3", "-c", f"{fill}os.close(last); {create}", check=True, **few)
+    assert (box.project / "sub/.git").exists()
 
 
 def test_a_helper_without_descriptors_allows_nothing_more_and_recovers(box):

@@ -195,7 +195,7 @@ def test_no_live_hook_can_be_written(box, script):
         ("git remote set-url --push origin https://example.org/b", "remote.origin.pushurl"),
         ("git remote remove origin", "remote.origin.url"),
         ("git remote add other 'ext::sh -c x'", "remote.other.url"),
-        ("printf '[core]\\nfsmonitor = x\\n' >> .git/config", ".git/config"),
+        ("printf '[core]\\nfsmonitor = x\\n' | tee -a .git/config", "core.fsmonitor"),
         ("cp .git/config c; echo '[alias]a=!x' >> c; mv c .git/config", "alias.a"),
         ("cp .git/config c; ln -sf ../c .git/config", ".git/config"),
         ("ln .git/config c", ".git/config"),
@@ -207,6 +207,15 @@ def test_settings_that_run_code_or_redirect_are_refused(box, script, reason):
     before = outside(box, "git config --list")
     assert reason in refused(box, script)
     assert outside(box, "git config --list") == before
+
+
+def test_a_shells_redirection_is_judged_too(box):
+    """A shell ignores what close() says, so the refusal is a message and a line in the summary."""
+    append = "printf '[core]\\n%s\\n' '{}' >> .git/config"
+    works(box, append.format("abbrev = 9"))
+    result = box.guard_sh(append.format("fsmonitor = x"))
+    assert "core.fsmonitor" in result.stderr and result.stderr.count(".git/config") >= 2
+    assert box.sh("git config core.abbrev; git config core.fsmonitor").stdout == "9\n"
 
 
 def test_a_new_repositorys_settings_are_judged_too(box):
@@ -250,12 +259,12 @@ def test_what_was_judged_cannot_be_changed_through_an_open_descriptor(box):
 @pytest.mark.parametrize(
     "script",
     [
-        "echo 'gitdir: ../made' > sub/.git",
+        "echo 'gitdir: ../made' | tee sub/.git",
         "point ../made",
         "ln -s ../made sub/.git",
         "git init -q --separate-git-dir made sub",
         "echo ../made > .git/commondir",
-        "git worktree add -q sub; echo $PWD/made > .git/worktrees/sub/commondir",
+        "git worktree add -q sub; echo $PWD/made | tee .git/worktrees/sub/commondir",
         "git worktree add -q sub; point ../made",
         "point ../.git/modules/m; mkdir .git/modules; mv made .git/modules/m",
         "point ../.git/modules/m; mkdir d; ln -s $PWD/made d/m; mv d .git/modules",

@@ -1,4 +1,4 @@
-/* The helper's side of policy/protocol/link.h. The filter itself answers LINK_PING. */
+/* The monitor's side of policy/protocol/link.h. The filter itself answers LINK_PING. */
 #include "policy/protocol/link.h"
 
 #include <fcntl.h>

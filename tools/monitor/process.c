@@ -39,7 +39,7 @@ static long check_owner(struct call *call)
     return (pid_t)call->args[2] == 0 ? CALL_CONTINUE : check_target(call, (pid_t)call->args[2]);
 }
 
-/* A process group can have members on both sides, so the helper signals those inside. */
+/* A process group can have members on both sides, so the monitor signals those inside. */
 static long handle_kill(struct call *call)
 {
     const pid_t target = (pid_t)call->args[0];
@@ -54,7 +54,7 @@ static long handle_kill(struct call *call)
     return group > 0 && signal_sandbox(group, signal) > 0 ? 0 : -ESRCH;
 }
 
-/* The descriptor could be swapped after a check, so the helper sends the signal. */
+/* The descriptor could be swapped after a check, so the monitor sends the signal. */
 static long handle_pidfd_send_signal(struct call *call)
 {
     char name[32];

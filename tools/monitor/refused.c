@@ -48,18 +48,18 @@ static const struct trap rows[] = {
     REFUSE(uselib, ENOSYS),
 #endif
 
-    /* The helper has to read its callers. */
+    /* The monitor has to read its callers. */
     {SYSCALL(prctl), .handler = pretend, .tests = {ARG_IS(0, PR_SET_DUMPABLE), ARG_IS(1, 0)}},
 
-    /* The helper could not honour a caller's own Landlock rules or label. And with a listener of
-     * its own, a process that outlived the helper could answer its own calls. */
+    /* The monitor could not honour a caller's own Landlock rules or label. And with a listener of
+     * its own, a process that outlived the monitor could answer its own calls. */
     REFUSE(landlock_create_ruleset, EOPNOTSUPP),
     REFUSE(landlock_add_rule, EOPNOTSUPP),
     REFUSE(landlock_restrict_self, EOPNOTSUPP),
     REFUSE(lsm_set_self_attr, EOPNOTSUPP),
     REFUSE(seccomp, EPERM, .tests = {ARG_HAS_ANY(1, SECCOMP_FILTER_FLAG_NEW_LISTENER)}),
 
-    /* A user namespace would give the caller other credentials and another root than the helper's.
+    /* A user namespace would give the caller other credentials and another root than the monitor's.
      * Without one it has no capabilities, so the kernel refuses the other namespaces and mounts.
      * clone3 keeps its flags in memory, where the filter cannot look. */
     REFUSE(clone, EPERM, .tests = {ARG_HAS_ANY(0, CLONE_NEWUSER)}),
@@ -82,7 +82,7 @@ static const struct trap rows[] = {
     REFUSE_IOCTL(TIOCSTI),
     REFUSE_IOCTL(TIOCLINUX),
     REFUSE_IOCTL(TIOCSETD),
-    /* libc then opens the new terminal by name, which the helper can judge. */
+    /* libc then opens the new terminal by name, which the monitor can judge. */
     REFUSE(ioctl, EINVAL, .tests = {ARG_IS(1, TIOCGPTPEER)}),
 
     /* File systems' own ioctls change a file's flags, or make and remove subvolumes, through a

@@ -18,7 +18,7 @@ static int ring_fd = -1;
 static int create_ring(void)
 {
     AUTO_CLOSE int fd = memfd_create("agentguard-ring", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    /* Sealed, or a traced program could shrink the file and end the helper with SIGBUS. */
+    /* Sealed, or a traced program could shrink the file and end the monitor with SIGBUS. */
     if (fd < 0 || ftruncate(fd, sizeof(*ring)) < 0 ||
         fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) < 0)
         return -errno;

@@ -1,4 +1,4 @@
-/* The helper's end of the trace ring (policy/protocol/ring.h). */
+/* The monitor's end of the trace ring (policy/protocol/ring.h). */
 #pragma once
 
 #include "tools/monitor/session.h"

@@ -1,4 +1,4 @@
-/* The helper's main thread, which stands in for the command towards whoever started it. */
+/* The monitor's main thread, which stands in for the command towards whoever started it. */
 #pragma once
 
 #include "tools/monitor/session.h"

@@ -1,4 +1,4 @@
-/* Which calls the filter refuses or hands to the helper. Each part of the helper has a table. */
+/* Which calls the filter refuses or hands to the monitor. Each part of the monitor has a table. */
 #pragma once
 
 #include <sys/syscall.h>

@@ -188,7 +188,7 @@ int filter_build(const struct filter_rule *rules, size_t count, enum filter_kind
 int filter_install(const struct filter *filter)
 {
     const struct sock_fprog program = {filter->length, (struct sock_filter *)filter->code};
-    /* Without WAIT_KILLABLE_RECV a signal would restart a call that the helper has performed. */
+    /* Without WAIT_KILLABLE_RECV a signal would restart a call that the monitor has performed. */
     const unsigned flags = SECCOMP_FILTER_FLAG_NEW_LISTENER | FILTER_FLAG_WAIT_KILLABLE_RECV;
     return (int)OR_ERRNO(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program));
 }

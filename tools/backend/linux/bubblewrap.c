@@ -1,4 +1,4 @@
-/* bwrap only makes the namespaces: this process joins them, and bwrap exits. The helper thus sees
+/* bwrap only makes the namespaces: this process joins them, and bwrap exits. The monitor thus sees
  * the same mounts as its callers, and stays the parent of the command. */
 #include "tools/backend/linux/bubblewrap.h"
 
@@ -70,7 +70,7 @@ static struct strings writable_trees(const struct policy *policy)
         if (!(rule->flags & RULE_PRESET) || is_directory(parent))
             add_tree(&trees, base);
     }
-    /* What the helper itself writes afterwards. The policy keeps the command out. */
+    /* What the monitor itself writes afterwards. The policy keeps the command out. */
     if (policy->private_directory) {
         AUTO_FREE char *parent = must_copy(policy->private_directory);
         path_to_parent(parent);
@@ -198,8 +198,8 @@ int bubblewrap_enter(const struct policy *policy, const char **problem)
     *problem = directory ? make_namespaces(bwrap, &trees, &namespaces) : "no current directory";
     if (*problem)
         return -EOPNOTSUPP;
-    /* The user namespace keeps the sandbox from outside processes. The helper shares it, so only
-     * being undumpable keeps the sandbox from the helper. */
+    /* The user namespace keeps the sandbox from outside processes. The monitor shares it, so only
+     * being undumpable keeps the sandbox from the monitor. */
     if (setns(namespaces.user, CLONE_NEWUSER) < 0 || setns(namespaces.mounts, CLONE_NEWNS) < 0 ||
         chdir(directory) < 0 || prctl(PR_SET_DUMPABLE, 0) < 0) {
         *problem = strerror(errno);

@@ -1,5 +1,5 @@
 /* The floor where Landlock is missing: a user namespace, and a view of the files that is read-only
- * but for the writable trees. It hides nothing and has no holes, so the helper must do every open.
+ * but for the writable trees. It hides nothing and has no holes, so the monitor must do every open.
  */
 #pragma once
 
@@ -7,7 +7,7 @@
 
 #define BUBBLEWRAP_NOTICE                                                                      \
     "Landlock is not available, so bubblewrap is the floor. That is weaker: reading rests on " \
-    "the helper alone, and a program that may not be read can still be executed"
+    "the monitor alone, and a program that may not be read can still be executed"
 
 /* Moves this process, which must have one thread, onto the floor. What it starts is then there too.
  * Returns 0, or a negative errno with `*problem` set to the cause. */

@@ -92,16 +92,16 @@ static void grant_reading(struct builder *builder, const char *path)
         builder->floor->read_holes = true;
     }
     /* At every open Landlock also looks for the right to truncate, all the way up to the root. That
-     * slows reading by a tenth, so trees whose writes the helper does anyway are given it: every
+     * slows reading by a tenth, so trees whose writes the monitor does anyway are given it: every
      * call that could use it without the right to write traps, as it has to on ABI 2. */
-    const bool is_helpers =
+    const bool is_monitors =
         S_ISDIR(status.st_mode) && decide_path(image, POLICY_WRITE, path).allowed;
-    grant(builder, fd, &status, ACCESS_READ | (is_helpers ? ACCESS_TRUNCATE : 0));
+    grant(builder, fd, &status, ACCESS_READ | (is_monitors ? ACCESS_TRUNCATE : 0));
     if (S_ISDIR(status.st_mode))
         strings_add(&builder->readable, path);
 }
 
-/* Returns false if the helper has to do this rule's writing. */
+/* Returns false if the monitor has to do this rule's writing. */
 static bool grant_writing(struct builder *builder, struct policy_rule *rule, const char *path)
 {
     if (floor_grants_write(builder->image, path))
@@ -128,7 +128,7 @@ static void grant_rule(struct builder *builder, struct policy_rule *rule)
 {
     const char *base = image_string(builder->image, rule->base);
     const char *pattern = image_string(builder->image, rule->pattern);
-    /* Each pseudo-terminal that is made has to be noted, so the helper opens this one. */
+    /* Each pseudo-terminal that is made has to be noted, so the monitor opens this one. */
     const bool makes_terminals = strcmp(base, "/dev/ptmx") == 0;
     if (makes_terminals ||
         (!*pattern && rule->op == POLICY_WRITE && grant_writing(builder, rule, base)))

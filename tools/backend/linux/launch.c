@@ -21,7 +21,7 @@
 /* At the foot of the child's stack, in memory that both sides see. */
 struct shared {
     const struct launch *launch;
-    pid_t helper;
+    pid_t monitor;
     const char **shell_argv;
     struct launched result;
 };
@@ -37,11 +37,11 @@ static int become_command(void *argument)
     struct shared *shared = argument;
     const struct launch *launch = shared->launch;
     struct launched *result = &shared->result;
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != shared->helper)
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != shared->monitor)
         _exit(125);
     if (launch->ruleset >= 0 && (result->floor_error = landlock_enter(launch->ruleset)) < 0)
         _exit(125);
-    /* The descriptor table is shared until the exec, so the listener is the helper's at once. */
+    /* The descriptor table is shared until the exec, so the listener is the monitor's at once. */
     result->listener = filter_install(launch->filter);
     if (result->listener < 0) {
         result->filter_error = result->listener;

@@ -30,7 +30,7 @@ void machine_inspect(struct machine *machine)
     }
     if (machine->floor && abi < LANDLOCK_ABI_SCOPES)
         strings_add(notes,
-                    "Without the Landlock of Linux 6.12, the helper checks a signal's target "
+                    "Without the Landlock of Linux 6.12, the monitor checks a signal's target "
                     "and then lets the kernel send it. A process outside that took over the "
                     "id in that instant would get the signal.");
     if (!can_take_descriptors())
@@ -38,7 +38,7 @@ void machine_inspect(struct machine *machine)
                     "pidfd_getfd is refused, as it is in Docker. Network rules hold, except "
                     "on a datagram socket that the command inherits or is sent from outside.");
     if (yama_scope() > 1)
-        strings_add(notes, "kernel.yama.ptrace_scope is above 1, so the helper cannot read the "
+        strings_add(notes, "kernel.yama.ptrace_scope is above 1, so the monitor cannot read the "
                            "arguments of the calls that it serves, and they fail.");
     if (geteuid() == 0)
         strings_add(notes,

@@ -1,4 +1,4 @@
-/* The Linux back end: a Landlock floor, a seccomp filter, and this process as the helper. */
+/* The Linux back end: a Landlock floor, a seccomp filter, and this process as the monitor. */
 #include "tools/backend/sandbox.h"
 
 #include <limits.h>
@@ -44,8 +44,8 @@ static unsigned facts_of(const struct sandbox_job *job, const struct floor *floo
            (sees_reads && !floor->read_holes ? WHEN_READS_TRAP | WHEN_TAG_READS : 0);
 }
 
-/* Everything that the command inherits from the helper, and what confines the helper itself. */
-static int confine_helper(const struct session *session)
+/* Everything that the command inherits from the monitor, and what confines the monitor itself. */
+static int confine_monitor(const struct session *session)
 {
     int result = lockdown_privileges();
     if (result < 0)
@@ -55,7 +55,7 @@ static int confine_helper(const struct session *session)
         return fail(-errno, "become a subreaper");
     if (session->landlock_abi &&
         (result = landlock_enter_monitor_domain(session->landlock_abi)) < 0)
-        return fail(result, "confine the helper with Landlock");
+        return fail(result, "confine the monitor with Landlock");
     return 0;
 }
 
@@ -139,7 +139,7 @@ static int run_on_floor(struct session *session, const struct sandbox_job *job, 
     if (error < 0)
         return fail(error, "build the seccomp filter");
     if ((error = entrances_open_proxies(session, job->environment)) < 0 ||
-        (error = confine_helper(session)) < 0)
+        (error = confine_monitor(session)) < 0)
         return error;
 
     sigset_t all;

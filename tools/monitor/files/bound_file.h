@@ -1,5 +1,5 @@
 /* bind() does not say which file it made, and where the floor grants writing, the sandbox can put
- * an outside socket under that name before the helper has opened it. */
+ * an outside socket under that name before the monitor has opened it. */
 #pragma once
 
 #include <stdbool.h>

@@ -266,8 +266,8 @@ long handle_openat2(struct call *call)
     int result = call_read(call, call->args[2], &how, sizeof(how));
     if (result < 0)
         return result;
-    /* The helper cannot hand over an O_PATH descriptor, and knows no other root. Nor can the kernel
-     * be left to it, since the flags are in memory and could become O_TRUNC. */
+    /* The monitor cannot hand over an O_PATH descriptor, and knows no other root. Nor can the
+     * kernel be left to it, since the flags are in memory and could become O_TRUNC. */
     if ((how.flags & O_PATH) || (how.resolve & RESOLVE_IN_ROOT))
         return -ENOSYS;
     if (how.flags > INT_MAX || (how.mode & ~(uint64_t)ALLPERMS))

@@ -1,5 +1,5 @@
 /* Resolves a caller's path as its own kernel would, to something that cannot be redirected: an open
- * directory and one name in it. The helper decides on the place's path and acts on the same place.
+ * directory and one name in it. The monitor decides on the place's path and acts on the same place.
  */
 #pragma once
 

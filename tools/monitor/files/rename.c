@@ -198,7 +198,7 @@ static long rename_checked(struct call *call, struct place *from, struct place *
     if (!from_floor && !(to_floor && (flags & RENAME_EXCHANGE)))
         return 0;
 
-    /* Where it came from, tagged calls can change it without the helper. Here they cannot. */
+    /* Where it came from, tagged calls can change it without the monitor. Here they cannot. */
     result = check_moves(call, from, to, flags, true);
     if (result != 0 && rename_places(call, to, from, flags & RENAME_EXCHANGE) < 0) {
         say("ending the sandbox: %s was tampered with while it was moved, and may hold protected "

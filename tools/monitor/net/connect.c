@@ -1,4 +1,4 @@
-/* connect(), performed on the caller's own socket, so that its data never passes the helper. */
+/* connect(), performed on the caller's own socket, so that its data never passes the monitor. */
 #include <fcntl.h>
 #include <poll.h>
 

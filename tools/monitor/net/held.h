@@ -1,4 +1,4 @@
-/* Where pidfd_getfd is refused, the helper makes each socket itself and holds a copy, found by
+/* Where pidfd_getfd is refused, the monitor makes each socket itself and holds a copy, found by
  * inode. A copy would delay the end of a connection, so it is dropped as soon as the socket
  * connects or listens. A sweep drops the copies of sockets that the sandbox has closed. */
 #pragma once

@@ -35,7 +35,7 @@ int message_gather(const struct call *call, const struct message *message, size_
 int message_scatter(const struct call *call, const struct message *message, const char *buffer,
                     size_t length);
 
-/* A message's ancillary data, with the caller's descriptors replaced by the helper's. */
+/* A message's ancillary data, with the caller's descriptors replaced by the monitor's. */
 struct control {
     char *data;
     size_t length;

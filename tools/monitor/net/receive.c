@@ -1,6 +1,6 @@
 /* musl and c-ares drop an answer that does not come from the server that they asked, so answers
- * from the helper's resolver are received here and given that server's address. Stand-ins get their
- * senders here too. All else continues: no decision rests on these calls. */
+ * from the monitor's resolver are received here and given that server's address. Stand-ins get
+ * their senders here too. All else continues: no decision rests on these calls. */
 #include "tools/monitor/net/entrances.h"
 #include "tools/monitor/net/handlers.h"
 #include "tools/monitor/net/held.h"

@@ -22,6 +22,6 @@ struct route {
 int route_choose(struct call *call, const struct caller_socket *socket,
                  const struct socket_name *name, bool connecting, struct route *out);
 
-/* Once the socket has its local port: lets replies, and the helper's services, find the caller. */
+/* Once the socket has its local port: lets replies, and the monitor's services, find the caller. */
 void route_note_sender(const struct call *call, const struct caller_socket *socket,
                        const struct route *route);

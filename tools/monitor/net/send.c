@@ -124,7 +124,7 @@ static long send_message(struct sending *sending, const struct message *message)
     return result < 0 ? result : send_data(sending, message);
 }
 
-/* Returns 0 if the helper is to send, or else the call's result. */
+/* Returns 0 if the monitor is to send, or else the call's result. */
 static long begin(struct call *call, uint64_t flags, struct sending *sending)
 {
     *sending = (struct sending){.call = call, .flags = (int)flags};

@@ -1,4 +1,4 @@
-/* The helper's own descriptor for a caller's socket. Acting on it, and never on the caller's
+/* The monitor's own descriptor for a caller's socket. Acting on it, and never on the caller's
  * number, is what makes a swap after the check harmless. */
 #pragma once
 
@@ -8,7 +8,7 @@
 
 #define SOCKET_TYPE_MASK 0xf /* what is left of socket()'s type without its flags */
 
-/* Under WHEN_NO_GETFD: a socket of which the helper has no copy. See held.h. */
+/* Under WHEN_NO_GETFD: a socket of which the monitor has no copy. See held.h. */
 #define SOCKET_NOT_HELD (-ENODATA)
 
 enum socket_kind {

@@ -1,7 +1,7 @@
-/* Without pidfd_getfd the helper cannot perform sendmsg() on a connected stream, and has to let it
+/* Without pidfd_getfd the monitor cannot perform sendmsg() on a connected stream, and has to let it
  * continue. Another thread could swap a datagram socket in at that moment, and send anywhere. So
  * there the sandbox never gets one. It gets a stand-in: one end of a SOCK_SEQPACKET pair, which
- * ignores addresses. The helper keeps the real socket, and carries datagrams between the two. */
+ * ignores addresses. The monitor keeps the real socket, and carries datagrams between the two. */
 #pragma once
 
 #include "policy/base/endpoint.h"

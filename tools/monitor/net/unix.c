@@ -14,7 +14,7 @@
 /* libc tries these unasked, and carries on if they seem to be missing. */
 static const struct {
     const char *path;
-    bool resolves_names; /* No rule opens these: the helper must see every lookup. */
+    bool resolves_names; /* No rule opens these: the monitor must see every lookup. */
 } optional_daemons[] = {
     {"/run/nscd", true},         {"/var/run/nscd", true},        {"/run/systemd/resolve", true},
     {"/run/avahi-daemon", true}, {"/run/systemd/userdb", false}, {"/run/systemd/journal", false},
