@@ -1,5 +1,7 @@
 #include "policy/base/memory.h"
 
+#include "policy/base/text.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -43,13 +45,45 @@ char *must_format(const char *format, ...)
     return must_exist(length < 0 ? NULL : string);
 }
 
-void strings_add(struct strings *list, const char *string)
+char *must_copy_printable(const char *string)
+{
+    const size_t size = 4 * strlen(string) + 1; /* \xNN is the longest escape */
+    struct text text = text_in(must_allocate(size), size);
+    text_add_printable(&text, string);
+    return text.data;
+}
+
+void strings_take(struct strings *list, char *string)
 {
     /* The capacity is implied: it doubles whenever the count reaches a power of two. */
     if ((list->count & (list->count - 1)) == 0)
         list->items = must_resize(list->items, 2 * list->count + 2, sizeof(char *));
-    list->items[list->count++] = must_copy(string);
+    list->items[list->count++] = string;
     list->items[list->count] = NULL;
+}
+
+void strings_add(struct strings *list, const char *string)
+{
+    strings_take(list, must_copy(string));
+}
+
+void strings_add_all(struct strings *list, const char *const words[])
+{
+    for (; words && *words; words++)
+        strings_add(list, *words);
+}
+
+bool strings_have(const struct strings *list, const char *string)
+{
+    size_t i = 0;
+    while (i < list->count && strcmp(list->items[i], string) != 0)
+        i++;
+    return i < list->count;
+}
+
+bool strings_add_new(struct strings *list, const char *string)
+{
+    return !strings_have(list, string) && (strings_add(list, string), true);
 }
 
 void strings_done(struct strings *list)

@@ -2,12 +2,16 @@
  * sandbox too. Sizes that a sandbox chooses must be capped before they get here. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 void *must_allocate(size_t size) __attribute__((returns_nonnull)); /* zeroed */
 void *must_resize(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));
 char *must_copy(const char *string) __attribute__((returns_nonnull));
 char *must_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+
+/* As text_add_printable() would show it. */
+char *must_copy_printable(const char *string) __attribute__((returns_nonnull));
 
 /* A growing list of owned strings. `items` is NULL or ends with NULL. */
 struct strings {
@@ -16,4 +20,9 @@ struct strings {
 };
 
 void strings_add(struct strings *list, const char *string);
+void strings_add_all(struct strings *list, const char *const words[]); /* NULL counts as none */
+bool strings_add_new(struct strings *list, const char *string); /* false if it has it already */
+bool strings_have(const struct strings *list, const char *string);
+#define strings_add_format(list, ...) strings_take(list, must_format(__VA_ARGS__))
+void strings_take(struct strings *list, char *string);
 void strings_done(struct strings *list);

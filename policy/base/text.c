@@ -20,6 +20,12 @@ void text_add_bytes(struct text *text, const char *bytes, size_t length)
     text->data[text->length] = '\0';
 }
 
+void text_add_all(struct text *text, const char *const strings[])
+{
+    for (; *strings; strings++)
+        text_add(text, *strings);
+}
+
 void text_add_number(struct text *text, uint64_t number)
 {
     char digits[20];
@@ -87,14 +93,6 @@ void text_add_printable(struct text *text, const char *string)
     add_escaped(text, string, "");
 }
 
-static bool is_printable(const char *string)
-{
-    size_t length = 0;
-    while (*string && (length = printable_length(string)) > 0)
-        string += length;
-    return *string == '\0';
-}
-
 void text_add_shell_word(struct text *text, const char *string)
 {
     static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
@@ -103,7 +101,10 @@ void text_add_shell_word(struct text *text, const char *string)
         text_add(text, string);
         return;
     }
-    if (!is_printable(string)) {
+    const char *unprintable = string;
+    while (printable_length(unprintable))
+        unprintable += printable_length(unprintable);
+    if (*unprintable) {
         text_add(text, "$'");
         add_escaped(text, string, "'\\");
         text_add(text, "'");

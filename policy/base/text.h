@@ -8,6 +8,20 @@
 
 #define ARRAY_LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 
+/* Whether `test` holds for some `item` of the array. */
+#define ANY_OF(item, array, test)                                           \
+    ({                                                                      \
+        bool any = false;                                                   \
+        for (size_t each = 0; !any && each < ARRAY_LENGTH(array); each++) { \
+            const __auto_type item = (array)[each];                         \
+            any = (test);                                                   \
+        }                                                                   \
+        any;                                                                \
+    })
+
+/* A list of strings that ends with NULL. */
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
 /* A run of bytes that need not end with NUL. */
 struct span {
     const char *start;
@@ -33,6 +47,7 @@ struct text {
 
 struct text text_in(char *buffer, size_t capacity);
 #define TEXT_IN(array) text_in(array, sizeof(array))
+#define TEXT_OF(size) text_in((char[size]){0}, size) /* lasts until the end of the block */
 
 void text_add_bytes(struct text *text, const char *bytes, size_t length);
 void text_add_number(struct text *text, uint64_t number);
@@ -42,6 +57,9 @@ static inline void text_add(struct text *text, const char *string)
 {
     text_add_bytes(text, string, strlen(string));
 }
+
+void text_add_all(struct text *text, const char *const strings[]);
+#define TEXT_ADD(text, ...) text_add_all(text, WORDS(__VA_ARGS__))
 
 /* For a terminal: control characters, direction overrides and invalid UTF-8 become \xNN. */
 void text_add_printable(struct text *text, const char *string);

@@ -1,16 +1,16 @@
 /* agentguard allow: adds a rule to the user's own settings for this project. */
+#include <limits.h>
 #include <string.h>
 
 #include "policy/base/cleanup.h"
 #include "policy/base/path.h"
 #include "policy/load/allowances.h"
 #include "policy/load/expand.h"
-#include "policy/load/loader.h"
 #include "policy/match/command.h"
 #include "policy/match/explain.h"
 #include "tools/cli/cli.h"
 #include "tools/cli/question.h"
-#include "tools/record/message.h"
+#include "tools/record/event.h"
 
 #ifdef __linux__
 #define AT_ONCE "running sandboxes have it now, unless their flags or --policy deny it"
@@ -47,10 +47,10 @@ static char *path_rule(const struct places *places, const char *prefix, const ch
     char normal[PATH_MAX];
     const char *literal = path_join(normal, sizeof(normal), "/", absolute) < 0 ? absolute : normal;
     const bool in_home = places->home[1] && path_is_within(literal, places->home);
-    char buffer[3 * PATH_MAX];
-    struct text rule = TEXT_IN(buffer);
+    struct text rule = TEXT_OF(3 * PATH_MAX);
     add_rule_literal(&rule, in_home ? literal + strlen(places->home) : literal);
-    return must_format("%s%s%s%s%s", prefix, in_home ? "~" : "", buffer, is_glob ? "/" : "", glob);
+    return must_format("%s%s%s%s%s", prefix, in_home ? "~" : "", rule.data, is_glob ? "/" : "",
+                       glob);
 }
 
 static char *rule_for(const struct places *places, const struct question *question)
@@ -79,11 +79,8 @@ static bool say_denying_rule(const struct policy *policy, const struct question 
     const struct verdict verdict = question_decide(question, policy, &subject);
     if (verdict.allowed || !verdict.rule)
         return false;
-    char buffer[EXPLANATION_SIZE];
-    struct text rule = TEXT_IN(buffer);
-    describe_rule(&rule, policy->image, verdict.rule);
-    say("%s %s", what, buffer);
-    return true;
+    AUTO_FREE char *rule = DESCRIBED(describe_rule, policy->image, verdict.rule);
+    return COMPLAIN(true, "%s %s", what, rule);
 }
 
 /* Tries the rule as a flag first, so that one which is wrong or useless is never saved. */
@@ -91,10 +88,8 @@ static bool would_work(struct options options, const struct question *question, 
 {
     const char *obstacle =
         question->op == POLICY_RUN ? command_obstacle(question->words.items[0]) : NULL;
-    if (obstacle) {
-        say("no rule would help: %s", obstacle);
-        return false;
-    }
+    if (obstacle)
+        return COMPLAIN(false, "no rule would help: %s", obstacle);
     options.policy.flag_rules = &(struct flag_rule){.op = question->op, .text = rule};
     options.policy.flag_rule_count = 1;
     CLEANUP(policy_done) struct policy trial = {0};
@@ -106,10 +101,8 @@ static int save(const struct policy *policy, const struct question *question, co
 {
     AUTO_FREE char *backup = NULL;
     const int result = allowances_add(&policy->places, question->op, rule, &backup);
-    if (result < 0) {
-        say("cannot update %s: %s", policy->places.allowances, strerror(-result));
-        return EXIT_GUARD_FAILED;
-    }
+    if (result < 0)
+        return GIVE_UP("cannot update %s: %s", policy->places.allowances, strerror(-result));
     say("allowed %s %s for %s, in %s", policy_op_name(question->op), rule, policy->places.project,
         policy->places.allowances);
     (void)say_denying_rule(policy, question, "this makes an exception to");
@@ -126,21 +119,17 @@ int command_allow(int argc, char **argv)
     if (options_parse(argc, argv, 0, &options) < 0 ||
         question_parse("allow", options.operands, &question) < 0)
         return EXIT_GUARD_FAILED;
-    if (inside_sandbox()) {
-        say("allow does nothing from inside a sandbox; the user can run it in another terminal");
-        return EXIT_GUARD_FAILED;
-    }
+    if (inside_sandbox())
+        return GIVE_UP(
+            "allow does nothing from inside a sandbox; the user can run it in another terminal");
     CLEANUP(policy_done) struct policy policy = {0};
-    if (policy_load(&options.policy, &policy) < 0) {
-        say("%s", policy.error);
-        return EXIT_GUARD_FAILED;
-    }
-    if (!policy.places.project) {
-        say("allow adds a rule for one project, so run it in that project's directory; rules for "
+    if (policy_load(&options.policy, &policy) < 0)
+        return GIVE_UP("%s", policy.error);
+    if (!policy.places.project)
+        return GIVE_UP(
+            "allow adds a rule for one project, so run it in that project's directory; rules for "
             "all projects go in %s",
             policy.places.user_policy);
-        return EXIT_GUARD_FAILED;
-    }
     AUTO_FREE char *rule = rule_for(&policy.places, &question);
     return would_work(options, &question, rule) ? save(&policy, &question, rule)
                                                 : EXIT_GUARD_FAILED;

@@ -5,6 +5,7 @@
 
 #include "policy/load/load.h"
 #include "tools/backend/sandbox.h"
+#include "tools/record/message.h"
 
 struct options {
     struct policy_request policy;
@@ -44,6 +45,14 @@ void print_usage(FILE *stream);
 int options_load_policy(const struct options *options, char *const command[], bool will_run,
                         struct policy *policy);
 
+#define GIVE_UP(...) COMPLAIN(EXIT_GUARD_FAILED, __VA_ARGS__)
+
+/* Returns `status` if all that was printed has reached stdout, and otherwise gives up. */
+int finish_output(const char *what, int status);
+
+/* Returns false after saying why there are none. */
+bool find_places(struct places *places);
+
 /* Whether this process is inside an agentguard sandbox. */
 bool inside_sandbox(void);
 
@@ -74,3 +83,9 @@ int command_why(int argc, char **argv);
 int command_allow(int argc, char **argv);
 int command_config(int argc, char **argv);
 int command_doctor(int argc, char **argv);
+
+/* Running a sandbox confines the process that does it; this keeps one outside, to act afterwards.
+ * Calls `run` in a child, which exits with its result. Meanwhile this process stands in for the
+ * child: it passes signals on and stops when the child does. Returns the wait status, or a negative
+ * errno. */
+int stay_unconfined(int (*run)(const struct options *options), const struct options *options);

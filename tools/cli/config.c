@@ -1,19 +1,18 @@
 /* agentguard config: shows, checks, starts, trusts and imports policies. */
 #include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "policy/base/cleanup.h"
 #include "policy/base/file.h"
 #include "policy/base/text.h"
+#include "policy/json/json.h"
 #include "policy/load/presets.h"
 #include "policy/load/suggest.h"
 #include "policy/load/trust.h"
 #include "policy/match/decide.h"
 #include "tools/backend/macos/seatbelt_profile.h"
 #include "tools/cli/cli.h"
-#include "tools/cli/import.h"
-#include "tools/record/message.h"
+#include "tools/import/formats.h"
 
 extern char **environ;
 
@@ -42,11 +41,8 @@ static const char starter_rules[] =
 
 static void print_safely(const char *before, const char *string)
 {
-    const size_t size = 4 * strlen(string) + 1;
-    AUTO_FREE char *buffer = must_allocate(size);
-    struct text text = text_in(buffer, size);
-    text_add_printable(&text, string);
-    printf("%s%s", before, buffer);
+    AUTO_FREE char *safe = must_copy_printable(string);
+    printf("%s%s", before, safe);
 }
 
 static const char *list_name(const struct rule *rule)
@@ -123,8 +119,7 @@ static int show(struct options *options)
 
 static int check(struct options *options)
 {
-    for (char **file = options->operands; *file; file++)
-        strings_add(&options->policy.policy_files, *file);
+    strings_add_all(&options->policy.policy_files, (const char *const *)options->operands);
     CLEANUP(policy_done) struct policy policy = {0};
     if (options_load_policy(options, NULL, false, &policy) < 0)
         return EXIT_GUARD_FAILED;
@@ -158,21 +153,16 @@ static int init(struct options *options)
 {
     const struct policy_request *request = &options->policy;
     if (options->operands[0] || request->flag_rule_count || request->policy_files.count ||
-        (request->preset && !preset_is_base(request->preset))) {
-        say("usage: agentguard config init [--preset code|strict|none]");
-        return EXIT_GUARD_FAILED;
-    }
+        (request->preset && !preset_is_base(request->preset)))
+        return GIVE_UP("usage: agentguard config init [--preset code|strict|none]");
     CLEANUP(places_done) struct places places = {0};
-    AUTO_FREE char *error = NULL;
-    if (places_find(&places, &error) < 0 || !places.project) {
-        say("%s", error ?: "this is no project's directory; run `config init` in one");
+    if (!find_places(&places))
         return EXIT_GUARD_FAILED;
-    }
+    if (!places.project)
+        return GIVE_UP("this is no project's directory; run `config init` in one");
     const int result = write_starter(places.project_policy, request->preset);
-    if (result < 0) {
-        say("cannot create %s: %s", places.project_policy, strerror(-result));
-        return EXIT_GUARD_FAILED;
-    }
+    if (result < 0)
+        return GIVE_UP("cannot create %s: %s", places.project_policy, strerror(-result));
     print_safely("wrote ", places.project_policy);
     puts("");
     return 0;
@@ -180,27 +170,20 @@ static int init(struct options *options)
 
 static int trust(struct options *options)
 {
-    if (options->operands[0] || options->policy.policy_files.count) {
-        say("config trust takes no file: it trusts this project's " PROJECT_POLICY_NAME);
-        return EXIT_GUARD_FAILED;
-    }
-    if (inside_sandbox()) {
-        say("config trust does nothing from inside a sandbox");
-        return EXIT_GUARD_FAILED;
-    }
+    if (options->operands[0] || options->policy.policy_files.count)
+        return GIVE_UP("config trust takes no file: it trusts this project's " PROJECT_POLICY_NAME);
+    if (inside_sandbox())
+        return GIVE_UP("config trust does nothing from inside a sandbox");
     CLEANUP(policy_done) struct policy policy = {0};
     options->policy.assume_trust = true; /* so that the allows are checked too */
     if (options_load_policy(options, NULL, false, &policy) < 0)
         return EXIT_GUARD_FAILED;
-    if (!*policy.trust.digest) {
-        say("there is no " PROJECT_POLICY_NAME " here; `agentguard config init` writes one");
-        return EXIT_GUARD_FAILED;
-    }
+    if (!*policy.trust.digest)
+        return GIVE_UP("there is no " PROJECT_POLICY_NAME
+                       " here; `agentguard config init` writes one");
     const int result = trust_record(&policy.places, policy.trust.digest);
-    if (result < 0) {
-        say("cannot write %s: %s", policy.places.trust_record, strerror(-result));
-        return EXIT_GUARD_FAILED;
-    }
+    if (result < 0)
+        return GIVE_UP("cannot write %s: %s", policy.places.trust_record, strerror(-result));
     print_safely("trusted ", policy.places.project_policy);
     puts(policy.trust.widenings.count ? ", which widens the sandbox by:"
                                       : ", which widens nothing");
@@ -213,10 +196,20 @@ static int trust(struct options *options)
 
 static int import(struct options *options)
 {
-    if (options->operands[0] && !options->operands[1])
-        return config_import(options->operands[0]);
-    say("usage: agentguard config import FILE");
-    return EXIT_GUARD_FAILED;
+    const char *file = options->operands[0];
+    if (!file || options->operands[1])
+        return GIVE_UP("usage: agentguard config import FILE");
+    CLEANUP(draft_done) struct draft draft = {0};
+    CLEANUP(json_done) cJSON *settings = import_read_file(&draft, file);
+    if (!settings)
+        return GIVE_UP("%s", draft.error);
+    if (import_settings(&draft, settings, file) < 0)
+        return GIVE_UP("%s: %s", file, draft.error);
+    say("%s: read as %s settings", file, draft.format);
+    for (size_t i = 0; i < draft.notes.count; i++)
+        say("%s", draft.notes.items[i]);
+    draft_print(&draft, stdout);
+    return finish_output("policy", 0);
 }
 
 static const struct action {
@@ -242,18 +235,11 @@ int command_config(int argc, char **argv)
         argv[1] = argv[0]; /* Messages and --help are those of `config`. */
         if (options_parse(argc - 1, argv + 1, actions[i].option_groups, &options) < 0)
             return EXIT_GUARD_FAILED;
-        const int status = actions[i].run(&options);
-        if (fflush(stdout) == 0 && !ferror(stdout))
-            return status;
-        say("cannot write the output: %s", strerror(errno));
-        return EXIT_GUARD_FAILED;
+        return finish_output("output", actions[i].run(&options));
     }
     if (options_parse(argc, argv, OPTIONS_POLICY, &options) < 0)
         return EXIT_GUARD_FAILED;
     AUTO_FREE char *advice = argc < 2 || *argv[1] == '-' ? NULL : suggest_word(argv[1], names);
-    if (advice)
-        say("unknown action \"%s\"; %s", argv[1], advice);
-    else
-        say("usage: agentguard config show|check|init|trust|import [OPTIONS]");
-    return EXIT_GUARD_FAILED;
+    return advice ? GIVE_UP("unknown action \"%s\"; %s", argv[1], advice)
+                  : GIVE_UP("usage: agentguard config show|check|init|trust|import [OPTIONS]");
 }

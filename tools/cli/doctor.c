@@ -1,15 +1,14 @@
 /* `agentguard doctor`: tries each promise on this machine, and says which layer keeps it. */
 #include <cjson/cJSON.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/utsname.h>
 
 #include "policy/base/cleanup.h"
 #include "policy/base/text.h"
+#include "policy/json/json.h"
 #include "tools/backend/machine.h"
 #include "tools/cli/cli.h"
 #include "tools/cli/doctor_lab.h"
-#include "tools/record/message.h"
 
 enum standing {
     KEPT,
@@ -66,10 +65,7 @@ static char *last_line(char *said)
     const char *line = strrchr(said, '\n') ? strrchr(said, '\n') + 1 : said;
     if (strncmp(line, prefix, strlen(prefix)) == 0)
         line += strlen(prefix);
-    char buffer[1024];
-    struct text text = TEXT_IN(buffer);
-    text_add_printable(&text, *line ? line : "it failed and did not say why");
-    return must_copy(buffer);
+    return must_copy_printable(*line ? line : "it failed and did not say why");
 }
 
 static struct finding try_promise(const struct examination *examination, const struct lab *lab,
@@ -153,10 +149,10 @@ static void add_string_or_null(cJSON *object, const char *name, const char *valu
     cJSON_AddItemToObject(object, name, value ? cJSON_CreateString(value) : cJSON_CreateNull());
 }
 
-static bool print_json(const struct examination *examination, const char *system)
+static void print_json(const struct examination *examination, const char *system)
 {
     const struct machine *machine = &examination->machine;
-    cJSON *root = cJSON_CreateObject();
+    CLEANUP(json_done) cJSON *root = cJSON_CreateObject();
     cJSON_AddStringToObject(root, "version", AGENTGUARD_VERSION);
     cJSON_AddStringToObject(root, "system", system);
     cJSON_AddNumberToObject(root, "landlock_abi", machine->landlock_abi);
@@ -178,8 +174,9 @@ static bool print_json(const struct examination *examination, const char *system
     for (size_t i = 0; i < machine->notes.count; i++)
         cJSON_AddItemToArray(notes, cJSON_CreateString(machine->notes.items[i]));
     AUTO_FREE char *text = cJSON_Print(root);
-    cJSON_Delete(root);
-    return text && puts(text) >= 0;
+    if (!text)
+        exit(GIVE_UP("out of memory"));
+    (void)puts(text);
 }
 
 static int report(const struct lab *lab, bool json)
@@ -189,13 +186,8 @@ static int report(const struct lab *lab, bool json)
     AUTO_FREE char *system = must_format("%s %s (%s)", name.sysname, name.release, name.machine);
     CLEANUP(examination_done) struct examination examination;
     examine(&examination, lab);
-    if (!json)
-        print_text(&examination, system);
-    if ((json && !print_json(&examination, system)) || fflush(stdout) != 0) {
-        say("cannot write the report: %s", strerror(errno));
-        return EXIT_GUARD_FAILED;
-    }
-    return is_healthy(&examination) ? 0 : 1;
+    (json ? print_json : print_text)(&examination, system);
+    return finish_output("report", is_healthy(&examination) ? 0 : 1);
 }
 
 int command_doctor(int argc, char **argv)
@@ -207,19 +199,14 @@ int command_doctor(int argc, char **argv)
     CLEANUP(options_done) struct options options = {0};
     if (options_parse(argc, argv, OPTIONS_JSON | OPTIONS_ANYWHERE, &options) < 0)
         return EXIT_GUARD_FAILED;
-    if (options.operands[0]) {
-        say("doctor takes no arguments, but was given '%s'", options.operands[0]);
-        return EXIT_GUARD_FAILED;
-    }
-    if (inside_sandbox()) {
-        say("doctor starts sandboxes of its own, so it must be run outside this one");
-        return EXIT_GUARD_FAILED;
-    }
+    if (options.operands[0])
+        return GIVE_UP("doctor takes no arguments, but was given '%s'", options.operands[0]);
+    if (inside_sandbox())
+        return GIVE_UP("doctor starts sandboxes of its own, so it must be run outside this one");
     CLEANUP(lab_done) struct lab lab;
     const int result = lab_open(&lab);
-    if (result < 0) {
-        say("cannot make a throwaway home in /var/tmp or $TMPDIR: %s", strerror(-result));
-        return EXIT_GUARD_FAILED;
-    }
+    if (result < 0)
+        return GIVE_UP("cannot make a throwaway home in /var/tmp or $TMPDIR: %s",
+                       strerror(-result));
     return report(&lab, options.json);
 }

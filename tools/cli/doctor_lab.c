@@ -1,8 +1,6 @@
 #include "tools/cli/doctor_lab.h"
 
-#include <arpa/inet.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -10,9 +8,12 @@
 #include <sys/wait.h>
 
 #include "policy/base/cleanup.h"
+#include "policy/base/endpoint.h"
 #include "policy/base/file.h"
 #include "policy/base/memory.h"
+#include "policy/base/path.h"
 #include "policy/base/text.h"
+#include "policy/base/tree.h"
 #include "tools/backend/environment.h"
 #include "tools/backend/self.h"
 #include "tools/cli/locate.h"
@@ -24,22 +25,16 @@ extern char **environ;
 
 static char *listen_on_loopback(int type, int *fd)
 {
-    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    socklen_t length = sizeof(address);
-    *fd = socket(AF_INET, type, 0);
-    if (*fd < 0 || fcntl(*fd, F_SETFD, FD_CLOEXEC) < 0 || bind(*fd, (void *)&address, length) < 0 ||
-        getsockname(*fd, (void *)&address, &length) < 0 ||
-        (type == SOCK_STREAM && listen(*fd, SOMAXCONN) < 0))
-        return NULL;
-    return must_format("127.0.0.1:%d", ntohs(address.sin_port));
+    struct endpoint endpoint = {.address = address_from_ipv4("\177\0\0\1")};
+    *fd = endpoint_listen(&endpoint, type);
+    return *fd < 0 ? NULL : must_format("127.0.0.1:%d", endpoint.port);
 }
 
 static char *listen_on_path(const char *root, int *fd)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     struct text path = TEXT_IN(address.sun_path);
-    text_add(&path, root);
-    text_add(&path, "/daemon");
+    TEXT_ADD(&path, root, "/daemon");
     *fd = socket(AF_UNIX, SOCK_STREAM, 0);
     if (*fd < 0 || fcntl(*fd, F_SETFD, FD_CLOEXEC) < 0 || path.truncated ||
         bind(*fd, (void *)&address, sizeof(address)) < 0 || listen(*fd, SOMAXCONN) < 0)
@@ -58,13 +53,11 @@ static int furnish(const struct lab *lab)
 {
     static const char *const files[] = {".ssh/id_ed25519", "homework", "project/.env"};
     for (size_t i = 0; i < ARRAY_LENGTH(files); i++) {
-        AUTO_FREE char *directory = must_format("%s/home/%s", lab->root, files[i]);
-        char *name = strrchr(directory, '/');
-        *name++ = '\0';
-        int result = make_directories(directory);
-        AUTO_CLOSE const int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-        if (result == 0)
-            result = replace_file_at(fd, name, "fake\n", 5, 0600);
+        AUTO_FREE char *path = must_format("%s/home/%s", lab->root, files[i]);
+        AUTO_FREE char *directory = must_copy(path);
+        path_to_parent(directory);
+        const int result =
+            make_directories(directory) ?: replace_file_at(AT_FDCWD, path, "fake\n", 5, 0600);
         if (result < 0)
             return result;
     }
@@ -92,12 +85,6 @@ int lab_open(struct lab *lab)
     return furnish(lab);
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-    (void)status, (void)type, (void)walk;
-    return remove(path);
-}
-
 void lab_done(struct lab *lab)
 {
     for (size_t i = 0; i < LAB_SOCKETS; i++) {
@@ -105,7 +92,7 @@ void lab_done(struct lab *lab)
         free(lab->address[i]);
     }
     if (lab->root)
-        nftw(lab->root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+        remove_tree_at(AT_FDCWD, lab->root);
     free(lab->root);
     free(lab->executable);
     free(lab->shim);
@@ -121,15 +108,6 @@ static char *target_of(const struct lab *lab, const struct trial *trial)
     return address ? must_copy(address) : NULL;
 }
 
-static void add_all(struct strings *list, const char *const words[])
-{
-    do
-        strings_add(list, *words);
-    while (*++words);
-}
-
-#define ADD(list, ...) add_all(list, (const char *const[]){__VA_ARGS__, NULL})
-
 static struct strings command_for(const struct lab *lab, const struct trial *trial,
                                   enum lab_guard guard, const char *target)
 {
@@ -137,19 +115,20 @@ static struct strings command_for(const struct lab *lab, const struct trial *tri
     /* The shim leaves agentguard itself alone, so the preload needs another program to start in. */
     if (trial->preloaded) {
         AUTO_FREE char *script = must_format("true <\"$0\" || exit %d", ATTEMPT_REFUSED);
-        ADD(&argv, SHELL, "-c", script, target);
+        strings_add_all(&argv, WORDS(SHELL, "-c", script, target));
         return argv;
     }
     if (guard != LAB_UNGUARDED) {
-        ADD(&argv, lab->executable, "run", "--preset", lab->preset);
+        strings_add_all(&argv, WORDS(lab->executable, "run", "--preset", lab->preset));
         if (guard != LAB_GUARDED)
-            ADD(&argv, "--best-effort");
+            strings_add_all(&argv, WORDS("--best-effort"));
         if (trial->option)
-            ADD(&argv, trial->option, trial->value ? trial->value : target);
-        ADD(&argv, "--");
+            strings_add_all(&argv, WORDS(trial->option, trial->value ? trial->value : target));
+        strings_add_all(&argv, WORDS("--"));
     }
-    ADD(&argv, lab->executable, "doctor", guard == LAB_BEST_EFFORT ? "--attempt" : "--attempt-raw",
-        trial->name, target);
+    strings_add_all(&argv, WORDS(lab->executable, "doctor",
+                                 guard == LAB_BEST_EFFORT ? "--attempt" : "--attempt-raw",
+                                 trial->name, target));
     return argv;
 }
 
@@ -157,9 +136,8 @@ static struct strings environment_for(const struct lab *lab, const struct trial 
                                       enum lab_guard guard)
 {
     struct strings environment = {0};
-    AUTO_FREE char *home = must_format("%s/home", lab->root);
-    environment_set(&environment, "HOME", home);
-    ADD(&environment, "PATH=/usr/bin:/bin", TRIAL_VARIABLE "=fake");
+    strings_add_format(&environment, "HOME=%s/home", lab->root);
+    strings_add_all(&environment, WORDS("PATH=/usr/bin:/bin", TRIAL_VARIABLE "=fake"));
     for (char **entry = environ; *entry; entry++) {
         if (strncmp(*entry, "AGENTGUARD_TEST_", strlen("AGENTGUARD_TEST_")) == 0 ||
             strncmp(*entry, "TMPDIR=", strlen("TMPDIR=")) == 0)
@@ -168,7 +146,7 @@ static struct strings environment_for(const struct lab *lab, const struct trial 
     if (trial->preloaded && guard != LAB_UNGUARDED) {
         environment_set(&environment, self_preload_variable, lab->shim);
         if (guard == LAB_BEST_EFFORT)
-            ADD(&environment, "AGENTGUARD_BEST_EFFORT=1");
+            strings_add_all(&environment, WORDS("AGENTGUARD_BEST_EFFORT=1"));
     }
     return environment;
 }

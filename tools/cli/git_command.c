@@ -7,7 +7,6 @@
 #include "policy/base/cleanup.h"
 #include "policy/base/file.h"
 #include "policy/base/memory.h"
-#include "policy/base/text.h"
 #include "tools/record/message.h"
 
 #define OUTPUT_LIMIT ((size_t)256 << 20)
@@ -30,15 +29,10 @@ static _Noreturn void become_git(const char *directory, unsigned options,
                                  const char *const arguments[], int output)
 {
     struct strings argv = {0};
-    strings_add(&argv, "git");
-    strings_add(&argv, "-C");
-    strings_add(&argv, directory);
-    for (size_t i = 0; i < ARRAY_LENGTH(settings); i++) {
-        strings_add(&argv, "-c");
-        strings_add(&argv, settings[i]);
-    }
-    for (; *arguments; arguments++)
-        strings_add(&argv, *arguments);
+    strings_add_all(&argv, WORDS("git", "-C", directory));
+    for (size_t i = 0; i < ARRAY_LENGTH(settings); i++)
+        strings_add_all(&argv, WORDS("-c", settings[i]));
+    strings_add_all(&argv, arguments);
     if (options & GIT_NO_SETTINGS) {
         setenv("GIT_CONFIG_NOSYSTEM", "1", 1);
         unsetenv("GIT_CONFIG_GLOBAL");
@@ -50,8 +44,7 @@ static _Noreturn void become_git(const char *directory, unsigned options,
     if (chdir("/") == 0 && dup2(nothing, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&
         (!(options & GIT_SILENT) || dup2(nothing, STDERR_FILENO) >= 0))
         execvp("git", argv.items);
-    say("cannot run git: %s", strerror(errno));
-    _exit(127);
+    _exit(COMPLAIN(127, "cannot run git: %s", strerror(errno)));
 }
 
 char *git_command(const char *directory, unsigned options, const char *const arguments[])

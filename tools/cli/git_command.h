@@ -1,6 +1,8 @@
 /* Runs git outside any sandbox, with hooks and background work switched off. */
 #pragma once
 
+#include "policy/base/text.h"
+
 enum git_option {
     GIT_SILENT = 1 << 0,      /* Failure is an answer, so git's own message is dropped. */
     GIT_NO_SETTINGS = 1 << 1, /* Ignores the user's and the system's settings, and so filters. */
@@ -9,8 +11,7 @@ enum git_option {
 /* Returns git's output less its last newline, to be freed; or NULL if git failed. */
 char *git_command(const char *directory, unsigned options, const char *const arguments[]);
 
-#define GIT(directory, options, ...) \
-    git_command(directory, options, (const char *const[]){__VA_ARGS__, NULL})
+#define GIT(directory, options, ...) git_command(directory, options, WORDS(__VA_ARGS__))
 
 /* For a command that is run for its effect or its status. */
 #define GIT_SUCCEEDS(...)                              \

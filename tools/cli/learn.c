@@ -10,7 +10,6 @@
 #include "policy/load/sources.h"
 #include "tools/cli/cli.h"
 #include "tools/learn/merge.h"
-#include "tools/record/message.h"
 #include "tools/report/reader.h"
 
 /* The absolute path of the policy to write, to be freed; or NULL after saying what is wrong. A
@@ -21,18 +20,15 @@ static char *check_output(const char *given)
     AUTO_FREE char *directory = must_format("%s%s", *given == '/' ? "" : "./", given);
     path_to_parent(directory);
     AUTO_FREE char *resolved = realpath(directory, NULL);
-    if (!resolved || access(resolved, W_OK | X_OK) < 0) {
-        say("cannot write %s: %s", given, strerror(errno));
-        return NULL;
-    }
+    if (!resolved || access(resolved, W_OK | X_OK) < 0)
+        return COMPLAIN(NULL, "cannot write %s: %s", given, strerror(errno));
     AUTO_FREE char *path = must_format("%s/%s", resolved[1] ? resolved : "", path_name(given));
-    if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
-        say("cannot write %s: %s", given,
+    if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return COMPLAIN(
+            NULL, "cannot write %s: %s", given,
             S_ISLNK(status.st_mode)
                 ? "it is a link, which an earlier run could have planted; name the file itself"
                 : "it is not a regular file");
-        return NULL;
-    }
     return TAKE_POINTER(path);
 }
 
@@ -40,16 +36,14 @@ static char *check_output(const char *given)
 static void build_on_output(struct options *options, const char *output)
 {
     struct stat status;
-    struct strings files = {0};
-    for (size_t i = 0; i < options->policy.policy_files.count; i++) {
+    struct strings *files = &options->policy.policy_files;
+    for (size_t i = 0; i < files->count; i++) {
         /* Absolute, since learning happens in the logged run's directory. */
-        AUTO_FREE char *path = realpath(options->policy.policy_files.items[i], NULL);
-        strings_add(&files, path ? path : options->policy.policy_files.items[i]);
+        AUTO_FREE char *given = files->items[i];
+        files->items[i] = realpath(given, NULL) ?: must_copy(given);
     }
     if (stat(output, &status) == 0 && status.st_size > 0)
-        strings_add(&files, output);
-    strings_done(&options->policy.policy_files);
-    options->policy.policy_files = files;
+        strings_add(files, output);
 }
 
 static void show_changes(const char *name, const struct lesson *lesson,
@@ -101,7 +95,7 @@ static void say_how_to_use(const struct options *options, const char *output,
     if (places->project_policy && strcmp(output, places->project_policy) == 0) {
         say("read it, then run: agentguard config trust");
     } else if (strcmp(output, places->user_policy) != 0) {
-        AUTO_FREE char *word = command_line((const char *[]){options->output, NULL}, PATH_MAX);
+        AUTO_FREE char *word = command_line(WORDS(options->output), PATH_MAX);
         say("read it, then use it with: agentguard run -p %s -- COMMAND", word);
     }
 }
@@ -136,18 +130,15 @@ static int learn_from_digest(struct options options, const char *output, struct 
     CLEANUP(lesson_done) struct lesson lesson;
     CLEANUP(strings_done) struct strings changes = {0};
     lesson_learn(digest, policy.image, &lesson);
-    if (!rules_load(options, &lesson)) {
-        say("%s is unchanged, since a learned rule is not valid", options.output);
-        return -EINVAL;
-    }
+    if (!rules_load(options, &lesson))
+        return COMPLAIN(-EINVAL, "%s is unchanged, since a learned rule is not valid",
+                        options.output);
     const char *preset = options.policy.preset;
     const int result =
         update_file(output, &lesson, preset && preset_is_base(preset) ? preset : NULL, &changes);
-    if (result < 0) {
-        say("cannot write %s: %s", options.output,
-            result == -EINVAL ? "it is not a valid policy" : strerror(-result));
-        return result;
-    }
+    if (result < 0)
+        return COMPLAIN(result, "cannot write %s: %s", options.output,
+                        result == -EINVAL ? "it is not a valid policy" : strerror(-result));
     show_changes(options.output, &lesson, &changes);
     if (digest->omitted)
         say("%zu denials were not logged; run again under this policy to learn them",
@@ -178,16 +169,13 @@ static int learn_from_run(const struct options *options, const char *output)
     if (failure)
         return failure;
     AUTO_FREE char *log = outcome.log;
-    if (!log || !log_can_be_read_back(log)) {
-        say("nothing was learned, since the run left no log to read");
-        return EXIT_GUARD_FAILED;
-    }
-    if (learn_from_logs(options, output, &(struct strings){&log, 1}) < 0) {
-        say("the command ran, but nothing was learned; to try again: agentguard learn -o POLICY "
+    if (!log || !log_can_be_read_back(log))
+        return GIVE_UP("nothing was learned, since the run left no log to read");
+    if (learn_from_logs(options, output, &(struct strings){&log, 1}) < 0)
+        return GIVE_UP(
+            "the command ran, but nothing was learned; to try again: agentguard learn -o POLICY "
             "--from %s",
             log);
-        return EXIT_GUARD_FAILED;
-    }
     if (outcome.wait_status != 0)
         say("the command failed, so it may not have shown all that it needs");
     exit_like(outcome.wait_status);
@@ -199,17 +187,15 @@ int command_learn(int argc, char **argv)
     const unsigned groups = OPTIONS_POLICY | OPTIONS_RUN | OPTIONS_OUTPUT | OPTIONS_FROM;
     if (options_parse(argc, argv, groups, &options) < 0)
         return EXIT_GUARD_FAILED;
-    if (!options.output || (!options.operands[0] && options.from.count == 0)) {
-        say("usage: agentguard learn -o POLICY [--] COMMAND..., or learn -o POLICY --from LOG...");
-        return EXIT_GUARD_FAILED;
-    }
+    if (!options.output || (!options.operands[0] && options.from.count == 0))
+        return GIVE_UP(
+            "usage: agentguard learn -o POLICY [--] COMMAND..., or learn -o POLICY --from LOG...");
     AUTO_FREE char *output = check_output(options.output);
     if (!output)
         return EXIT_GUARD_FAILED;
     build_on_output(&options, output);
     if (options.from.count == 0)
         return learn_from_run(&options, output);
-    for (char **operand = options.operands; *operand; operand++)
-        strings_add(&options.from, *operand);
+    strings_add_all(&options.from, (const char *const *)options.operands);
     return learn_from_logs(&options, output, &options.from) < 0 ? EXIT_GUARD_FAILED : 0;
 }

@@ -1,11 +1,11 @@
+#include <errno.h>
 #include <getopt.h>
 #include <stddef.h>
+#include <stdlib.h>
 #include <string.h>
 
-#include "policy/base/cleanup.h"
 #include "policy/base/text.h"
 #include "tools/cli/cli.h"
-#include "tools/record/message.h"
 
 enum option_kind {
     SWITCH,
@@ -85,16 +85,14 @@ static int take_option(const char *command, const char *word, int code, unsigned
            !(word[1] == '-' ? span_equals((struct span){word + 2, length - 2}, option->name)
                             : length == 2 && word[1] == option->letter))
         option++;
-    if (option == known + ARRAY_LENGTH(known) || !(option->groups & groups)) {
-        say("%s has no option %.*s; see agentguard --help", command, (int)length, word);
-        return -EINVAL;
-    }
+    if (option == known + ARRAY_LENGTH(known) || !(option->groups & groups))
+        return COMPLAIN(-EINVAL, "%s has no option %.*s; see agentguard --help", command,
+                        (int)length, word);
     const char *value = word[length] ? word + length + 1 : optarg;
     if (option->kind == SWITCH ? word[length]
-                               : code == '?' || (!word[length] && value && !strcmp(value, "--"))) {
-        say("--%s %s", option->name, option->kind == SWITCH ? "takes no value" : "needs a value");
-        return -EINVAL;
-    }
+                               : code == '?' || (!word[length] && value && !strcmp(value, "--")))
+        return COMPLAIN(-EINVAL, "--%s %s", option->name,
+                        option->kind == SWITCH ? "takes no value" : "needs a value");
     store(options, option, value);
     return 0;
 }

@@ -22,8 +22,7 @@ static int parse_op(const char *word, enum policy_op *op)
             return 0;
     }
     AUTO_FREE char *advice = suggest_word(word, names);
-    say("unknown operation \"%s\"; %s", word, advice);
-    return -EINVAL;
+    return COMPLAIN(-EINVAL, "unknown operation \"%s\"; %s", word, advice);
 }
 
 /* Splits one string into words, by way of the rule that it would be. */
@@ -32,10 +31,8 @@ static int split_command(const char *line, struct strings *words)
     char buffer[MAX_COMMAND_LINE];
     struct text compiled = TEXT_IN(buffer);
     const char *problem = command_rule_compile(line, &compiled);
-    if (problem) {
-        say("bad command \"%s\": %s", line, problem);
-        return -EINVAL;
-    }
+    if (problem)
+        return COMPLAIN(-EINVAL, "bad command \"%s\": %s", line, problem);
     char *end = buffer;
     for (const char *at = buffer; *at; at++) {
         at += *at == '\\';
@@ -53,33 +50,30 @@ static int parse_command(char *const operands[], struct question *question)
         question->target = must_copy(operands[0]);
         return split_command(operands[0], &question->words);
     }
-    char buffer[MAX_COMMAND_LINE];
-    struct text line = TEXT_IN(buffer);
+    struct text line = TEXT_OF(MAX_COMMAND_LINE);
     for (size_t i = 0; operands[i]; i++) {
         strings_add(&question->words, operands[i]);
         text_add(&line, i ? " " : "");
         text_add_shell_word(&line, operands[i]);
     }
-    question->target = must_copy(buffer);
+    question->target = must_copy(line.data);
     return 0;
 }
 
 int question_parse(const char *command, char *const operands[], struct question *question)
 {
     *question = (struct question){0};
-    if (!operands[0] || !operands[1] || !*operands[1]) {
-        say("usage: agentguard %s read|write|net|listen|run|env TARGET", command);
-        return -EINVAL;
-    }
+    if (!operands[0] || !operands[1] || !*operands[1])
+        return COMPLAIN(-EINVAL, "usage: agentguard %s read|write|net|listen|run|env TARGET",
+                        command);
     const int result = parse_op(operands[0], &question->op);
     if (result < 0)
         return result;
     if (question->op == POLICY_RUN)
         return parse_command(operands + 1, question);
-    if (operands[2]) {
-        say("unexpected \"%s\": %s takes one target, after any options", operands[2], command);
-        return -EINVAL;
-    }
+    if (operands[2])
+        return COMPLAIN(-EINVAL, "unexpected \"%s\": %s takes one target, after any options",
+                        operands[2], command);
     question->target = must_copy(operands[1]);
     return 0;
 }

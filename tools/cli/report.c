@@ -1,11 +1,9 @@
-#include <string.h>
 
+#include "tools/report/report.h"
 #include "policy/base/cleanup.h"
 #include "tools/cli/cli.h"
-#include "tools/record/message.h"
 #include "tools/record/store.h"
 #include "tools/report/reader.h"
-#include "tools/report/report.h"
 
 /* The newest log need not be the latest run's, so say which it is. */
 static void say_which_run(const struct digest *digest)
@@ -26,12 +24,9 @@ static void say_which_run(const struct digest *digest)
 
 static char *find_last_log(void)
 {
-    CLEANUP(places_done) struct places places;
-    AUTO_FREE char *error = NULL;
-    if (places_find(&places, &error) < 0) {
-        say("%s", error);
+    CLEANUP(places_done) struct places places = {0};
+    if (!find_places(&places))
         return NULL;
-    }
     const char *home = places.home;
     char *log = store_find_last(home);
     if (!log) {
@@ -49,10 +44,8 @@ int command_report(int argc, char **argv)
     if (options_parse(argc, argv, OPTIONS_JSON | OPTIONS_HTML | OPTIONS_ANYWHERE, &options) < 0)
         return EXIT_GUARD_FAILED;
     const char *named = options.operands[0];
-    if ((options.json && options.html) || (named && options.operands[1])) {
-        say("usage: agentguard report [--json | --html] [LOG]");
-        return EXIT_GUARD_FAILED;
-    }
+    if ((options.json && options.html) || (named && options.operands[1]))
+        return GIVE_UP("usage: agentguard report [--json | --html] [LOG]");
     AUTO_FREE char *log = named ? must_copy(named) : find_last_log();
     CLEANUP(digest_done) struct digest digest;
     digest_init(&digest);
@@ -63,9 +56,5 @@ int command_report(int argc, char **argv)
         say_which_run(&digest);
 
     (options.json ? report_json : options.html ? report_html : report_text)(&digest, log, stdout);
-    if (fflush(stdout) != 0 || ferror(stdout)) {
-        say("cannot write the report: %s", strerror(errno));
-        return EXIT_GUARD_FAILED;
-    }
-    return 0;
+    return finish_output("report", 0);
 }

@@ -1,15 +1,29 @@
 /* Completes a command line's policy request with the facts of this process, and loads it. */
 #include "policy/base/cleanup.h"
+
 #include "policy/protocol/service.h"
 #include "policy/protocol/shim_only.h"
 #include "tools/backend/self.h"
 #include "tools/cli/cli.h"
 #include "tools/cli/locate.h"
-#include "tools/record/message.h"
+#include <string.h>
 
 bool inside_sandbox(void)
 {
     return self_is_confined() || getenv(SHIM_ONLY_VARIABLE);
+}
+
+int finish_output(const char *what, int status)
+{
+    return fflush(stdout) == 0 && !ferror(stdout)
+               ? status
+               : GIVE_UP("cannot write the %s: %s", what, strerror(errno));
+}
+
+bool find_places(struct places *places)
+{
+    AUTO_FREE char *error = NULL;
+    return places_find(places, &error) == 0 || COMPLAIN(false, "%s", error);
 }
 
 int options_load_policy(const struct options *options, char *const command[], bool will_run,

@@ -11,22 +11,17 @@
 #include "policy/match/explain.h"
 #include "tools/backend/best_effort/shim_only.h"
 #include "tools/backend/environment.h"
-#include "tools/backend/sandbox.h"
 #include "tools/cli/cli.h"
 #include "tools/cli/locate.h"
-#include "tools/cli/unconfined.h"
 #include "tools/cli/worktree.h"
 #include "tools/record/event.h"
-#include "tools/record/message.h"
 
 static const char *const mode_names[] = {"enforce", "trace", "learn"};
 
 static void say_denied(const struct policy_image *image, struct denial denial,
                        struct verdict verdict)
 {
-    char line[EXPLANATION_SIZE];
-    struct text text = TEXT_IN(line);
-    describe_verdict(&text, image, denial, verdict);
+    AUTO_FREE char *line = DESCRIBED(describe_verdict, image, denial, verdict);
     (void)fputs(line, stderr);
 }
 
@@ -72,13 +67,11 @@ static void summarise(const struct sandbox_job *job, const struct sandbox_result
             result->left_running == 1 ? "" : "es");
     if (result->wait_status == 0 || removed->count == 0)
         return;
-    char names[EXPLANATION_SIZE];
-    struct text text = TEXT_IN(names);
+    struct text text = TEXT_OF(EXPLANATION_SIZE);
     for (size_t i = 0; i < removed->count; i++) {
-        text_add(&text, i ? ", " : "");
-        text_add(&text, removed->items[i]);
+        TEXT_ADD(&text, i ? ", " : "", removed->items[i]);
     }
-    say("removed from the command's environment: %s; keep one with --allow-env NAME", names);
+    say("removed from the command's environment: %s; keep one with --allow-env NAME", text.data);
 }
 
 static int run_best_effort(const struct sandbox_job *job, const char *unavailable, int *wait_status)
@@ -126,10 +119,8 @@ static int record_job(const struct options *options, enum run_mode mode, struct 
                       struct run_outcome *outcome)
 {
     AUTO_FREE char *log = options->log ? locate_output(options->log) : NULL;
-    if (options->log && !log) {
-        say("cannot write the log %s: %s", options->log, strerror(errno));
-        return EXIT_GUARD_FAILED;
-    }
+    if (options->log && !log)
+        return GIVE_UP("cannot write the log %s: %s", options->log, strerror(errno));
     const struct policy_image *image = job.policy->image;
     const struct recorder_setup setup = {.path = log,
                                          .mode = mode_names[mode],
@@ -149,12 +140,11 @@ static int run_guarded(const struct options *options, enum run_mode mode,
 {
     *outcome = (struct run_outcome){0};
     char **argv = options->operands;
-    if (!argv[0] || inside_sandbox()) {
-        say("%s", argv[0] ? "already inside an agentguard sandbox, whose rules apply and cannot be "
+    if (!argv[0] || inside_sandbox())
+        return GIVE_UP(
+            "%s", argv[0] ? "already inside an agentguard sandbox, whose rules apply and cannot be "
                             "changed from here; run the command directly"
                           : "no command to run; see agentguard --help");
-        return EXIT_GUARD_FAILED;
-    }
     AUTO_FREE char *program = locate_program(argv[0]);
     if (options->argv0)
         argv[0] = (char *)options->argv0;
@@ -163,10 +153,8 @@ static int run_guarded(const struct options *options, enum run_mode mode,
     CLEANUP(policy_done) struct policy policy = {0};
     if (options_load_policy(&located, argv, true, &policy) < 0)
         return EXIT_GUARD_FAILED;
-    if (!program) {
-        say("%s: command not found", argv[0]);
-        return EXIT_NOT_FOUND;
-    }
+    if (!program)
+        return COMPLAIN(EXIT_NOT_FOUND, "%s: command not found", argv[0]);
     const struct sandbox_job job = {.policy = &policy,
                                     .program = program,
                                     .argv = argv,
@@ -231,10 +219,8 @@ int run_watched(const struct options *options, enum run_mode mode, struct run_ou
     if (handover != MAP_FAILED)
         handover->mode = mode;
     const int status = handover == MAP_FAILED ? -errno : stay_unconfined(watch_to_the_end, options);
-    if (status < 0) {
-        say("cannot run the command: %s", strerror(-status));
-        return EXIT_GUARD_FAILED;
-    }
+    if (status < 0)
+        return GIVE_UP("cannot run the command: %s", strerror(-status));
     if (!handover->has_run)
         exit_like(status);
     *outcome = (struct run_outcome){status, *handover->log ? must_copy(handover->log) : NULL};
@@ -247,10 +233,8 @@ static int run_in_worktree(struct options *options)
     if (!worktree_enter(options, &worktree))
         return EXIT_GUARD_FAILED;
     const int wait_status = stay_unconfined(run_to_the_end, options);
-    if (wait_status < 0) {
-        say("cannot run the command: %s", strerror(-wait_status));
-        return EXIT_GUARD_FAILED;
-    }
+    if (wait_status < 0)
+        return GIVE_UP("cannot run the command: %s", strerror(-wait_status));
     worktree_leave(&worktree);
     worktree_done(&worktree);
     exit_like(wait_status);

@@ -1,6 +1,5 @@
 #include "policy/base/cleanup.h"
 #include "tools/cli/cli.h"
-#include "tools/record/message.h"
 #include "tools/report/reader.h"
 #include "tools/report/report.h"
 
@@ -23,10 +22,8 @@ int command_trace(int argc, char **argv)
     CLEANUP(options_done) struct options options = {0};
     if (options_parse(argc, argv, OPTIONS_POLICY | OPTIONS_RUN | OPTIONS_OUTPUT, &options) < 0)
         return EXIT_GUARD_FAILED;
-    if (!options.operands[0]) {
-        say("usage: agentguard trace [-o LOG] [--] COMMAND...");
-        return EXIT_GUARD_FAILED;
-    }
+    if (!options.operands[0])
+        return GIVE_UP("usage: agentguard trace [-o LOG] [--] COMMAND...");
     if (options.output)
         options.log = options.output;
 

@@ -1,4 +1,4 @@
-#include "tools/cli/unconfined.h"
+#include "tools/cli/cli.h"
 
 #include <signal.h>
 #include <sys/wait.h>

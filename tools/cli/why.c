@@ -1,5 +1,4 @@
 /* agentguard why: what the policy says about one operation, and by which rule. */
-#include <stdio.h>
 
 #include "policy/base/cleanup.h"
 #include "policy/match/command.h"
@@ -7,7 +6,6 @@
 #include "policy/match/host.h"
 #include "tools/cli/cli.h"
 #include "tools/cli/question.h"
-#include "tools/record/message.h"
 
 static const char *const judge_notes[JUDGE_COUNT] = {
     [JUDGE_GIT_CONFIG] = "changes that cannot make git run a program are let through",
@@ -25,9 +23,7 @@ static void add_advice(struct text *text, const struct policy *policy,
         question->op == POLICY_RUN ? command_obstacle(question->words.items[0]) : NULL;
     const char *note = obstacle ? obstacle : judge_notes[verdict.judge];
     if (note) {
-        text_add(text, "  note: ");
-        text_add(text, note);
-        text_add(text, "\n");
+        TEXT_ADD(text, "  note: ", note, "\n");
     }
     if (obstacle || (verdict.rule && verdict.rule->layer > policy->allowance_layer))
         return;
@@ -43,29 +39,23 @@ static int answer(const struct policy *policy, const struct question *question)
     const struct verdict verdict = question_decide(question, policy, &subject);
     const bool is_host = question->op == POLICY_NET || question->op == POLICY_LISTEN;
     const char *problem = is_host ? host_target_problem(subject) : NULL;
-    if (problem) {
-        say("bad target \"%s\": %s", question->target, problem);
-        return EXIT_GUARD_FAILED;
-    }
-    char rule_buffer[4 * EXPLANATION_SIZE];
-    struct text rule = TEXT_IN(rule_buffer);
+    if (problem)
+        return GIVE_UP("bad target \"%s\": %s", question->target, problem);
+    struct text rule = TEXT_OF(4 * EXPLANATION_SIZE);
     if (verdict.allowed && !verdict.rule)
         text_add(&rule, "default: no rule denies it");
     else
         describe_rule(&rule, policy->image, verdict.rule);
 
-    char buffer[16 * EXPLANATION_SIZE];
-    struct text text = TEXT_IN(buffer);
-    text_add(&text, verdict.allowed ? "allowed: " : "denied: ");
-    text_add(&text, policy_op_name(question->op));
-    text_add(&text, " ");
+    struct text text = TEXT_OF(16 * EXPLANATION_SIZE);
+    TEXT_ADD(&text, verdict.allowed ? "allowed: " : "denied: ", policy_op_name(question->op), " ");
     text_add_printable(&text, subject);
     text_add(&text, "\n  rule: ");
-    text_add_printable(&text, rule_buffer);
+    text_add_printable(&text, rule.data);
     text_add(&text, "\n");
     if (!verdict.allowed)
         add_advice(&text, policy, question, subject, verdict);
-    (void)fputs(buffer, stdout);
+    (void)fputs(text.data, stdout);
     return verdict.allowed ? 0 : 1;
 }
 

@@ -32,25 +32,24 @@ static bool choose_name(const char *wanted, struct worktree *worktree)
         !strchr(".-", name[0]) && !strstr(name, "..") &&
         !(suffix && (suffix[1] == '\0' || strcmp(suffix, ".lock") == 0)))
         return true;
-    say("--worktree=%.200s: a name is up to %d letters, digits, dots, dashes and underscores, and "
+    return COMPLAIN(
+        false,
+        "--worktree=%.200s: a name is up to %d letters, digits, dots, dashes and underscores, and "
         "must be valid for a branch",
         name, NAME_LIMIT);
-    return false;
 }
 
 static bool find_original(const struct places *places, struct policy_original *original)
 {
     CLEANUP(git_repository_done) struct git_repository repository = {0};
-    if (!places->project || !git_repository_find(places->project, &repository)) {
-        say("--worktree needs a git repository, and %s is not in one", places->cwd);
-        return false;
-    }
+    if (!places->project || !git_repository_find(places->project, &repository))
+        return COMPLAIN(false, "--worktree needs a git repository, and %s is not in one",
+                        places->cwd);
     /* A sandbox could have left a pointer to a repository that it is not allowed to read. */
-    if (!path_is_within(repository.common, places->project) && !repository.points_back) {
-        say("--worktree: %s/.git leads to %s, which does not name it as its checkout",
-            places->project, repository.common);
-        return false;
-    }
+    if (!path_is_within(repository.common, places->project) && !repository.points_back)
+        return COMPLAIN(false,
+                        "--worktree: %s/.git leads to %s, which does not name it as its checkout",
+                        places->project, repository.common);
     original->project = must_copy(places->project);
     original->cwd = must_copy(places->cwd);
     original->repository = TAKE_POINTER(repository.common);
@@ -68,20 +67,17 @@ static bool claim_place(const struct places *places, struct worktree *worktree)
             : must_format("%s/.local/share/agentguard/worktrees/%s", places->home, key);
     const int result = make_directories(wanted);
     AUTO_FREE char *parent = result < 0 ? NULL : realpath(wanted, NULL);
-    if (!parent) {
-        say("cannot make %s: %s", wanted, strerror(result < 0 ? -result : errno));
-        return false;
-    }
+    if (!parent)
+        return COMPLAIN(false, "cannot make %s: %s", wanted,
+                        strerror(result < 0 ? -result : errno));
     worktree->checkout = must_format("%s/%s", parent, worktree->name);
     AUTO_FREE char *lock = must_format("%s.lock", worktree->checkout);
     worktree->lock = open(lock, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
     if (worktree->lock >= 0 && flock(worktree->lock, LOCK_EX | LOCK_NB) == 0)
         return true;
-    if (errno == EWOULDBLOCK)
-        say("the worktree %s is in use by another run", worktree->name);
-    else
-        say("cannot lock %s: %s", lock, strerror(errno));
-    return false;
+    return errno == EWOULDBLOCK
+               ? COMPLAIN(false, "the worktree %s is in use by another run", worktree->name)
+               : COMPLAIN(false, "cannot lock %s: %s", lock, strerror(errno));
 }
 
 static bool copy_identity(const char *original, const char *checkout)
@@ -100,12 +96,7 @@ static char *find_start(const struct worktree *worktree)
 {
     const char *project = worktree->original.project;
     AUTO_FREE char *branch = must_format("refs/heads/%s", worktree->branch);
-    char *start = GIT(project, 0, "rev-parse", "--quiet", "--verify", branch);
-    if (!start)
-        start = GIT(project, 0, "rev-parse", "--quiet", "--verify", "HEAD^{commit}");
-    if (!start)
-        say("--worktree needs a commit to start from, and found none in %s", project);
-    return start;
+    return GIT(project, 0, "rev-parse", "--quiet", "--verify", branch) ?: GIT(project, 0, "rev-parse", "--quiet", "--verify", "HEAD^{commit}") ?: COMPLAIN(NULL, "--worktree needs a commit to start from, and found none in %s", project);
 }
 
 /* It is built under another name, so that an interrupted one is never taken for the user's work. */
@@ -123,8 +114,7 @@ static bool make_checkout(const struct worktree *worktree)
         copy_identity(original->project, draft) && rename(draft, worktree->checkout) == 0)
         return true;
     worktree_remove_tree(draft);
-    say("cannot make a checkout in %s", worktree->checkout);
-    return false;
+    return COMPLAIN(false, "cannot make a checkout in %s", worktree->checkout);
 }
 
 /* The counterpart of the current directory, if the checkout has one, or else its top. */
@@ -136,10 +126,8 @@ static bool move_in(const struct worktree *worktree)
     AUTO_FREE char *resolved = realpath(twin, NULL);
     AUTO_FREE char *top = realpath(worktree->checkout, NULL);
     const char *place = resolved && strcmp(resolved, twin) == 0 ? twin : worktree->checkout;
-    if (!top || strcmp(top, worktree->checkout) != 0 || chdir(place) < 0) {
-        say("cannot enter %s", place);
-        return false;
-    }
+    if (!top || strcmp(top, worktree->checkout) != 0 || chdir(place) < 0)
+        return COMPLAIN(false, "cannot enter %s", place);
     setenv("PWD", place, 1);
     return true;
 }
@@ -167,14 +155,9 @@ bool worktree_enter(struct options *options, struct worktree *worktree)
 {
     *worktree = (struct worktree){.lock = -1};
     CLEANUP(places_done) struct places places = {0};
-    AUTO_FREE char *error = NULL;
-    if (places_find(&places, &error) < 0) {
-        say("%s", error);
-        return false;
-    }
     git_forget_repository();
-    if (!choose_name(options->worktree, worktree) || !find_original(&places, &worktree->original) ||
-        !claim_place(&places, worktree))
+    if (!find_places(&places) || !choose_name(options->worktree, worktree) ||
+        !find_original(&places, &worktree->original) || !claim_place(&places, worktree))
         return false;
     const bool exists = access(worktree->checkout, F_OK) == 0;
     if ((!exists && !make_checkout(worktree)) || !move_in(worktree))

@@ -103,12 +103,6 @@ static bool has_other_commits(const struct homecoming *home)
     return known == NULL;
 }
 
-static bool lists_nothing(char *output)
-{
-    AUTO_FREE char *owned = output;
-    return owned && owned[0] == '\0';
-}
-
 /* Looks through a scratch repository that has no settings, so that no filter can run. */
 static bool files_match_tip(const struct homecoming *home, const char *scratch)
 {
@@ -125,10 +119,12 @@ static bool files_match_tip(const struct homecoming *home, const char *scratch)
     unsetenv("GIT_INDEX_FILE");
     /* Git does not look inside a submodule's directory. */
     AUTO_FREE char *directories = GIT("/", options, git_dir, "ls-tree", "-rd", home->tip);
-    return nothing_staged && directories && !strstr(directories, "160000 commit ") &&
-           GIT_SUCCEEDS("/", options, git_dir, "read-tree", home->tip) &&
-           lists_nothing(GIT(checkout, options, git_dir, "--work-tree=.", "ls-files", "--modified",
-                             "--others", "--directory"));
+    if (!nothing_staged || !directories || strstr(directories, "160000 commit ") ||
+        !GIT_SUCCEEDS("/", options, git_dir, "read-tree", home->tip))
+        return false;
+    AUTO_FREE char *changed = GIT(checkout, options, git_dir, "--work-tree=.", "ls-files",
+                                  "--modified", "--others", "--directory");
+    return changed && !*changed;
 }
 
 /* In a tracked directory, git passes over a `.git` without a word. */
@@ -143,11 +139,8 @@ static int find_inner_repository(const char *path, const struct stat *status, in
 static bool has_other_work(const struct homecoming *home)
 {
     static const char *const stores[] = {"modules", "worktrees", "lfs"};
-    for (size_t i = 0; i < ARRAY_LENGTH(stores); i++) {
-        if (repository_has(home, stores[i]))
-            return true;
-    }
-    if (nftw(home->worktree->checkout, find_inner_repository, 32, FTW_PHYS) != 0)
+    if (ANY_OF(store, stores, repository_has(home, store)) ||
+        nftw(home->worktree->checkout, find_inner_repository, 32, FTW_PHYS) != 0)
         return true;
     AUTO_FREE char *scratch = must_format("%s~scratch", home->worktree->checkout);
     worktree_remove_tree(scratch);
@@ -180,12 +173,11 @@ static void show_branch(const struct homecoming *home)
 
 static void keep_checkout(const struct worktree *worktree, const char *why)
 {
-    char buffer[2 * PATH_MAX];
-    struct text path = TEXT_IN(buffer);
+    struct text path = TEXT_OF(2 * PATH_MAX);
     text_add_shell_word(&path, worktree->checkout);
     say("the checkout is kept, since %s", why);
     say("to go on there: agentguard --worktree=%s COMMAND", worktree->name);
-    say("to delete it:   rm -rf %s", buffer);
+    say("to delete it:   rm -rf %s", path.data);
 }
 
 void worktree_leave(const struct worktree *worktree)

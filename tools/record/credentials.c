@@ -5,15 +5,6 @@
 #include "policy/base/path.h"
 #include "policy/base/text.h"
 
-static bool is_one_of(const char *name, const char *const names[], size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        if (strcmp(name, names[i]) == 0)
-            return true;
-    }
-    return false;
-}
-
 static bool has_telling_name(const char *path)
 {
     static const char *const names[] = {".env",    ".netrc",     ".pgpass",  ".git-credentials",
@@ -21,26 +12,18 @@ static bool has_telling_name(const char *path)
     static const char *const samples[] = {".example", ".sample", ".template"};
     const char *name = path_name(path);
     if (strncmp(name, ".env.", 5) == 0)
-        return !is_one_of(strrchr(name, '.'), samples, ARRAY_LENGTH(samples));
-    return is_one_of(name, names, ARRAY_LENGTH(names));
-}
-
-static bool is_in_store(const char *path_in_home)
-{
-    static const char *const stores[] = {"/.ssh", "/.aws", "/.gnupg", "/.kube"};
-    for (size_t i = 0; i < ARRAY_LENGTH(stores); i++) {
-        if (path_is_within(path_in_home, stores[i]))
-            return true;
-    }
-    return false;
+        return !ANY_OF(sample, samples, strcmp(strrchr(name, '.'), sample) == 0);
+    return ANY_OF(known, names, strcmp(name, known) == 0);
 }
 
 bool is_credential(const struct event *event, const char *home)
 {
+    static const char *const stores[] = {"/.ssh", "/.aws", "/.gnupg", "/.kube"};
     if (event->protected_target &&
         (event->op == POLICY_READ || (event->rule && strstr(event->rule, ": read.deny "))))
         return true;
-    if (path_is_within(event->target, home) && is_in_store(event->target + strlen(home)))
+    if (path_is_within(event->target, home) &&
+        ANY_OF(store, stores, path_is_within(event->target + strlen(home), store)))
         return true;
     return !event->directory && has_telling_name(event->target);
 }
@@ -49,9 +32,5 @@ bool name_suggests_secret(const char *name)
 {
     static const char *const signs[] = {"secret", "credential", "password",
                                         "token",  ".pem",       ".key"};
-    for (size_t i = 0; i < ARRAY_LENGTH(signs); i++) {
-        if (strcasestr(name, signs[i]))
-            return true;
-    }
-    return has_telling_name(name);
+    return ANY_OF(sign, signs, strcasestr(name, sign)) || has_telling_name(name);
 }

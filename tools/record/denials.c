@@ -49,30 +49,19 @@ static char *describe_subject(const char *home, const struct event *event)
         AUTO_FREE char *line = command_line(event->argv, COMMAND_WIDTH);
         return must_format("run %s", line);
     }
-    char subject[EXPLANATION_SIZE];
-    struct text text = TEXT_IN(subject);
-    text_add(&text, policy_op_name(event->op));
-    text_add(&text, " ");
+    struct text text = TEXT_OF(EXPLANATION_SIZE);
+    TEXT_ADD(&text, policy_op_name(event->op), " ");
     describe_path(&text, home, event->target);
-    return must_copy(subject);
+    return must_copy(text.data);
 }
 
 static char *describe_cause(const struct event *event)
 {
-    char cause[EXPLANATION_SIZE];
-    struct text text = TEXT_IN(cause);
-    text_add(&text, "by ");
-    text_add_printable(&text, *event->program ? path_name(event->program) : "an unknown program");
-    if (event->rule) {
-        text_add(&text, " (");
-        text_add_printable(&text, event->rule);
-        text_add(&text, ")");
-    }
-    if (event->reason) {
-        text_add(&text, ": ");
-        text_add_printable(&text, event->reason);
-    }
-    return must_copy(cause);
+    AUTO_FREE char *cause = must_format(
+        "by %s%s%s%s%s%s", *event->program ? path_name(event->program) : "an unknown program",
+        event->rule ? " (" : "", event->rule ?: "", event->rule ? ")" : "",
+        event->reason ? ": " : "", event->reason ?: "");
+    return DESCRIBED(text_add_printable, cause);
 }
 
 static struct denial_group *group_for(struct denials *denials, const struct event *event,
@@ -88,30 +77,22 @@ static struct denial_group *group_for(struct denials *denials, const struct even
     if (group)
         return group;
     group = must_allocate(sizeof(*group));
-    group->key = TAKE_POINTER(key);
-    group->rank = rank;
-    group->subject = TAKE_POINTER(subject);
-    group->cause = TAKE_POINTER(cause);
-    group->fix = event_fix(event, denials->home);
+    *group = (struct denial_group){.key = TAKE_POINTER(key),
+                                   .rank = rank,
+                                   .subject = TAKE_POINTER(subject),
+                                   .cause = TAKE_POINTER(cause),
+                                   .fix = event_fix(event, denials->home)};
     HASH_ADD_KEYPTR(hh, denials->groups, group->key, strlen(group->key), group);
     return group;
-}
-
-static char *key_for(const struct event *event)
-{
-    struct buffer key = {0};
-    AUTO_FREE char *line =
-        event->op == POLICY_RUN ? command_line(event->argv, COMMAND_WIDTH) : NULL;
-    buffer_add(&key, policy_op_name(event->op));
-    buffer_add(&key, event->target);
-    buffer_add(&key, line ? line : "");
-    return key.data;
 }
 
 bool denials_add(struct denials *denials, const struct event *event)
 {
     const enum denial_rank rank = rank_of(denials, event);
-    AUTO_FREE char *key = key_for(event);
+    AUTO_FREE char *line =
+        event->op == POLICY_RUN ? command_line(event->argv, COMMAND_WIDTH) : NULL;
+    AUTO_FREE char *key =
+        must_format("%s%s%s", policy_op_name(event->op), event->target, line ?: "");
     struct denial_target *target = NULL;
     denials->total++;
     HASH_FIND_STR(denials->targets, key, target);
@@ -147,10 +128,8 @@ static void describe_group(const struct denial_group *group, struct strings *lin
         buffer_add_format(&line, ", %zu times,", group->events);
     buffer_add_format(&line, " %s", group->cause);
     strings_add(lines, line.data);
-    if (group->fix) {
-        AUTO_FREE char *fix = must_format("      to allow it: %s", group->fix);
-        strings_add(lines, fix);
-    }
+    if (group->fix)
+        strings_add_format(lines, "      to allow it: %s", group->fix);
 }
 
 /* Deals out `limit` places a round at a time, so that every kind of denial gets a mention. */
@@ -186,9 +165,8 @@ size_t denials_describe(const struct denials *denials, size_t limit, struct stri
             places[rank]--;
         }
         if (rank == RANK_PROTECTED_WRITE && denials->unlisted[rank]) {
-            AUTO_FREE char *line =
-                must_format("  %zu more writes to protected files", denials->unlisted[rank]);
-            strings_add(lines, line);
+            strings_add_format(lines, "  %zu more writes to protected files",
+                               denials->unlisted[rank]);
             left_out -= denials->unlisted[rank];
         }
     }

@@ -4,8 +4,6 @@
 #include <string.h>
 
 #include "policy/base/cleanup.h"
-#include "policy/base/memory.h"
-#include "policy/match/explain.h"
 
 const char *effect_name(enum effect effect)
 {
@@ -34,10 +32,9 @@ char *event_fix(const struct event *event, const char *home)
 {
     const struct denial denial = {
         .op = event->op, .target = event->target, .remedy = event->remedy};
-    char fix[4 * PATH_MAX + 64];
-    struct text text = TEXT_IN(fix);
+    struct text text = TEXT_OF(4 * PATH_MAX + 64);
     describe_fix(&text, home, &denial);
-    return text.length && !text.truncated ? must_copy(fix) : NULL;
+    return text.length && !text.truncated ? must_copy(text.data) : NULL;
 }
 
 void format_words(struct buffer *out, const char *key, const char *const words[])

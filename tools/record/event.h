@@ -3,6 +3,8 @@
 
 #include <time.h>
 
+#include "policy/base/memory.h"
+#include "policy/match/explain.h"
 #include "tools/record/buffer.h"
 #include "tools/record/recorder.h"
 
@@ -38,3 +40,11 @@ char *command_line(const char *const argv[], size_t limit);
 
 /* The command that would allow a denied event, to be freed; NULL if there is none. */
 char *event_fix(const struct event *event, const char *home);
+
+/* What describe(text, ...) adds to a text; to be freed. */
+#define DESCRIBED(describe, ...)                           \
+    ({                                                     \
+        struct text described = TEXT_OF(EXPLANATION_SIZE); \
+        describe(&described, __VA_ARGS__);                 \
+        must_copy(described.data);                         \
+    })

@@ -7,7 +7,6 @@
 
 #include "policy/base/cleanup.h"
 #include "policy/base/file.h"
-#include "policy/match/explain.h"
 #include "tools/record/denials.h"
 #include "tools/record/event.h"
 #include "tools/record/message.h"
@@ -180,8 +179,7 @@ int recorder_open(const struct recorder_setup *setup, struct recorder **out)
     recorder->home = must_copy(setup->home ? setup->home : "");
     recorder->project = must_copy(setup->project ? setup->project : "");
     recorder->cwd = must_copy(getcwd(cwd, sizeof(cwd)) ? cwd : "");
-    for (size_t i = 0; setup->command && setup->command[i]; i++)
-        strings_add(&recorder->command, setup->command[i]);
+    strings_add_all(&recorder->command, setup->command);
     recorder->everything = setup->everything;
     recorder->bounded = !setup->path && !setup->everything;
     recorder->started = time(NULL);

@@ -21,12 +21,7 @@ static bool names_a_secret(const char *name, size_t length)
         "*_AUTH_*",     "*COOKIE",      "*_DSN",      "*WEBHOOK*",    "*CONNECTION_STRING*",
         "DATABASE_URL", "OP_SESSION_*", "BW_SESSION",
     };
-    for (size_t i = 0; i < ARRAY_LENGTH(signs); i++) {
-        if (glob_match_name((struct span){signs[i], strlen(signs[i])}, (struct span){name, length},
-                            true))
-            return true;
-    }
-    return false;
+    return ANY_OF(sign, signs, glob_match_name(span_of(sign), (struct span){name, length}, true));
 }
 
 static bool is_url_with_login(const char *value)
@@ -112,10 +107,9 @@ void redact_command(const struct strings *secrets, const char *const argv[], str
     bool after_env = false;
     for (; argv && *argv; argv++) {
         const size_t name = name_length(*argv);
-        AUTO_FREE char *word = after_env && name && (*argv)[name] == '='
-                                   ? must_format("%.*s=...", (int)name, *argv)
-                                   : redact_text(secrets, *argv);
-        strings_add(out, word);
+        strings_take(out, after_env && name && (*argv)[name] == '='
+                              ? must_format("%.*s=...", (int)name, *argv)
+                              : redact_text(secrets, *argv));
         after_env = after_env || strcmp(path_name(*argv), "env") == 0;
     }
 }

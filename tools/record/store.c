@@ -69,8 +69,7 @@ static void list_logs(const char *directory, struct strings *paths)
     AUTO_FREE struct dirent **entries = NULL;
     const int count = scandir(directory, &entries, is_log_entry, newest_first);
     for (int i = 0; i < count; i++) {
-        AUTO_FREE char *path = must_format("%s/%s", directory, entries[i]->d_name);
-        strings_add(paths, path);
+        strings_add_format(paths, "%s/%s", directory, entries[i]->d_name);
         free(entries[i]);
     }
 }

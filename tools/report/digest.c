@@ -1,6 +1,5 @@
 #include "tools/report/digest.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #include "policy/base/cleanup.h"
@@ -13,17 +12,19 @@
 #define COMMAND_BYTES ((size_t)16 << 20)
 #define COMMAND_LINE_WIDTH 300
 
+static void each_tree(struct digest *digest, void (*action)(struct tree *tree))
+{
+    struct tree *const trees[] = {&digest->files,         &digest->programs,  &digest->hosts,
+                                  &digest->listeners,     &digest->addresses, &digest->commands,
+                                  &digest->command_lines, &digest->pids};
+    for (size_t i = 0; i < ARRAY_LENGTH(trees); i++)
+        action(trees[i]);
+}
+
 void digest_init(struct digest *digest)
 {
     *digest = (struct digest){.process_count = 1};
-    tree_init(&digest->files);
-    tree_init(&digest->programs);
-    tree_init(&digest->hosts);
-    tree_init(&digest->listeners);
-    tree_init(&digest->addresses);
-    tree_init(&digest->commands);
-    tree_init(&digest->command_lines);
-    tree_init(&digest->pids);
+    each_tree(digest, tree_init);
     digest->processes = must_allocate(MOST_PROCESSES * sizeof(struct process));
 }
 
@@ -34,14 +35,7 @@ void digest_done(struct digest *digest)
     free(digest->mode);
     free(digest->home);
     free(digest->project);
-    tree_done(&digest->files);
-    tree_done(&digest->programs);
-    tree_done(&digest->hosts);
-    tree_done(&digest->listeners);
-    tree_done(&digest->addresses);
-    tree_done(&digest->commands);
-    tree_done(&digest->command_lines);
-    tree_done(&digest->pids);
+    each_tree(digest, tree_done);
     free(digest->processes);
     denials_done(&digest->denials);
 }
@@ -59,8 +53,7 @@ static void add_header(struct digest *digest, const struct log_header *header)
         digest->mixes_projects |= project && strcmp(project, digest->project) != 0;
         return;
     }
-    for (size_t i = 0; header->command && header->command[i]; i++)
-        strings_add(&digest->command, header->command[i]);
+    strings_add_all(&digest->command, header->command);
     digest->mode = must_copy(header->mode ? header->mode : "unknown");
     digest->cwd = copy_directory(header->cwd);
     digest->home = copy_directory(header->home ? header->home : getenv("HOME"));
@@ -154,15 +147,6 @@ static void add_endpoint(struct digest *digest, struct tree *tree, const char *n
     note_use(digest, &tree->nodes[id], event);
 }
 
-static void add_host(struct digest *digest, const struct event *event, node_id program)
-{
-    const bool connects = event->op == POLICY_NET;
-    add_endpoint(digest, connects ? &digest->hosts : &digest->listeners, event->target, event,
-                 program);
-    if (connects && event->remedy && *event->remedy)
-        add_endpoint(digest, &digest->addresses, event->remedy, event, program);
-}
-
 /* Returns the command's node, or its program's when there is no room for more commands. */
 static node_id add_command(struct digest *digest, const struct event *event)
 {
@@ -178,9 +162,8 @@ static node_id add_command(struct digest *digest, const struct event *event)
         return program;
     }
     if (!id) {
-        const char *const unnamed[] = {event->target, NULL};
-        AUTO_FREE char *line =
-            command_line(event->argv && *event->argv ? event->argv : unnamed, COMMAND_LINE_WIDTH);
+        AUTO_FREE char *line = command_line(
+            event->argv && *event->argv ? event->argv : WORDS(event->target), COMMAND_LINE_WIDTH);
         id = tree_add(tree, program, argv.data);
         tree->nodes[id].detail = tree_add(&digest->command_lines, 0, line);
     }
@@ -256,7 +239,11 @@ static void add_event(struct digest *digest, const struct event *event)
         started->detail = started->detail ? started->detail : program;
         note_use(digest, started, event);
     } else {
-        add_host(digest, event, program);
+        const bool connects = event->op == POLICY_NET;
+        add_endpoint(digest, connects ? &digest->hosts : &digest->listeners, event->target, event,
+                     program);
+        if (connects && event->remedy && *event->remedy)
+            add_endpoint(digest, &digest->addresses, event->remedy, event, program);
         process->connections++;
     }
 }

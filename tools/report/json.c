@@ -43,11 +43,6 @@ static struct buffer *begin_row(struct writer *writer)
     return &writer->out;
 }
 
-static void end_list(struct writer *writer)
-{
-    buffer_add(&writer->out, "]");
-}
-
 static struct buffer *begin_object(struct writer *writer, const char *key, const char *value)
 {
     struct buffer *out = begin_row(writer);
@@ -101,7 +96,7 @@ static void write_notable_files(struct writer *writer, const char *key, file_tes
         buffer_add_member(out, "result", fate_name(node->state));
         end_use(out, node);
     }
-    end_list(writer);
+    buffer_add(&writer->out, "]");
 }
 
 static void write_hosts(struct writer *writer, const char *key, const struct tree *hosts)
@@ -113,7 +108,7 @@ static void write_hosts(struct writer *writer, const char *key, const struct tre
                           tree_name(&writer->digest->programs, hosts->nodes[id].detail));
         end_use(out, &hosts->nodes[id]);
     }
-    end_list(writer);
+    buffer_add(&writer->out, "]");
 }
 
 static void write_commands(struct writer *writer)
@@ -128,7 +123,7 @@ static void write_commands(struct writer *writer)
         buffer_add(out, tree_name(commands, id));
         end_use(out, node);
     }
-    end_list(writer);
+    buffer_add(&writer->out, "]");
     buffer_add_count(&writer->out, "commands_unlisted", writer->digest->commands_unlisted);
 }
 
@@ -152,7 +147,7 @@ static void write_processes(struct writer *writer)
         buffer_add_count(out, "denials", process->denials);
         buffer_add(out, "}");
     }
-    end_list(writer);
+    buffer_add(&writer->out, "]");
     add_flag(&writer->out, "processes_unlisted", digest->processes_unlisted);
 }
 
@@ -168,7 +163,7 @@ static void write_file_lists(struct writer *writer)
             if (node->state == fate && (node->flags & USE_DONE))
                 buffer_add_json(begin_row(writer), tree_path(files, id, &writer->path));
         } while ((id = tree_next(files, id)));
-        end_list(writer);
+        buffer_add(&writer->out, "]");
     }
     buffer_add(&writer->out, "}");
 }
@@ -180,7 +175,7 @@ static void write_file_tree(struct writer *writer)
     begin_list(writer, "programs");
     for (node_id id = 0; id < digest->programs.count; id++)
         buffer_add_json(begin_row(writer), digest_program_name(digest, id));
-    end_list(writer);
+    buffer_add(&writer->out, "]");
     begin_list(writer, "tree");
     for (node_id id = 0; id < digest->files.count; id++) {
         const struct node *node = &digest->files.nodes[id];
@@ -188,18 +183,13 @@ static void write_file_tree(struct writer *writer)
                            : node->flags & USE_DONE ? "read"
                                                     : "";
         struct buffer *out = begin_row(writer);
-        buffer_add(out, "[");
-        buffer_add_number(out, node->parent);
-        buffer_add(out, ",");
+        buffer_add_format(out, "[%u,", node->parent);
         buffer_add_json(out, tree_name(&digest->files, id));
-        buffer_add(out, ",\"");
-        buffer_add(out, done);
-        buffer_add(out, node->flags & (USE_DENIED | USE_WRITE_DENIED) ? " denied" : "");
-        buffer_add(out, digest_is_outside_write(digest, id) ? " outside\"," : "\",");
-        buffer_add_number(out, node->detail);
-        buffer_add(out, "]");
+        buffer_add_format(out, ",\"%s%s%s\",%u]", done,
+                          node->flags & (USE_DENIED | USE_WRITE_DENIED) ? " denied" : "",
+                          digest_is_outside_write(digest, id) ? " outside" : "", node->detail);
     }
-    end_list(writer);
+    buffer_add(&writer->out, "]");
 }
 
 static void write_report(struct writer writer, const char *log)

@@ -65,12 +65,14 @@ static bool open_row(const struct census *census, struct outline *outline, size_
     return true;
 }
 
-struct outline outline_files(const struct digest *digest, file_test *chosen, size_t limit)
+struct outline outline_files(const struct digest *digest, file_test *chosen, enum fate fate,
+                             size_t limit)
 {
     const struct tree *tree = &digest->files;
     AUTO_FREE uint32_t *files = must_allocate(tree->count * sizeof(uint32_t));
     for (node_id id = tree->count; id-- > 0;) {
-        files[id] += files[id] == 0 && chosen(digest, id);
+        files[id] += files[id] == 0 && (fate == FATE_COUNT || tree->nodes[id].state == fate) &&
+                     chosen(digest, id);
         if (id)
             files[tree->nodes[id].parent] += files[id];
     }

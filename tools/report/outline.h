@@ -21,5 +21,6 @@ struct outline {
 typedef bool file_test(const struct digest *digest, node_id file);
 
 /* Outlines the files that `chosen` picks in at most `limit` rows, as exactly as those allow. A
- * directory counts only if nothing in it does. */
-struct outline outline_files(const struct digest *digest, file_test *chosen, size_t limit);
+ * directory counts only if nothing in it does. FATE_COUNT stands for any fate. */
+struct outline outline_files(const struct digest *digest, file_test *chosen, enum fate fate,
+                             size_t limit);

@@ -111,10 +111,9 @@ int log_read(const char *path, struct digest *digest)
         say("cannot read %s: %s", path, strerror(error));
     if (error || result < 0)
         return error ? -error : result;
-    if (reading.usable_lines == 0) {
-        say("%s is %s", path, reading.bytes_read ? "not an agentguard log" : "empty");
-        return -EINVAL;
-    }
+    if (reading.usable_lines == 0)
+        return COMPLAIN(-EINVAL, "%s is %s", path,
+                        reading.bytes_read ? "not an agentguard log" : "empty");
     if (reading.damaged_lines > DAMAGED_LINES_NAMED)
         say("%s: skipped %zu damaged lines in all", path, reading.damaged_lines);
     digest->damaged_lines += reading.damaged_lines;

@@ -27,30 +27,21 @@ __attribute__((format(printf, 3, 4))) static void
 print_line(const struct screen *screen, const char *style, const char *format, ...)
 {
     char raw[2 * EXPLANATION_SIZE];
-    char safe[sizeof(raw)];
     va_list arguments;
     va_start(arguments, format);
     (void)vsnprintf(raw, sizeof(raw), format, arguments);
     va_end(arguments);
-    struct text text = TEXT_IN(safe);
-    text_add_printable(&text, raw);
+    struct text safe = TEXT_OF(sizeof(raw));
+    text_add_printable(&safe, raw);
     if (style && screen->colour)
-        (void)fprintf(screen->out, "\033[%sm%s\033[0m\n", style, safe);
+        (void)fprintf(screen->out, "\033[%sm%s\033[0m\n", style, safe.data);
     else
-        (void)fprintf(screen->out, "%s\n", safe);
+        (void)fprintf(screen->out, "%s\n", safe.data);
 }
 
 static const char *plural(size_t count)
 {
     return count == 1 ? "" : "s";
-}
-
-static char *short_path(const struct digest *digest, const char *path)
-{
-    char shown[EXPLANATION_SIZE];
-    struct text text = TEXT_IN(shown);
-    describe_path(&text, digest->home, path);
-    return must_copy(shown);
 }
 
 /* Relative to the project where that applies. */
@@ -63,7 +54,8 @@ static char *file_label(const struct digest *digest, node_id id)
                               ? strlen(tree_path(&digest->files, digest->project_node, &path)) + 1
                               : 0;
     tree_path(&digest->files, id, &path);
-    return prefix ? must_copy(path.data + prefix) : short_path(digest, path.data);
+    return prefix ? must_copy(path.data + prefix)
+                  : DESCRIBED(describe_path, digest->home, path.data);
 }
 
 static const char *outcome_of(const struct digest *digest, const struct node *node)
@@ -80,11 +72,16 @@ static const char *verb_for(const struct node *node)
     return node->flags & USE_DONE ? "read" : "tried";
 }
 
-static void print_rows(const struct screen *screen, const struct outline *outline)
+static void print_files(const struct screen *screen, const char *style, const char *title,
+                        file_test *chosen, size_t rows)
 {
+    const struct outline outline = outline_files(screen->digest, chosen, FATE_COUNT, rows);
+    if (outline.files == 0)
+        return;
+    print_line(screen, style, "%s (%u)", title, outline.files);
     const struct digest *digest = screen->digest;
-    for (size_t i = 0; i < outline->row_count; i++) {
-        const struct outline_row *row = &outline->rows[i];
+    for (size_t i = 0; i < outline.row_count; i++) {
+        const struct outline_row *row = &outline.rows[i];
         const struct node *example = &digest->files.nodes[row->example];
         const char *program = digest_program_name(digest, example->detail);
         AUTO_FREE char *label = file_label(digest, row->node);
@@ -95,38 +92,13 @@ static void print_rows(const struct screen *screen, const struct outline *outlin
             print_line(screen, NULL, "  %s  %s by %s%s", label, verb_for(example), program,
                        outcome_of(digest, example));
     }
-    if (outline->left_out)
-        print_line(screen, NULL, "  and %u more", outline->left_out);
-}
-
-static void print_files(const struct screen *screen, const char *style, const char *title,
-                        file_test *chosen, size_t rows)
-{
-    const struct outline outline = outline_files(screen->digest, chosen, rows);
-    if (outline.files == 0)
-        return;
-    print_line(screen, style, "%s (%u)", title, outline.files);
-    print_rows(screen, &outline);
+    if (outline.left_out)
+        print_line(screen, NULL, "  and %u more", outline.left_out);
 }
 
 static bool is_lasting_outside_write(const struct digest *digest, node_id id)
 {
     return digest->files.nodes[id].state != FATE_TEMPORARY && digest_is_outside_write(digest, id);
-}
-
-static bool was_created(const struct digest *digest, node_id id)
-{
-    return digest->files.nodes[id].state == FATE_CREATED && digest_in_project(digest, id);
-}
-
-static bool was_changed(const struct digest *digest, node_id id)
-{
-    return digest->files.nodes[id].state == FATE_CHANGED && digest_in_project(digest, id);
-}
-
-static bool was_deleted(const struct digest *digest, node_id id)
-{
-    return digest->files.nodes[id].state == FATE_DELETED && digest_in_project(digest, id);
 }
 
 static bool was_read(const struct node *node)
@@ -136,11 +108,9 @@ static bool was_read(const struct node *node)
 
 static void print_project_files(const struct screen *screen)
 {
-    static file_test *const tests[FATE_COUNT] = {
-        [FATE_CREATED] = was_created, [FATE_CHANGED] = was_changed, [FATE_DELETED] = was_deleted};
     bool titled = false;
     for (enum fate fate = FATE_CREATED; fate <= FATE_DELETED; fate++) {
-        const struct outline outline = outline_files(screen->digest, tests[fate], ROWS);
+        const struct outline outline = outline_files(screen->digest, digest_in_project, fate, ROWS);
         if (outline.files == 0)
             continue;
         if (!TAKE(titled, true))
@@ -266,7 +236,7 @@ static void print_title(const struct screen *screen)
     const struct digest *digest = screen->digest;
     AUTO_FREE char *command =
         command_line((const char *const *)digest->command.items, COMMAND_WIDTH);
-    AUTO_FREE char *cwd = short_path(digest, digest->cwd);
+    AUTO_FREE char *cwd = DESCRIBED(describe_path, digest->home, digest->cwd);
     char when[48] = "";
     struct tm parts;
     if (digest->started && localtime_r(&digest->started, &parts))
@@ -302,6 +272,6 @@ void report_text(const struct digest *digest, const char *log, FILE *out)
         print_line(&screen, ALARM, "Incomplete: %zu event%s not logged, %zu damaged line%s.",
                    digest->omitted, plural(digest->omitted), digest->damaged_lines,
                    plural(digest->damaged_lines));
-    AUTO_FREE char *shown = short_path(digest, log);
+    AUTO_FREE char *shown = DESCRIBED(describe_path, digest->home, log);
     print_line(&screen, NULL, "Log: %s", shown);
 }

@@ -5,7 +5,7 @@
 #include "policy/base/cleanup.h"
 #include "policy/base/memory.h"
 #include "policy/base/path.h"
-#include "policy/match/glob.h"
+#include "policy/base/text.h"
 
 #define FIRST_SLOT_COUNT 64
 
@@ -94,9 +94,7 @@ node_id tree_add(struct tree *tree, node_id parent, const char *name)
 static node_id walk(struct tree *tree, node_id id, const char *path)
 {
     while (*path) {
-        struct span name = {path, 0};
-        while (path[name.length] && path[name.length] != '/')
-            name.length++;
+        const struct span name = {path, strcspn(path, "/")};
         if (name.length == 2 && path[0] == '.' && path[1] == '.')
             id = tree->nodes[id].parent;
         else if (name.length > 1 || (name.length == 1 && path[0] != '.'))
@@ -120,8 +118,7 @@ node_id tree_add_path(struct tree *tree, const char *path)
 
 node_id tree_find(const struct tree *tree, node_id parent, const char *name)
 {
-    const struct span span = {name, strlen(name)};
-    return *slot_for(tree, parent, span, hash_of(parent, span));
+    return *slot_for(tree, parent, span_of(name), hash_of(parent, span_of(name)));
 }
 
 static void add_names(const struct tree *tree, node_id id, struct buffer *out)
