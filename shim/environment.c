@@ -125,15 +125,13 @@ char **environment_with_shim(char *const envp[], void *memory)
     end_entry(&copy);
 
     const char *options = value_of(envp, ASAN);
-    text_add(&copy.text, ASAN);
-    text_add(&copy.text, options);
+    TEXT_ADD(&copy.text, ASAN, options);
     if (!strstr(options, ASAN_ANY_ORDER))
         text_add(&copy.text, *options ? ":" ASAN_ANY_ORDER : ASAN_ANY_ORDER);
     end_entry(&copy);
 
     if (*shim.directory) {
-        text_add(&copy.text, SHIM_ONLY);
-        text_add(&copy.text, shim.directory);
+        TEXT_ADD(&copy.text, SHIM_ONLY, shim.directory);
         end_entry(&copy);
     }
     return memory;
@@ -159,7 +157,7 @@ char **environment_without_shim(char *const envp[], void *memory)
 int environment_guard(char *const envp[], int (*start)(const void *context, char *const envp[]),
                       const void *context)
 {
-    if (shim_mode() < SHIM_HELPED || !can_read_words(envp) || environment_is_guarded(envp))
+    if (shim_mode() < SHIM_MONITORED || !can_read_words(envp) || environment_is_guarded(envp))
         return start(context, envp);
     const size_t size = environment_copy_size(envp);
     if (size <= STACK_COPY_LIMIT) {

@@ -37,3 +37,18 @@
 
 /* The same for a call that never blocks, so that any EINTR is the sandbox's doing. */
 #define FORWARD(check, call) ((int)FORWARD_BLOCKING(check, call, true))
+
+/* A hook that only checks. `parameters` and `arguments` are lists in parentheses, and `check` may
+ * use `call`, the function's name. */
+#define CHECKED_HOOK(name, parameters, arguments, check) \
+    HOOK(int, name, UNWRAP parameters)                   \
+    {                                                    \
+        const char *const call = #name;                  \
+        return FORWARD(check, REAL(name) arguments);     \
+    }                                                    \
+    _Static_assert(1, "")
+#define UNWRAP(...) __VA_ARGS__
+#define CHANGES_PATH check_path(call, AT_FDCWD, path, USE_CHANGE)
+#define CHANGES_LINK check_path(call, AT_FDCWD, path, USE_CHANGE | USE_LINK_ITSELF)
+#define CHANGES_DESCRIPTOR check_descriptor(call, fd)
+#define CHANGES_AT(flags) check_change_at(call, directory, path, flags)

@@ -1,14 +1,12 @@
-#include "shim/launch.h"
 
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
+#include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "shim/environment.h"
-#include "shim/notice.h"
 #include "shim/scratch.h"
 #include "shim/state.h"
 #include "shim/system.h"
@@ -27,15 +25,10 @@ _Noreturn void launch_fail(const char *problem, const char *subject, int error)
 {
     char buffer[1024];
     struct text line = TEXT_IN(buffer);
-    text_add(&line, "agentguard: ");
-    text_add(&line, problem);
-    text_add(&line, " ");
+    TEXT_ADD(&line, "agentguard: ", problem, " ");
     text_add_printable(&line, subject);
-    if (error) {
-        text_add(&line, ": ");
-        text_add(&line, strerror(error));
-    }
-    text_add(&line, ". The program was not run.\n");
+    TEXT_ADD(&line, error ? ": " : "", error ? strerror(error) : "",
+             ". The program was not run.\n");
     (void)!write(STDERR_FILENO, line.data, line.length);
     _exit(EXIT_GUARD_FAILED);
 }
@@ -57,14 +50,6 @@ static const char *find_guard(char beside[PATH_MAX])
     const bool only_installed =
         access(beside, F_OK) < 0 && access(AGENTGUARD_INSTALLED_PROGRAM, F_OK) == 0;
     return only_installed ? AGENTGUARD_INSTALLED_PROGRAM : beside;
-}
-
-static bool is_same_file(const char *one, const char *other)
-{
-    struct stat first;
-    struct stat second;
-    return stat(one, &first) == 0 && stat(other, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
 }
 
 static void warn_of_escaped_parent(struct launch_paths *paths)

@@ -1,4 +1,4 @@
-#include "shim/notice.h"
+#include "shim/state.h"
 
 #include <errno.h>
 #include <poll.h>

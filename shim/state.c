@@ -9,9 +9,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "shim/best_effort/private.h"
-#include "shim/launch.h"
-#include "shim/system.h"
+#include "shim/best_effort/report.h"
 
 struct shim_state shim;
 
@@ -47,7 +45,7 @@ static enum shim_mode find_mode(void)
     const int link = system_ping();
     if (link >= 0) {
         shim.link = (unsigned)link;
-        return SHIM_HELPED;
+        return SHIM_MONITORED;
     }
     if (!system_environment())
         return SHIM_UNSTARTED; /* libc itself has not started yet. */
@@ -75,6 +73,6 @@ __attribute__((constructor)) static void construct(void)
         shim_start();
     if (shim.mode == SHIM_UNSTARTED)
         launch_fail("a library cleared the environment before the start of", SHIM_NAME, 0);
-    if (shim.mode == SHIM_HELPED)
+    if (shim.mode == SHIM_MONITORED)
         system_skip_closed_profile();
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 
 #include "policy/match/image.h"
 #include "policy/protocol/shim_only.h"
@@ -9,14 +10,14 @@
 
 enum shim_mode {
     SHIM_UNSTARTED,
-    SHIM_IDLE,   /* in agentguard itself: every call passes through */
-    SHIM_HELPED, /* The kernel and the helper decide; the shim explains and saves them work. */
-    SHIM_ALONE,  /* The shim decides, before each call. */
+    SHIM_IDLE,      /* in agentguard itself: every call passes through */
+    SHIM_MONITORED, /* The kernel and the monitor decide; the shim explains and saves them work. */
+    SHIM_ALONE,     /* The shim decides, before each call. */
 };
 
 struct shim_state {
     _Atomic enum shim_mode mode;
-    unsigned link;       /* helped: enum link_state */
+    unsigned link;       /* monitored: enum link_state */
     const char *library; /* this library, as the loader was given it */
     const struct policy_image *_Atomic image;
     bool records_everything;                  /* alone: allowed calls are reported too */
@@ -38,3 +39,16 @@ static inline enum shim_mode shim_mode(void)
 
 /* Maps the policy image in `fd` as shim.image, unless another thread just has, and closes `fd`. */
 void shim_map_image(int fd);
+
+/* Lines for the program's stderr. */
+
+/* Writes `line`, unless stderr is a terminal that a full-screen program is drawing on. */
+void notice_write(const char *line, size_t length);
+
+/* The start-up path under a preload: the program is executed afresh under `agentguard`. */
+
+/* Returns only in agentguard itself. */
+void launch_under_guard(void);
+
+/* Says why the program cannot be guarded, and exits with 125. `error` is an errno, or 0. */
+_Noreturn void launch_fail(const char *problem, const char *subject, int error);

@@ -26,9 +26,6 @@
 #define STARTS_FROM_HOOKS true
 #endif
 
-/* The helper's enum link_state, or -1 if there is no helper. */
-int system_ping(void);
-
 /* Whether the page at that address can be read. Keeps errno. */
 bool system_can_read(uintptr_t page);
 
@@ -40,24 +37,20 @@ int system_program(char *buffer, size_t size);
 /* The arguments that this process was started with, in memory that is never freed; or NULL. */
 char **system_arguments(void);
 
-/* In a login bash whose profile is closed, starts it again with --noprofile. */
-void system_skip_closed_profile(void);
-
-/* Whether the parent was given the preload but cannot have loaded it. If so, names its program. */
-bool system_parent_escaped(char *program, size_t size);
-
 /* Writes the path of `fd` and returns its length. What has no path does not start with a slash. */
 int system_fd_path(int fd, char *buffer, size_t size);
-
-/* Which of our own descriptors the resolved `path` stands for, as /dev/fd/1 does; or -1. */
-int system_path_fd(const char *path);
 
 /* An open for the shim's own use. */
 int system_open_plain(const char *path, int flags, mode_t mode);
 
-/* Looks at a call's result: passes on the helper's explanation of an EACCES, and returns true for
- * an EINTR that the sandbox may have caused. */
-bool system_review(long result);
+/* The result of a `call` that never blocks, which is made again after each such EINTR. */
+#define REVIEWED(call)                           \
+    ({                                           \
+        long reviewed;                           \
+        while (system_review(reviewed = (call))) \
+            continue;                            \
+        reviewed;                                \
+    })
 
 struct open_request {
     const char *call;
@@ -68,16 +61,6 @@ struct open_request {
 };
 
 int system_open(const struct open_request *request);
-
-/* Takes note of a descriptor that was opened for writing, or of a negative number. */
-void system_note_writing(int fd);
-
-/* Whether such an open can be cheaper through system_open() than inside libc. */
-bool system_prefers_own_open(int flags);
-
-/* For a read that the kernel has refused: a descriptor if the policy allows it after all, or else
- * -EACCES, explained. */
-int system_reopen(const struct open_request *request);
 
 /* Whether this open can wait indefinitely, so that a signal should interrupt it. */
 bool system_open_blocks(const struct open_request *request);
@@ -108,5 +91,40 @@ int system_change_name(const struct name_change *change);
 /* execveat(). Only Linux takes a directory other than AT_FDCWD, or flags. */
 int system_exec(int directory, const char *path, char *const argv[], char *const envp[], int flags);
 
+#ifdef __APPLE__
+/* No monitor runs there, /dev/fd holds no symlinks, and there are no static programs. */
+#define system_ping() (-1)
+#define system_skip_closed_profile() ((void)0)
+#define system_parent_escaped(program, size) false
+#define system_path_fd(path) (-1)
+#define system_review(result) \
+    ({                        \
+        (void)(result);       \
+        false;                \
+    })
+#define system_note_writing(fd) ((void)0)
+#define system_prefers_own_open(flags) false
+#define system_reopen(request) ((void)(request), -EACCES)
+#define system_connect_unstarted(fd) false
+#else
+/* The monitor's enum link_state, or -1 if there is no monitor. */
+int system_ping(void);
+/* In a login bash whose profile is closed, starts it again with --noprofile. */
+void system_skip_closed_profile(void);
+/* Whether the parent was given the preload but cannot have loaded it. If so, names its program. */
+bool system_parent_escaped(char *program, size_t size);
+/* Which of our own descriptors the resolved `path` stands for, as /dev/fd/1 does; or -1. */
+int system_path_fd(const char *path);
+/* Looks at a call's result: passes on the monitor's explanation of an EACCES, and returns true for
+ * an EINTR that the sandbox may have caused. */
+bool system_review(long result);
+/* Takes note of a descriptor that was opened for writing, or of a negative number. */
+void system_note_writing(int fd);
+/* Whether such an open can be cheaper through system_open() than inside libc. */
+bool system_prefers_own_open(int flags);
+/* For a read that the kernel has refused: a descriptor if the policy allows it after all, or else
+ * -EACCES, explained. */
+int system_reopen(const struct open_request *request);
 /* After EINTR from a blocking stream socket: whether the connect had not even begun. */
 bool system_connect_unstarted(int fd);
+#endif

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "policy/base/cleanup.h"
 #include "policy/base/memory.h"
@@ -81,7 +80,7 @@ int replace_file_at(int directory, const char *name, const void *data, size_t le
     return result;
 }
 
-/* Whatever the umask, which in the helper is its latest caller's. */
+/* Whatever the umask, which in the monitor is its latest caller's. */
 static int make_private_directory(const char *path)
 {
     if (mkdir(path, 0700) < 0)

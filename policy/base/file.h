@@ -19,6 +19,12 @@ static inline bool is_same_inode(const struct stat *one, const struct stat *othe
     return one->st_ino == other->st_ino && one->st_dev == other->st_dev;
 }
 
+static inline bool is_same_file(const char *one, const char *other)
+{
+    struct stat first, second;
+    return stat(one, &first) == 0 && stat(other, &second) == 0 && is_same_inode(&first, &second);
+}
+
 /* Reads to the end; -EFBIG past `limit` bytes. */
 int read_all(int fd, size_t limit, struct bytes *out);
 

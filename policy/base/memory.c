@@ -2,8 +2,6 @@
 
 #include "policy/base/text.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -55,10 +53,7 @@ char *must_copy_printable(const char *string)
 
 void strings_take(struct strings *list, char *string)
 {
-    /* The capacity is implied: it doubles whenever the count reaches a power of two. */
-    if ((list->count & (list->count - 1)) == 0)
-        list->items = must_resize(list->items, 2 * list->count + 2, sizeof(char *));
-    list->items[list->count++] = string;
+    APPEND(list->items, list->count, string);
     list->items[list->count] = NULL;
 }
 

@@ -2,8 +2,10 @@
  * sandbox too. Sizes that a sandbox chooses must be capped before they get here. */
 #pragma once
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdio.h>
 
 void *must_allocate(size_t size) __attribute__((returns_nonnull)); /* zeroed */
 void *must_resize(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));
@@ -12,6 +14,23 @@ char *must_format(const char *format, ...) __attribute__((format(printf, 1, 2), 
 
 /* As text_add_printable() would show it. */
 char *must_copy_printable(const char *string) __attribute__((returns_nonnull));
+
+/* In a function that takes `format, ...`: fills the array with as much of that as fits. */
+#define FORMAT_INTO(array, format)                                \
+    ({                                                            \
+        va_list arguments;                                        \
+        va_start(arguments, format);                              \
+        (void)vsnprintf(array, sizeof(array), format, arguments); \
+        va_end(arguments);                                        \
+    })
+
+/* Adds to a growing array. Its capacity is implied: it doubles when the count is a power of two. */
+#define APPEND(items, count, ...)                                            \
+    ({                                                                       \
+        if (((count) & ((count)-1)) == 0)                                    \
+            (items) = must_resize(items, 2 * (count) + 2, sizeof(*(items))); \
+        (items)[(count)++] = (__VA_ARGS__);                                  \
+    })
 
 /* A growing list of owned strings. `items` is NULL or ends with NULL. */
 struct strings {

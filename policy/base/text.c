@@ -1,7 +1,5 @@
 #include "policy/base/text.h"
 
-#include <string.h>
-
 struct text text_in(char *buffer, size_t capacity)
 {
     buffer[0] = '\0';

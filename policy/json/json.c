@@ -2,7 +2,6 @@
  * expected, and notes the line of each value. cJSON then builds the tree. */
 #include "policy/json/json.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -21,10 +20,7 @@ struct scanner {
 __attribute__((format(printf, 3, 4))) static int fail(struct json_error *error, unsigned line,
                                                       const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(error->message, sizeof(error->message), format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(error->message, format);
     error->line = line;
     return -EINVAL;
 }
@@ -79,10 +75,8 @@ static const char *escape_problem(const char *escape)
 {
     if (escape[1] != 'u')
         return escape[1] && strchr("\"\\/bfnrt", escape[1]) ? NULL : "write a backslash as \\\\";
-    for (size_t i = 2; i < 6; i++) {
-        if (!escape[i] || !strchr("0123456789abcdefABCDEF", escape[i]))
-            return "\\u needs four hexadecimal digits";
-    }
+    if (strspn(escape + 2, "0123456789abcdefABCDEF") < 4)
+        return "\\u needs four hexadecimal digits";
     return strncmp(escape, "\\u0000", 6) == 0 ? "a string cannot hold \\u0000" : NULL;
 }
 
@@ -161,9 +155,7 @@ static int scan_value(struct scanner *scanner, unsigned depth)
 {
     if (scanner->count == JSON_MAX_VALUES)
         return fail(scanner->error, scanner->line, "more than %d values", JSON_MAX_VALUES);
-    if ((scanner->count & (scanner->count - 1)) == 0)
-        scanner->lines = must_resize(scanner->lines, 2 * scanner->count + 1, sizeof(unsigned));
-    scanner->lines[scanner->count++] = scanner->line;
+    APPEND(scanner->lines, scanner->count, scanner->line);
     const char first = *scanner->at;
     const int result = first == '{' || first == '[' ? scan_members(scanner, depth)
                        : first == '"'               ? scan_string(scanner)

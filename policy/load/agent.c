@@ -9,20 +9,15 @@
 #include "policy/load/document.h"
 #include "policy/load/endpoint.h"
 #include "policy/load/presets.h"
-#include "policy/load/servers.h"
 
 /* Also with a version, as in python3.12. */
 static bool is_interpreter(const char *path)
 {
     static const char *const names[] = {"node", "nodejs", "bun", "python", "sh", "bash"};
     const char *name = path_name(path);
-    for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
-        const size_t length = strlen(names[i]);
-        if (strncmp(name, names[i], length) == 0 &&
-            name[length + strspn(name + length, "0123456789.")] == '\0')
-            return true;
-    }
-    return false;
+    return ANY_OF(known, names,
+                  strncmp(name, known, strlen(known)) == 0 &&
+                      !name[strlen(known) + strspn(name + strlen(known), "0123456789.")]);
 }
 
 /* Under the preload, a launcher's `#!` line has been applied already, so the command reads

@@ -86,11 +86,8 @@ static int allow_own_file(struct loader *loader, const char *path)
 static int add_original_rules(struct loader *loader, const struct policy_original *original)
 {
     AUTO_FREE char *objects = must_format("%s/objects", original->repository);
-    int result = 0;
-    if ((result = protect(loader, original->project)) < 0 ||
-        (result = protect(loader, original->repository)) < 0)
-        return result;
-    return loader_add_path(loader, POLICY_READ, 0, JUDGE_NONE, objects);
+    const int result = protect(loader, original->project) ?: protect(loader, original->repository);
+    return result ?: loader_add_path(loader, POLICY_READ, 0, JUDGE_NONE, objects);
 }
 
 int add_own_protections(struct loader *loader)

@@ -37,9 +37,7 @@ void rule_list_add(struct rule_list *list, const struct rule *rule)
     copy.text = store(&cursor, rule->text);
     copy.origin = store(&cursor, rule->origin);
     copy.judge_name = store(&cursor, rule->judge_name);
-    if ((list->count & (list->count - 1)) == 0)
-        list->items = must_resize(list->items, 2 * list->count + 1, sizeof(copy));
-    list->items[list->count++] = copy;
+    APPEND(list->items, list->count, copy);
 }
 
 void rule_list_done(struct rule_list *list)

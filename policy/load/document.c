@@ -238,11 +238,9 @@ void document_list_grants(const cJSON *root, struct strings *grants)
             if (key_is(list, "verifyTls") && cJSON_IsFalse(list))
                 strings_add(grants, "net.verifyTls false");
             for (const cJSON *rule = key_is(list, "deny") ? NULL : list->child; rule;
-                 rule = rule->next) {
-                AUTO_FREE char *line =
-                    must_format("%s.%s %s", item->string, list->string, rule->valuestring);
-                strings_add(grants, line);
-            }
+                 rule = rule->next)
+                strings_add_format(grants, "%s.%s %s", item->string, list->string,
+                                   rule->valuestring);
         }
     }
 }

@@ -136,8 +136,7 @@ const char *split_rule(const char *expanded, struct text *base, struct text *pat
         } else if (span_equals(name, "..")) {
             return ".. cannot follow a wildcard";
         } else {
-            text_add(pattern, pattern->length ? "/" : "");
-            text_add(pattern, spans ? "**/" : "");
+            TEXT_ADD(pattern, pattern->length ? "/" : "", spans ? "**/" : "");
             text_add_bytes(pattern, name.start, name.length);
             spans = false;
         }

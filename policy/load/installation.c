@@ -76,11 +76,7 @@ bool is_installed(const char *name)
     const char *directory = getenv("PATH");
     for (size_t length = 0; directory && *directory; directory += length + !!directory[length]) {
         length = strcspn(directory, ":");
-        char path[PATH_MAX];
-        struct text text = TEXT_IN(path);
-        text_add_bytes(&text, directory, length);
-        text_add(&text, "/");
-        text_add(&text, name);
+        AUTO_FREE char *path = must_format("%.*s/%s", (int)length, directory, name);
         /* Under WSL, each look at one of Windows' directories takes milliseconds. */
         if (*directory == '/' && strncmp(path, "/mnt/", 5) != 0 && access(path, X_OK) == 0)
             return true;

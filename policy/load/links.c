@@ -11,12 +11,9 @@
 void loader_note_links(struct loader *loader, size_t first, const struct strings *links)
 {
     for (size_t rule = first; rule < loader->policy->rules.count; rule++) {
-        for (size_t i = 0; i < links->count; i++) {
-            const size_t count = loader->link_count++;
-            if ((count & (count - 1)) == 0)
-                loader->links = must_resize(loader->links, 2 * count + 1, sizeof(*loader->links));
-            loader->links[count] = (struct followed_link){rule, must_copy(links->items[i])};
-        }
+        for (size_t i = 0; i < links->count; i++)
+            APPEND(loader->links, loader->link_count,
+                   (struct followed_link){rule, must_copy(links->items[i])});
     }
 }
 
@@ -52,11 +49,8 @@ static bool may_replace(const struct loader *loader, const char *link)
 static bool is_in_shared_directory(const struct loader *loader, const char *link)
 {
     static const char *const shared[] = {"/tmp", "/private/tmp", "/dev/shm"};
-    for (size_t i = 0; i < ARRAY_LENGTH(shared); i++) {
-        if (path_is_within(link, shared[i]) && strcmp(link, shared[i]) != 0)
-            return !path_is_within(link, loader->places->home);
-    }
-    return false;
+    return ANY_OF(top, shared, path_is_within(link, top) && strcmp(link, top) != 0) &&
+           !path_is_within(link, loader->places->home);
 }
 
 /* A preset that protects a path keeps every sandbox from making or changing a link along it. */

@@ -61,13 +61,6 @@ static int read_allowances(struct loader *loader, struct sources *sources)
     return result;
 }
 
-static bool is_same_file(const char *one, const char *other)
-{
-    struct stat a;
-    struct stat b;
-    return stat(one, &a) == 0 && stat(other, &b) == 0 && is_same_inode(&a, &b);
-}
-
 static int read_files(struct loader *loader, struct files *files)
 {
     const struct places *places = loader->places;
@@ -110,11 +103,8 @@ static void check_trust(struct loader *loader, const struct files *files)
         text_add(&list, i ? ", " : "");
         text_add_bytes(&list, trust->widenings.items[i], strnlen(trust->widenings.items[i], 100));
     }
-    if (count > shown) {
-        text_add(&list, " and ");
-        text_add_number(&list, count - shown);
-        text_add(&list, " more");
-    }
+    AUTO_FREE char *more = count > shown ? must_format(" and %zu more", count - shown) : NULL;
+    text_add(&list, more ?: "");
     loader_notice(loader,
                   PROJECT_POLICY_NAME " is not trusted, so only its denies apply. Ignoring %s. "
                                       "Read it, then run: agentguard config trust",
@@ -265,9 +255,7 @@ bool policy_refresh(struct policy *policy)
     }
     if (policy->rules.count == known)
         return false;
-    history->old_images = must_resize(history->old_images, history->old_image_count + 1,
-                                      sizeof(struct policy_image *));
-    history->old_images[history->old_image_count++] = policy->image;
+    APPEND(history->old_images, history->old_image_count, policy->image);
     compile(policy, policy->image->flags);
     return true;
 }

@@ -1,7 +1,5 @@
 #include "policy/load/loader.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "policy/base/cleanup.h"
@@ -30,10 +28,7 @@ void loader_begin_layer(struct loader *loader, enum layer_kind kind, const char 
 int loader_fail(struct loader *loader, const char *format, ...)
 {
     char message[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(message, sizeof(message), format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(message, format);
     free(loader->policy->error);
     loader->policy->error = loader->line
                                 ? must_format("%s:%u: %s", loader->origin, loader->line, message)
@@ -50,10 +45,7 @@ int loader_bad_rule(struct loader *loader, const struct rule *rule, const char *
 void loader_notice(struct loader *loader, const char *format, ...)
 {
     char message[2 * PATH_MAX];
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(message, sizeof(message), format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(message, format);
     strings_add(&loader->policy->notices, message);
 }
 

@@ -46,10 +46,8 @@ static int append_resolved(struct loader *loader, struct rule rule)
     struct text pattern = TEXT_IN(buffer);
     text_add(&pattern, "unix:");
     add_rule_literal(&pattern, rule.base);
-    if (rule.pattern && *rule.pattern) {
-        text_add(&pattern, rule.base[1] ? "/" : "");
-        text_add(&pattern, rule.pattern);
-    }
+    if (rule.pattern && *rule.pattern)
+        TEXT_ADD(&pattern, rule.base[1] ? "/" : "", rule.pattern);
     const char *problem = host_rule_problem(buffer);
     rule.base = NULL;
     rule.pattern = buffer;

@@ -1,4 +1,4 @@
-#include "policy/load/servers.h"
+#include "policy/load/builtin.h"
 
 #include <ctype.h>
 #include <fcntl.h>
@@ -8,7 +8,6 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/base/text.h"
-#include "policy/json/json.h"
 #include "policy/load/endpoint.h"
 
 #define SETTINGS_LIMIT ((size_t)1 << 20)

@@ -19,12 +19,6 @@ struct reading {
 static int read_source(struct loader *loader, struct sources *sources, const char *path,
                        enum presence presence, const struct reading *parent);
 
-static void append(struct sources *sources, const char *origin, cJSON *root)
-{
-    sources->items = must_resize(sources->items, sources->count + 1, sizeof(*sources->items));
-    sources->items[sources->count++] = (struct source){must_copy(origin), root};
-}
-
 static void extend_digest(struct sources *sources, const char *path, const struct bytes *content)
 {
     char own[SHA256_HEX_SIZE];
@@ -64,13 +58,12 @@ static int read_extension(struct loader *loader, struct sources *sources, const 
     if (preset_is_base(name))
         return loader_fail(loader, "\"%s\" is a base; write \"preset\": \"%s\"", name, name);
     if (preset_is_agent(name)) {
-        append(sources, name, NULL);
+        APPEND(sources->items, sources->count, (struct source){must_copy(name), NULL});
         return 0;
     }
-    char buffers[3][PATH_MAX];
-    struct text expanded = TEXT_IN(buffers[0]);
-    struct text path = TEXT_IN(buffers[1]);
-    struct text pattern = TEXT_IN(buffers[2]);
+    struct text expanded = TEXT_OF(PATH_MAX);
+    struct text path = TEXT_OF(PATH_MAX);
+    struct text pattern = TEXT_OF(PATH_MAX);
     const char *problem = NULL;
     if (expand_rule(name, loader->places->home, &expanded, &problem) == -ENOENT)
         return loader_fail(loader, "\"%.200s\" uses $%s, which is not set", name, expanded.data);
@@ -117,7 +110,7 @@ static int parse_source(struct loader *loader, struct sources *sources, const ch
         if ((result = read_extension(loader, sources, item->valuestring, reading)) < 0)
             return result;
     }
-    append(sources, origin, TAKE_POINTER(root));
+    APPEND(sources->items, sources->count, (struct source){must_copy(origin), TAKE_POINTER(root)});
     return 0;
 }
 

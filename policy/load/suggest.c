@@ -59,9 +59,7 @@ char *suggest_word(const char *word, const char *const known[])
             best = known[i];
             best_distance = found;
         }
-        text_add(&all, i == 0 ? "\"" : known[i + 1] ? ", \"" : " or \"");
-        text_add(&all, known[i]);
-        text_add(&all, "\"");
+        TEXT_ADD(&all, i == 0 ? "\"" : known[i + 1] ? ", \"" : " or \"", known[i], "\"");
     }
     return best ? must_format("did you mean \"%s\"?", best) : must_format("expected %s", buffer);
 }

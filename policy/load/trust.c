@@ -11,17 +11,13 @@
 void trust_list_widenings(const struct sources *project, const char *base, struct strings *out)
 {
     const char *preset = sources_preset(project, base);
-    if (!preset_narrows(preset, base)) {
-        AUTO_FREE char *line = must_format("preset %s", preset);
-        strings_add(out, line);
-    }
+    if (!preset_narrows(preset, base))
+        strings_add_format(out, "preset %s", preset);
     for (size_t i = 0; i < project->count; i++) {
-        if (project->items[i].root) {
+        if (project->items[i].root)
             document_list_grants(project->items[i].root, out);
-        } else {
-            AUTO_FREE char *line = must_format("extends %s", project->items[i].origin);
-            strings_add(out, line);
-        }
+        else
+            strings_add_format(out, "extends %s", project->items[i].origin);
     }
 }
 

@@ -1,13 +1,10 @@
 /* Checks on the programs that are started. */
-#include <string.h>
 
-#include "policy/base/path.h"
 #include "policy/match/command.h"
 #include "policy/match/explain.h"
 #include "policy/match/program.h"
 #include "shim/best_effort/check.h"
 #include "shim/best_effort/report.h"
-#include "shim/best_effort/resolve.h"
 #include "shim/memory.h"
 #include "shim/scratch.h"
 #include "shim/state.h"

@@ -1,12 +1,10 @@
 /* Checks on files. */
-#include <string.h>
 #include <sys/stat.h>
 
 #include "policy/base/path.h"
 #include "policy/match/authorize.h"
 #include "shim/best_effort/check.h"
 #include "shim/best_effort/report.h"
-#include "shim/best_effort/resolve.h"
 #include "shim/memory.h"
 #include "shim/scratch.h"
 #include "shim/state.h"

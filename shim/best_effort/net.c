@@ -6,9 +6,7 @@
 
 #include "policy/match/host.h"
 #include "shim/best_effort/check.h"
-#include "shim/best_effort/private.h"
 #include "shim/best_effort/report.h"
-#include "shim/best_effort/resolve.h"
 #include "shim/memory.h"
 #include "shim/scratch.h"
 #include "shim/state.h"
@@ -121,6 +119,14 @@ static void read_names(const char *marker, struct host_names *names)
         names->length--;
 }
 
+static int report_destination(const char *call, enum policy_op op, struct destination destination,
+                              struct verdict verdict)
+{
+    struct text target = TEXT_OF(HOST_TARGET_SIZE);
+    describe_destination(&target, destination);
+    return report_decision(&(struct decision){call, op, target.data, .verdict = verdict});
+}
+
 static int check_internet(const char *call, int fd, const struct endpoint *endpoint)
 {
     char marker[MARKER_SIZE];
@@ -142,11 +148,7 @@ static int check_internet(const char *call, int fd, const struct endpoint *endpo
         if (verdict.allowed)
             break;
     }
-    char target[HOST_TARGET_SIZE];
-    struct text text = TEXT_IN(target);
-    describe_destination(&text, destination);
-    return report_decision(
-        &(struct decision){.call = call, .op = POLICY_NET, .target = target, .verdict = verdict});
+    return report_destination(call, POLICY_NET, destination, verdict);
 }
 
 /* Writes "unix:NAME" to name->target, and the marker that says that the run made the socket. */
@@ -161,8 +163,7 @@ static int name_socket(const struct endpoint *endpoint, struct socket_name *name
             return result == UNRESOLVABLE ? -EACCES : result ?: -ENOENT;
     }
     struct text target = TEXT_IN(name->target);
-    text_add(&target, UNIX_PREFIX);
-    text_add(&target, endpoint->abstract ? endpoint->name : name->file.path);
+    TEXT_ADD(&target, UNIX_PREFIX, endpoint->abstract ? endpoint->name : name->file.path);
     numbered_marker(marker, "unix-", fingerprint(0, name->target));
     return 0;
 }
@@ -174,11 +175,9 @@ static int check_unix(const char *call, const struct endpoint *endpoint)
     const int result = name_socket(endpoint, name, marker);
     if (result < 0 || private_exists(marker))
         return result;
-    return report_decision(&(struct decision){
-        .call = call,
-        .op = POLICY_NET,
-        .target = name->target,
-        .verdict = decide_unix_socket(shim.image, name->target + strlen(UNIX_PREFIX))});
+    const struct verdict verdict =
+        decide_unix_socket(shim.image, name->target + strlen(UNIX_PREFIX));
+    return report_decision(&(struct decision){call, POLICY_NET, name->target, .verdict = verdict});
 }
 
 int check_address(const char *call, int fd, const struct sockaddr *address, socklen_t length)
@@ -193,14 +192,9 @@ int check_address(const char *call, int fd, const struct sockaddr *address, sock
 
 static int check_listener(const char *call, const struct endpoint *endpoint)
 {
-    char target[HOST_TARGET_SIZE];
-    struct text text = TEXT_IN(target);
-    describe_destination(&text, (struct destination){NULL, &endpoint->address, endpoint->port});
-    return report_decision(&(struct decision){
-        .call = call,
-        .op = POLICY_LISTEN,
-        .target = target,
-        .verdict = decide_listen(shim.image, &endpoint->address, endpoint->port)});
+    return report_destination(call, POLICY_LISTEN,
+                              (struct destination){NULL, &endpoint->address, endpoint->port},
+                              decide_listen(shim.image, &endpoint->address, endpoint->port));
 }
 
 int check_bind(const struct sockaddr *address, socklen_t length)
@@ -235,10 +229,9 @@ int check_lookup(const char *call, const char *name)
         return 0;
     const struct verdict verdict =
         decide_destination(shim.image, (struct destination){.name = name});
-    if (verdict.allowed)
-        return 0;
-    return report_decision(
-        &(struct decision){.call = call, .op = POLICY_NET, .target = name, .verdict = verdict});
+    return verdict.allowed
+               ? 0
+               : report_decision(&(struct decision){call, POLICY_NET, name, .verdict = verdict});
 }
 
 void remember_own_socket(int fd)

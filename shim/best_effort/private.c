@@ -1,4 +1,4 @@
-#include "shim/best_effort/private.h"
+#include "shim/best_effort/report.h"
 
 #include <fcntl.h>
 
@@ -11,9 +11,7 @@ int private_open(const char *name, int flags)
 {
     char path[SHIM_ONLY_DIRECTORY_SIZE + 96];
     struct text text = TEXT_IN(path);
-    text_add(&text, shim.directory);
-    text_add(&text, "/");
-    text_add(&text, name);
+    TEXT_ADD(&text, shim.directory, "/", name);
     return text.truncated ? -ENAMETOOLONG : system_open_plain(path, flags, 0600);
 }
 

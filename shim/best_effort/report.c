@@ -7,8 +7,6 @@
 
 #include "policy/base/path.h"
 #include "policy/match/explain.h"
-#include "shim/best_effort/private.h"
-#include "shim/notice.h"
 #include "shim/scratch.h"
 #include "shim/state.h"
 #include "shim/system.h"

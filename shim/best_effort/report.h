@@ -3,6 +3,10 @@
 
 #include "policy/match/decide.h"
 
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
 struct decision {
     const char *call;
     enum policy_op op;
@@ -18,3 +22,15 @@ int report_decision(const struct decision *decision);
 
 /* Passes a warning about `program` to agentguard, which gives each once. */
 void report_unchecked(const char *program, const char *warning);
+
+/* The files in the run's private directory (policy/protocol/shim_only.h). */
+
+/* A descriptor or a negative errno. */
+int private_open(const char *name, int flags);
+bool private_exists(const char *name);
+
+/* Adds to the end of the file in one write, making it if need be. */
+void private_append(const char *name, const void *data, size_t size);
+
+/* Stands for `string` in a table or a file's name: 64-bit FNV-1a. */
+uint64_t fingerprint(uint64_t seed, const char *string);

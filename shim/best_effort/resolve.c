@@ -1,4 +1,4 @@
-#include "shim/best_effort/resolve.h"
+#include "shim/best_effort/check.h"
 
 #include <errno.h>
 #include <fcntl.h>

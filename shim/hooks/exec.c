@@ -34,8 +34,7 @@ static int visit_in(const char *directory, size_t length, const char *name,
     char path[length + strlen(name) + 2];
     struct text text = TEXT_IN(path);
     text_add_bytes(&text, directory, length);
-    text_add(&text, length ? "/" : "");
-    text_add(&text, name);
+    TEXT_ADD(&text, length ? "/" : "", name);
     return visit(context, path);
 }
 

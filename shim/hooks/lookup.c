@@ -23,7 +23,7 @@ HOOK(int, getaddrinfo, const char *name, const char *service, const struct addri
     const int result = REAL(getaddrinfo)(name, service, hints, answers);
     if (result != 0) {
         const int saved = errno;
-        system_review(-EACCES); /* The helper may have refused the name. */
+        system_review(-EACCES); /* The monitor may have refused the name. */
         errno = saved;
         return result;
     }

@@ -9,86 +9,28 @@
 
 #include "shim/hook.h"
 
-HOOK(int, truncate, const char *path, off_t length)
-{
-    return FORWARD(check_path("truncate", AT_FDCWD, path, USE_CHANGE),
-                   REAL(truncate)(path, length));
-}
+CHECKED_HOOK(truncate, (const char *path, off_t length), (path, length), CHANGES_PATH);
 HOOK_ALIAS(truncate64, truncate);
 
-HOOK(int, chmod, const char *path, mode_t mode)
-{
-    return FORWARD(check_path("chmod", AT_FDCWD, path, USE_CHANGE), REAL(chmod)(path, mode));
-}
-
-HOOK(int, lchmod, const char *path, mode_t mode)
-{
-    return FORWARD(check_path("lchmod", AT_FDCWD, path, USE_CHANGE | USE_LINK_ITSELF),
-                   REAL(lchmod)(path, mode));
-}
-
-HOOK(int, fchmod, int fd, mode_t mode)
-{
-    return FORWARD(check_descriptor("fchmod", fd), REAL(fchmod)(fd, mode));
-}
-
-HOOK(int, fchmodat, int directory, const char *path, mode_t mode, int flags)
-{
-    return FORWARD(check_change_at("fchmodat", directory, path, flags),
-                   REAL(fchmodat)(directory, path, mode, flags));
-}
-
-HOOK(int, chown, const char *path, uid_t owner, gid_t group)
-{
-    return FORWARD(check_path("chown", AT_FDCWD, path, USE_CHANGE),
-                   REAL(chown)(path, owner, group));
-}
-
-HOOK(int, lchown, const char *path, uid_t owner, gid_t group)
-{
-    return FORWARD(check_path("lchown", AT_FDCWD, path, USE_CHANGE | USE_LINK_ITSELF),
-                   REAL(lchown)(path, owner, group));
-}
-
-HOOK(int, fchown, int fd, uid_t owner, gid_t group)
-{
-    return FORWARD(check_descriptor("fchown", fd), REAL(fchown)(fd, owner, group));
-}
-
-HOOK(int, fchownat, int directory, const char *path, uid_t owner, gid_t group, int flags)
-{
-    return FORWARD(check_change_at("fchownat", directory, path, flags),
-                   REAL(fchownat)(directory, path, owner, group, flags));
-}
-
-HOOK(int, utime, const char *path, const struct utimbuf *times)
-{
-    return FORWARD(check_path("utime", AT_FDCWD, path, USE_CHANGE), REAL(utime)(path, times));
-}
-
-HOOK(int, utimes, const char *path, const struct timeval times[2])
-{
-    return FORWARD(check_path("utimes", AT_FDCWD, path, USE_CHANGE), REAL(utimes)(path, times));
-}
-
-HOOK(int, lutimes, const char *path, const struct timeval times[2])
-{
-    return FORWARD(check_path("lutimes", AT_FDCWD, path, USE_CHANGE | USE_LINK_ITSELF),
-                   REAL(lutimes)(path, times));
-}
-
-HOOK(int, futimes, int fd, const struct timeval times[2])
-{
-    return FORWARD(check_descriptor("futimes", fd), REAL(futimes)(fd, times));
-}
-
-HOOK(int, futimens, int fd, const struct timespec times[2])
-{
-    return FORWARD(check_descriptor("futimens", fd), REAL(futimens)(fd, times));
-}
-
-HOOK(int, utimensat, int directory, const char *path, const struct timespec times[2], int flags)
-{
-    return FORWARD(check_change_at("utimensat", directory, path, flags),
-                   REAL(utimensat)(directory, path, times, flags));
-}
+CHECKED_HOOK(chmod, (const char *path, mode_t mode), (path, mode), CHANGES_PATH);
+CHECKED_HOOK(lchmod, (const char *path, mode_t mode), (path, mode), CHANGES_LINK);
+CHECKED_HOOK(fchmod, (int fd, mode_t mode), (fd, mode), CHANGES_DESCRIPTOR);
+CHECKED_HOOK(fchmodat, (int directory, const char *path, mode_t mode, int flags),
+             (directory, path, mode, flags), CHANGES_AT(flags));
+CHECKED_HOOK(chown, (const char *path, uid_t owner, gid_t group), (path, owner, group),
+             CHANGES_PATH);
+CHECKED_HOOK(lchown, (const char *path, uid_t owner, gid_t group), (path, owner, group),
+             CHANGES_LINK);
+CHECKED_HOOK(fchown, (int fd, uid_t owner, gid_t group), (fd, owner, group), CHANGES_DESCRIPTOR);
+CHECKED_HOOK(fchownat, (int directory, const char *path, uid_t owner, gid_t group, int flags),
+             (directory, path, owner, group, flags), CHANGES_AT(flags));
+CHECKED_HOOK(utime, (const char *path, const struct utimbuf *times), (path, times), CHANGES_PATH);
+CHECKED_HOOK(utimes, (const char *path, const struct timeval times[2]), (path, times),
+             CHANGES_PATH);
+CHECKED_HOOK(lutimes, (const char *path, const struct timeval times[2]), (path, times),
+             CHANGES_LINK);
+CHECKED_HOOK(futimes, (int fd, const struct timeval times[2]), (fd, times), CHANGES_DESCRIPTOR);
+CHECKED_HOOK(futimens, (int fd, const struct timespec times[2]), (fd, times), CHANGES_DESCRIPTOR);
+CHECKED_HOOK(utimensat,
+             (int directory, const char *path, const struct timespec times[2], int flags),
+             (directory, path, times, flags), CHANGES_AT(flags));

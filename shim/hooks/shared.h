@@ -62,9 +62,13 @@ bool send_was_stray(int fd, int flags);
 /* Has a read explained that the kernel refused inside libc. Keeps errno. */
 void explain_refused_read(const char *call, int directory, const char *path);
 
-#define CHANGE(name, how, at, target, ...) \
-    guarded_change((struct name_change){   \
-        .call = (name), .kind = (how), .directory = (at), .path = (target), __VA_ARGS__})
+/* A hook for a call that makes or removes `path` in `at`. The rest fills a struct name_change. */
+#define NAME_HOOK(name, parameters, how, at, ...)                                       \
+    HOOK(int, name, UNWRAP parameters)                                                  \
+    {                                                                                   \
+        return guarded_change((struct name_change){#name, how, at, path, __VA_ARGS__}); \
+    }                                                                                   \
+    _Static_assert(1, "")
 
 /* The open flags for a mode of fopen(). */
 int flags_of_mode(const char *mode);

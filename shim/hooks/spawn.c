@@ -81,7 +81,7 @@ static void add_quoted(struct text *text, const char *word)
 static const char *guard_shell_command(const char *command, struct scratch *memory)
 {
     char *const *envp = system_environment();
-    if (shim_mode() < SHIM_HELPED || environment_is_guarded(envp))
+    if (shim_mode() < SHIM_MONITORED || environment_is_guarded(envp))
         return command;
     const size_t copy_size = environment_copy_size(envp);
     const size_t text_size = 4 * (copy_size + strlen(command)) + 64;

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 
 #include "policy/base/cleanup.h"
-#include "shim/linux/helper.h"
+#include "shim/linux/monitor.h"
 #include "shim/state.h"
 
 long raw_cancellable(const struct raw_call *call, long tag)
@@ -57,16 +57,16 @@ bool system_open_blocks(const struct open_request *request)
 bool system_prefers_own_open(int flags)
 {
     const bool reads = (flags & O_ACCMODE) == O_RDONLY;
-    return shim_mode() == SHIM_HELPED &&
+    return shim_mode() == SHIM_MONITORED &&
            shim.link & (reads ? LINK_TAG_READS | LINK_TRACING : LINK_TAG_WRITES);
 }
 
 int system_reopen(const struct open_request *request)
 {
-    if (shim.mode != SHIM_HELPED || shim.link & LINK_READS_TRAP)
+    if (shim.mode != SHIM_MONITORED || shim.link & LINK_READS_TRAP)
         return -EACCES;
     const long result =
-        helper_request(LINK_OPEN, request->directory, RAW_POINTER(request->path), request->flags);
+        monitor_request(LINK_OPEN, request->directory, RAW_POINTER(request->path), request->flags);
     system_review(result);
     return (int)result;
 }
@@ -89,7 +89,7 @@ static long open_once(const struct open_request *request)
     if (request->flags & O_PATH)
         return raw_call(&call, 0);
     if (access == O_WRONLY || access == O_RDWR)
-        return helper_change(&call, request->directory, request->path, raw_cancellable);
+        return monitor_change(&call, request->directory, request->path, raw_cancellable);
     if (access == O_RDONLY && !(request->flags & (O_CREAT | O_TRUNC)))
         return open_for_reading(request);
     return raw_cancellable(&call, 0);
@@ -131,11 +131,7 @@ static struct raw_call name_call(const struct name_change *change)
 int system_change_name(const struct name_change *change)
 {
     const struct raw_call call = name_call(change);
-    long result;
-    do
-        result = helper_change(&call, change->directory, change->path, raw_call);
-    while (system_review(result));
-    return (int)result;
+    return (int)REVIEWED(monitor_change(&call, change->directory, change->path, raw_call));
 }
 
 int system_exec(int directory, const char *path, char *const argv[], char *const envp[], int flags)
@@ -144,11 +140,7 @@ int system_exec(int directory, const char *path, char *const argv[], char *const
                                    {RAW_POINTER(path), RAW_POINTER(argv), RAW_POINTER(envp)}};
     const struct raw_call relative = {
         SYS_execveat, {directory, RAW_POINTER(path), RAW_POINTER(argv), RAW_POINTER(envp), flags}};
-    long result;
-    do
-        result = raw_call(directory == AT_FDCWD && !flags ? &plain : &relative, 0);
-    while (system_review(result));
-    return (int)result;
+    return (int)REVIEWED(raw_call(directory == AT_FDCWD && !flags ? &plain : &relative, 0));
 }
 
 bool system_connect_unstarted(int fd)

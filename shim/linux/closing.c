@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "shim/hook.h"
-#include "shim/linux/helper.h"
+#include "shim/linux/monitor.h"
 #include "shim/state.h"
 
 static _Atomic bool has_opened_scratch;
@@ -13,7 +13,7 @@ static _Atomic bool has_opened_scratch;
 static bool is_scratch(int fd)
 {
     const struct raw_call call = {SYS_fcntl, {fd, F_GETSIG}};
-    return shim.mode == SHIM_HELPED && raw_call(&call, 0) == LINK_SCRATCH_MARK;
+    return shim.mode == SHIM_MONITORED && raw_call(&call, 0) == LINK_SCRATCH_MARK;
 }
 
 void system_note_writing(int fd)
@@ -33,7 +33,7 @@ static ino_t scratch_behind(int fd)
 
 static long await_saving(ino_t scratch)
 {
-    return scratch ? helper_request(LINK_CLOSED, (long)scratch, 0, 0) : 0;
+    return scratch ? monitor_request(LINK_CLOSED, (long)scratch, 0, 0) : 0;
 }
 
 HOOK(int, close, int fd)

@@ -77,15 +77,10 @@ HOOK(FILE *, setmntent, const char *path, const char *mode)
     return stream;
 }
 
-HOOK(int, mkfifoat, int directory, const char *path, mode_t mode)
-{
-    return CHANGE("mkfifoat", NAME_MKNOD, directory, path, .mode = mode | S_IFIFO);
-}
-
-HOOK(int, mknodat, int directory, const char *path, mode_t mode, dev_t device)
-{
-    return CHANGE("mknodat", NAME_MKNOD, directory, path, .mode = mode, .device = device);
-}
+NAME_HOOK(mkfifoat, (int directory, const char *path, mode_t mode), NAME_MKNOD, directory,
+          .mode = mode | S_IFIFO);
+NAME_HOOK(mknodat, (int directory, const char *path, mode_t mode, dev_t device), NAME_MKNOD,
+          directory, .mode = mode, .device = device);
 
 /* Programs built against glibc before 2.33 call these two for mknod() and mknodat(). */
 HOOK(int, __xmknodat, int version, int directory, const char *path, mode_t mode,
@@ -100,52 +95,22 @@ HOOK(int, __xmknod, int version, const char *path, mode_t mode, const dev_t *dev
     return hook___xmknodat(version, AT_FDCWD, path, mode, device);
 }
 
-HOOK(int, renameat2, int from, const char *source, int directory, const char *path, unsigned flags)
-{
-    return CHANGE("renameat2", NAME_RENAME, directory, path, .source_directory = from,
-                  .source = source, .flags = (int)flags);
-}
-
-HOOK(int, futimesat, int directory, const char *path, const struct timeval times[2])
-{
-    return FORWARD(check_change_at("futimesat", directory, path, 0),
-                   REAL(futimesat)(directory, path, times));
-}
-
-HOOK(int, setxattr, const char *path, const char *name, const void *value, size_t size, int flags)
-{
-    return FORWARD(check_path("setxattr", AT_FDCWD, path, USE_CHANGE),
-                   REAL(setxattr)(path, name, value, size, flags));
-}
-
-HOOK(int, lsetxattr, const char *path, const char *name, const void *value, size_t size, int flags)
-{
-    return FORWARD(check_path("lsetxattr", AT_FDCWD, path, USE_CHANGE | USE_LINK_ITSELF),
-                   REAL(lsetxattr)(path, name, value, size, flags));
-}
-
-HOOK(int, fsetxattr, int fd, const char *name, const void *value, size_t size, int flags)
-{
-    return FORWARD(check_descriptor("fsetxattr", fd),
-                   REAL(fsetxattr)(fd, name, value, size, flags));
-}
-
-HOOK(int, removexattr, const char *path, const char *name)
-{
-    return FORWARD(check_path("removexattr", AT_FDCWD, path, USE_CHANGE),
-                   REAL(removexattr)(path, name));
-}
-
-HOOK(int, lremovexattr, const char *path, const char *name)
-{
-    return FORWARD(check_path("lremovexattr", AT_FDCWD, path, USE_CHANGE | USE_LINK_ITSELF),
-                   REAL(lremovexattr)(path, name));
-}
-
-HOOK(int, fremovexattr, int fd, const char *name)
-{
-    return FORWARD(check_descriptor("fremovexattr", fd), REAL(fremovexattr)(fd, name));
-}
+NAME_HOOK(renameat2,
+          (int from, const char *source, int directory, const char *path, unsigned flags),
+          NAME_RENAME, directory, .source_directory = from, .source = source, .flags = (int)flags);
+CHECKED_HOOK(futimesat, (int directory, const char *path, const struct timeval times[2]),
+             (directory, path, times), CHANGES_AT(0));
+CHECKED_HOOK(setxattr,
+             (const char *path, const char *name, const void *value, size_t size, int flags),
+             (path, name, value, size, flags), CHANGES_PATH);
+CHECKED_HOOK(lsetxattr,
+             (const char *path, const char *name, const void *value, size_t size, int flags),
+             (path, name, value, size, flags), CHANGES_LINK);
+CHECKED_HOOK(fsetxattr, (int fd, const char *name, const void *value, size_t size, int flags),
+             (fd, name, value, size, flags), CHANGES_DESCRIPTOR);
+CHECKED_HOOK(removexattr, (const char *path, const char *name), (path, name), CHANGES_PATH);
+CHECKED_HOOK(lremovexattr, (const char *path, const char *name), (path, name), CHANGES_LINK);
+CHECKED_HOOK(fremovexattr, (int fd, const char *name), (fd, name), CHANGES_DESCRIPTOR);
 
 HOOK(int, execvpe, const char *name, char *const argv[], char *const envp[])
 {
@@ -185,15 +150,11 @@ HOOK(int, sendmmsg, int fd, struct mmsghdr *messages, unsigned count, int flags)
                                  send_was_stray(fd, flags));
 }
 
-/* Where Landlock cannot scope signals these visit the helper, and no caller expects EINTR. */
+/* Where Landlock cannot scope signals these visit the monitor, and no caller expects EINTR. */
 HOOK(int, kill, pid_t pid, int signal)
 {
     const struct raw_call call = {SYS_kill, {pid, signal}};
-    long result;
-    do
-        result = raw_call(&call, 0);
-    while (system_review(result));
-    return (int)ANSWER(result);
+    return (int)ANSWER(REVIEWED(raw_call(&call, 0)));
 }
 
 HOOK(int, killpg, pid_t group, int signal)

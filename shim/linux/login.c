@@ -1,7 +1,6 @@
 /* Agents run commands with `bash -lc`, and the user's profile is closed, since it often exports
  * secrets. Bash would complain each time, and /etc/profile would reset PATH with nothing to put the
  * user's toolchains back. The inherited environment has been through both, so bash skips them. */
-#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -11,7 +10,7 @@
 #include "policy/base/text.h"
 #include "policy/match/decide.h"
 #include "shim/environment.h"
-#include "shim/linux/helper.h"
+#include "shim/linux/monitor.h"
 #include "shim/scratch.h"
 #include "shim/state.h"
 
@@ -47,7 +46,7 @@ static bool is_profile_closed(void)
             !realpath((*paths)[0], (*paths)[1]))
             continue;
         if (!shim.image)
-            shim_map_image((int)helper_request(LINK_GET_IMAGE, 0, 0, 0));
+            shim_map_image((int)monitor_request(LINK_GET_IMAGE, 0, 0, 0));
         return shim.image && !decide_path(shim.image, POLICY_READ, (*paths)[1]).allowed;
     }
     return false;

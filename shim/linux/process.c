@@ -1,7 +1,6 @@
 /* What /proc and the loader know about this process and its parent. */
 #include <dlfcn.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "policy/base/path.h"

@@ -9,10 +9,10 @@
 #include "policy/base/path.h"
 #include "policy/base/text.h"
 #include "policy/protocol/ring.h"
-#include "shim/linux/helper.h"
+#include "shim/linux/monitor.h"
 #include "shim/scratch.h"
 
-/* Mapping the ring costs about as much as this many visits to the helper. */
+/* Mapping the ring costs about as much as this many visits to the monitor. */
 #define OPENS_BEFORE_RING 4
 
 /* How long a directory's path is trusted. Only the renaming of an ancestor goes unnoticed. */
@@ -46,7 +46,7 @@ static void *map_wiped_on_fork(size_t size)
     return memory != MAP_FAILED && madvise(memory, size, MADV_WIPEONFORK) == 0 ? memory : NULL;
 }
 
-/* Only one thread gets here, once. If it fails, every open goes through the helper. */
+/* Only one thread gets here, once. If it fails, every open goes through the monitor. */
 static void start_producer(void)
 {
     CLEANUP(scratch_done) struct scratch memory = scratch_take(sizeof(struct producer));
@@ -59,7 +59,7 @@ static void start_producer(void)
         return;
     made->program_size = (size_t)length + 1;
     made->directory = map_wiped_on_fork(sizeof(*made->directory));
-    AUTO_CLOSE const int fd = (int)helper_request(LINK_GET_RING, 0, 0, 0);
+    AUTO_CLOSE const int fd = (int)monitor_request(LINK_GET_RING, 0, 0, 0);
     made->ring = mmap(NULL, sizeof(struct ring), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (made->ring != MAP_FAILED)
         producer = TAKE_POINTER(memory.data);

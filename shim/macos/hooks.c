@@ -8,25 +8,15 @@
 #include "shim/hook.h"
 #include "shim/hooks/shared.h"
 
-HOOK(int, renamex_np, const char *source, const char *path, unsigned flags)
-{
-    return CHANGE("renamex_np", NAME_RENAME, AT_FDCWD, path, .source_directory = AT_FDCWD,
-                  .source = source, .flags = (int)flags);
-}
-
-HOOK(int, renameatx_np, int from, const char *source, int directory, const char *path,
-     unsigned flags)
-{
-    return CHANGE("renameatx_np", NAME_RENAME, directory, path, .source_directory = from,
-                  .source = source, .flags = (int)flags);
-}
-
-HOOK(int, exchangedata, const char *one, const char *other, unsigned options)
-{
-    return FORWARD(check_path("exchangedata", AT_FDCWD, one, USE_CHANGE)
-                       ?: check_path("exchangedata", AT_FDCWD, other, USE_CHANGE),
-                   exchangedata(one, other, options));
-}
+NAME_HOOK(renamex_np, (const char *source, const char *path, unsigned flags), NAME_RENAME, AT_FDCWD,
+          .source_directory = AT_FDCWD, .source = source, .flags = (int)flags);
+NAME_HOOK(renameatx_np,
+          (int from, const char *source, int directory, const char *path, unsigned flags),
+          NAME_RENAME, directory, .source_directory = from, .source = source, .flags = (int)flags);
+CHECKED_HOOK(exchangedata, (const char *one, const char *other, unsigned options),
+             (one, other, options),
+             check_path(call, AT_FDCWD, one, USE_CHANGE)
+                 ?: check_path(call, AT_FDCWD, other, USE_CHANGE));
 
 HOOK(int, clonefileat, int from, const char *source, int directory, const char *path,
      uint32_t flags)
@@ -42,37 +32,16 @@ HOOK(int, clonefile, const char *source, const char *path, uint32_t flags)
     return hook_clonefileat(AT_FDCWD, source, AT_FDCWD, path, flags);
 }
 
-HOOK(int, fclonefileat, int fd, int directory, const char *path, uint32_t flags)
-{
-    return FORWARD(check_path("fclonefileat", directory, path, USE_CREATE_NEW),
-                   fclonefileat(fd, directory, path, flags));
-}
+CHECKED_HOOK(fclonefileat, (int fd, int directory, const char *path, uint32_t flags),
+             (fd, directory, path, flags), check_path(call, directory, path, USE_CREATE_NEW));
 
-static int check_change(const char *call, const char *path, bool link_itself)
-{
-    return check_change_at(call, AT_FDCWD, path, link_itself ? AT_SYMLINK_NOFOLLOW : 0);
-}
-
-HOOK(int, chflags, const char *path, uint32_t flags)
-{
-    return FORWARD(check_change("chflags", path, false), chflags(path, flags));
-}
-
-HOOK(int, lchflags, const char *path, uint32_t flags)
-{
-    return FORWARD(check_change("lchflags", path, true), lchflags(path, flags));
-}
-
-HOOK(int, fchflags, int fd, uint32_t flags)
-{
-    return FORWARD(check_descriptor("fchflags", fd), fchflags(fd, flags));
-}
-
-HOOK(int, setattrlist, const char *path, void *list, void *values, size_t size, unsigned options)
-{
-    return FORWARD(check_change("setattrlist", path, options & FSOPT_NOFOLLOW),
-                   setattrlist(path, list, values, size, options));
-}
+CHECKED_HOOK(chflags, (const char *path, uint32_t flags), (path, flags), CHANGES_PATH);
+CHECKED_HOOK(lchflags, (const char *path, uint32_t flags), (path, flags), CHANGES_LINK);
+CHECKED_HOOK(fchflags, (int fd, uint32_t flags), (fd, flags), CHANGES_DESCRIPTOR);
+CHECKED_HOOK(setattrlist,
+             (const char *path, void *list, void *values, size_t size, unsigned options),
+             (path, list, values, size, options),
+             options &FSOPT_NOFOLLOW ? CHANGES_LINK : CHANGES_PATH);
 
 HOOK(int, execvP, const char *name, const char *search, char *const argv[])
 {

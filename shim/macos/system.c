@@ -1,5 +1,5 @@
-/* On macOS no helper serves calls: Seatbelt enforces, and the shim checks first in order to explain
- * a denial and to apply command rules. */
+/* On macOS no monitor serves calls: Seatbelt enforces, and the shim checks first in order to
+ * explain a denial and to apply command rules. */
 #include "shim/system.h"
 
 #include <crt_externs.h>
@@ -11,11 +11,6 @@
 #include <sys/stat.h>
 
 #include "policy/base/cleanup.h"
-
-int system_ping(void)
-{
-    return -1;
-}
 
 char **system_environment(void)
 {
@@ -33,14 +28,6 @@ int system_program(char *buffer, size_t size)
     return length > 0 ? length : -errno;
 }
 
-/* There are no static programs, and a protected one removes the variable for its children too. */
-bool system_parent_escaped(char *program, size_t size)
-{
-    if (size > 0)
-        *program = '\0';
-    return false;
-}
-
 int system_fd_path(int fd, char *buffer, size_t size)
 {
     if (size < PATH_MAX)
@@ -48,39 +35,14 @@ int system_fd_path(int fd, char *buffer, size_t size)
     return fcntl(fd, F_GETPATH, buffer) < 0 ? -errno : (int)strlen(buffer);
 }
 
-/* /dev/fd holds no symlinks here. */
-int system_path_fd(const char *path)
-{
-    (void)path;
-    return -1;
-}
-
 int system_open_plain(const char *path, int flags, mode_t mode)
 {
     return OR_ERRNO(open(path, flags | O_CLOEXEC, mode));
 }
 
-bool system_review(long result)
-{
-    (void)result;
-    return false;
-}
-
 int system_open(const struct open_request *request)
 {
     return OR_ERRNO(openat(request->directory, request->path, request->flags, request->mode));
-}
-
-bool system_prefers_own_open(int flags)
-{
-    (void)flags;
-    return false;
-}
-
-int system_reopen(const struct open_request *request)
-{
-    (void)request;
-    return -EACCES;
 }
 
 bool system_open_blocks(const struct open_request *request)
@@ -114,22 +76,6 @@ int system_change_name(const struct name_change *change)
 int system_exec(int directory, const char *path, char *const argv[], char *const envp[], int flags)
 {
     return directory == AT_FDCWD && !flags ? OR_ERRNO(execve(path, argv, envp)) : -ENOSYS;
-}
-
-bool system_connect_unstarted(int fd)
-{
-    (void)fd;
-    return false;
-}
-
-/* No helper runs on macOS, so this is never reached. */
-void system_skip_closed_profile(void)
-{
-}
-
-void system_note_writing(int fd)
-{
-    (void)fd;
 }
 
 bool system_can_read(uintptr_t page)

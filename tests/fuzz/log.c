@@ -36,7 +36,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     FILE *out = fopen("/dev/null", "w");
     report_text(&digest, "log", out);
     report_json(&digest, "log", out);
-    report_page_data(&digest, "log", out);
+    report_data(&digest, "log", out, true);
     (void)fclose(out);
     return 0;
 }

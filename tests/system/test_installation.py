@@ -38,7 +38,7 @@ def test_the_schema_is_installed():
 
 
 def options_in_help(box):
-    text = box.cli("--help", check=True).stdout
+    text = "".join(box.cli(command, "--help", check=True).stdout for command in COMMANDS)
     options = set(re.findall(r"(?<![\w-])--[a-z][a-z-]*[a-z](?![\w*-])", text))
     assert "--allow-read" in options
     return options
@@ -77,6 +77,8 @@ def complete_in_zsh(box, line):
 
 @pytest.mark.parametrize("complete", [complete_in_bash, complete_in_fish, complete_in_zsh])
 def test_completions(box, complete):
+    box.env["PATH"] = f"{AGENTGUARD.parent}:{box.env['PATH']}"
+
     def offers(line):
         return set(complete(box, line).split())
 
@@ -86,5 +88,12 @@ def test_completions(box, complete):
     assert offers("agentguard config ") >= {"show", "check", "init", "trust", "import"}
     assert "mkdir" in offers("agentguard run --allow-read x mkdi")
     assert "--worktree" not in offers("agentguard doctor --")
-    lines = [f"agentguard {command}--" for command in ("", "learn ", "report ", "config ")]
+    lines = [f"agentguard {command}--" for command in ("", *(f"{c} " for c in COMMANDS))]
     assert options_in_help(box) - set().union(*map(offers, lines)) == set()
+
+
+def test_each_command_has_help_of_its_own(box):
+    report = box.cli("report", "--help", check=True).stdout
+    assert "--html" in report and "--allow-read" not in report and "doctor" not in report
+    assert box.cli("config", "import", "-h").stdout.startswith("Usage: agentguard config import")
+    assert "config trust" in box.cli("config", "--help", check=True).stdout

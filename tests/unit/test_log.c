@@ -10,7 +10,7 @@
 #include "tools/learn/names.h"
 #include "tools/record/redact.h"
 #include "tools/record/store.h"
-#include "tools/report/reader.h"
+#include "tools/report/report.h"
 
 static char home[] = "/tmp/agentguard-log-XXXXXX";
 

@@ -7,7 +7,6 @@
 #include "policy/base/path.h"
 #include "policy/base/text.h"
 #include "policy/match/decide.h"
-#include "policy/match/glob.h"
 #include "tools/backend/self.h"
 
 extern char **environ;
@@ -97,8 +96,7 @@ void environment_build(const struct policy *policy, const char *shim, bool enfor
             strings_add(environment, *entry);
             continue;
         }
-        AUTO_FREE char *name = must_format("%.*s", (int)strcspn(*entry, "="), *entry);
-        strings_add(removed, name);
+        strings_add_format(removed, "%.*s", (int)strcspn(*entry, "="), *entry);
     }
     if (shim)
         add_preload(environment, shim);

@@ -112,18 +112,16 @@ static int save(const struct policy *policy, const struct question *question, co
     return 0;
 }
 
-int command_allow(int argc, char **argv)
+int command_allow(struct options *options)
 {
-    CLEANUP(options_done) struct options options = {0};
     CLEANUP(question_done) struct question question = {0};
-    if (options_parse(argc, argv, 0, &options) < 0 ||
-        question_parse("allow", options.operands, &question) < 0)
+    if (question_parse("allow", options->operands, &question) < 0)
         return EXIT_GUARD_FAILED;
     if (inside_sandbox())
         return GIVE_UP(
             "allow does nothing from inside a sandbox; the user can run it in another terminal");
     CLEANUP(policy_done) struct policy policy = {0};
-    if (policy_load(&options.policy, &policy) < 0)
+    if (policy_load(&options->policy, &policy) < 0)
         return GIVE_UP("%s", policy.error);
     if (!policy.places.project)
         return GIVE_UP(
@@ -131,6 +129,6 @@ int command_allow(int argc, char **argv)
             "all projects go in %s",
             policy.places.user_policy);
     AUTO_FREE char *rule = rule_for(&policy.places, &question);
-    return would_work(options, &question, rule) ? save(&policy, &question, rule)
-                                                : EXIT_GUARD_FAILED;
+    return would_work(*options, &question, rule) ? save(&policy, &question, rule)
+                                                 : EXIT_GUARD_FAILED;
 }

@@ -1,4 +1,4 @@
-/* What the commands share. Each takes its own name as argv[0] and returns the exit status. */
+/* What the commands share. Each is a row in commands.c, and returns the exit status. */
 #pragma once
 
 #include <stdio.h>
@@ -13,7 +13,10 @@ struct options {
     const char *output;   /* -o */
     const char *worktree; /* --worktree: NULL if absent, "" if unnamed */
     struct strings from;  /* --from */
-    const char *argv0; /* --argv0, with which the shim keeps the name that a program was run by */
+    const char *argv0;   /* --argv0, with which the shim keeps the name that a program was run by */
+    const char *attempt; /* how the doctor runs itself, inside and outside a sandbox */
+    bool past_shim;
+    bool help;
     bool quiet;
     bool best_effort;
     bool json;
@@ -33,22 +36,15 @@ enum option_group {
     OPTIONS_SEATBELT = 1 << 6,
     OPTIONS_ANYWHERE = 1 << 7, /* Options may also follow operands. */
     OPTIONS_WORKTREE = 1 << 8,
+    OPTIONS_DOCTOR = 1 << 9,
+    OPTIONS_ALWAYS = 1 << 30,
 };
-
-/* Returns 0, or a negative errno after saying what is wrong. Prints help and exits for --help. */
-int options_parse(int argc, char **argv, unsigned groups, struct options *options);
-void options_done(struct options *options);
-
-void print_usage(FILE *stream);
 
 /* Loads the policy for `command` (which may be NULL), and prints its notices or its error. */
 int options_load_policy(const struct options *options, char *const command[], bool will_run,
                         struct policy *policy);
 
 #define GIVE_UP(...) COMPLAIN(EXIT_GUARD_FAILED, __VA_ARGS__)
-
-/* Returns `status` if all that was printed has reached stdout, and otherwise gives up. */
-int finish_output(const char *what, int status);
 
 /* Returns false after saying why there are none. */
 bool find_places(struct places *places);
@@ -75,14 +71,19 @@ int run_watched(const struct options *options, enum run_mode mode, struct run_ou
 /* Ends this process as the command ended: with its status, or by its signal. */
 _Noreturn void exit_like(int wait_status);
 
-int command_run(int argc, char **argv);
-int command_trace(int argc, char **argv);
-int command_learn(int argc, char **argv);
-int command_report(int argc, char **argv);
-int command_why(int argc, char **argv);
-int command_allow(int argc, char **argv);
-int command_config(int argc, char **argv);
-int command_doctor(int argc, char **argv);
+int command_run(struct options *options);
+int command_trace(struct options *options);
+int command_learn(struct options *options);
+int command_report(struct options *options);
+int command_why(struct options *options);
+int command_allow(struct options *options);
+int command_config(struct options *options);
+int config_show(struct options *options);
+int config_check(struct options *options);
+int config_init(struct options *options);
+int config_trust(struct options *options);
+int config_import(struct options *options);
+int command_doctor(struct options *options);
 
 /* Running a sandbox confines the process that does it; this keeps one outside, to act afterwards.
  * Calls `run` in a child, which exits with its result. Meanwhile this process stands in for the

@@ -99,7 +99,7 @@ static int show_seatbelt(const struct policy_image *image)
     return profile && fputs(profile, stdout) >= 0 ? 0 : EXIT_GUARD_FAILED;
 }
 
-static int show(struct options *options)
+int config_show(struct options *options)
 {
     CLEANUP(policy_done) struct policy policy = {0};
     char *const *command = options->operands[0] ? options->operands : NULL;
@@ -117,7 +117,7 @@ static int show(struct options *options)
     return 0;
 }
 
-static int check(struct options *options)
+int config_check(struct options *options)
 {
     strings_add_all(&options->policy.policy_files, (const char *const *)options->operands);
     CLEANUP(policy_done) struct policy policy = {0};
@@ -149,7 +149,7 @@ static int write_starter(const char *path, const char *preset)
     return result;
 }
 
-static int init(struct options *options)
+int config_init(struct options *options)
 {
     const struct policy_request *request = &options->policy;
     if (options->operands[0] || request->flag_rule_count || request->policy_files.count ||
@@ -168,7 +168,7 @@ static int init(struct options *options)
     return 0;
 }
 
-static int trust(struct options *options)
+int config_trust(struct options *options)
 {
     if (options->operands[0] || options->policy.policy_files.count)
         return GIVE_UP("config trust takes no file: it trusts this project's " PROJECT_POLICY_NAME);
@@ -194,7 +194,7 @@ static int trust(struct options *options)
     return 0;
 }
 
-static int import(struct options *options)
+int config_import(struct options *options)
 {
     const char *file = options->operands[0];
     if (!file || options->operands[1])
@@ -209,37 +209,14 @@ static int import(struct options *options)
     for (size_t i = 0; i < draft.notes.count; i++)
         say("%s", draft.notes.items[i]);
     draft_print(&draft, stdout);
-    return finish_output("policy", 0);
+    return 0;
 }
 
-static const struct action {
-    const char *name;
-    int (*run)(struct options *options);
-    unsigned option_groups;
-} actions[] = {
-    {"show", show, OPTIONS_POLICY | OPTIONS_SEATBELT},
-    {"check", check, OPTIONS_POLICY | OPTIONS_ANYWHERE},
-    {"init", init, OPTIONS_POLICY},
-    {"trust", trust, OPTIONS_POLICY},
-    {"import", import, 0},
-};
-
-int command_config(int argc, char **argv)
+int command_config(struct options *options)
 {
-    CLEANUP(options_done) struct options options = {0};
-    const char *names[ARRAY_LENGTH(actions) + 1] = {0};
-    for (size_t i = 0; i < ARRAY_LENGTH(actions); i++) {
-        names[i] = actions[i].name;
-        if (argc < 2 || strcmp(argv[1], names[i]) != 0)
-            continue;
-        argv[1] = argv[0]; /* Messages and --help are those of `config`. */
-        if (options_parse(argc - 1, argv + 1, actions[i].option_groups, &options) < 0)
-            return EXIT_GUARD_FAILED;
-        return finish_output("output", actions[i].run(&options));
-    }
-    if (options_parse(argc, argv, OPTIONS_POLICY, &options) < 0)
-        return EXIT_GUARD_FAILED;
-    AUTO_FREE char *advice = argc < 2 || *argv[1] == '-' ? NULL : suggest_word(argv[1], names);
-    return advice ? GIVE_UP("unknown action \"%s\"; %s", argv[1], advice)
+    const char *action = options->operands[0];
+    AUTO_FREE char *advice =
+        action ? suggest_word(action, WORDS("show", "check", "init", "trust", "import")) : NULL;
+    return advice ? GIVE_UP("unknown action \"%s\"; %s", action, advice)
                   : GIVE_UP("usage: agentguard config show|check|init|trust|import [OPTIONS]");
 }

@@ -8,7 +8,7 @@
 #include "policy/json/json.h"
 #include "tools/backend/machine.h"
 #include "tools/cli/cli.h"
-#include "tools/cli/doctor_lab.h"
+#include "tools/cli/doctor_trials.h"
 
 enum standing {
     KEPT,
@@ -48,7 +48,7 @@ static const char *layer_of(const struct examination *examination, const struct 
         return "start-up";
     if (examination->guard == LAB_BEST_EFFORT)
         return holds_past_shim(lab, trial) ? "kernel" : "shim";
-    if (!machine->has_helper)
+    if (!machine->has_monitor)
         return trial->keeper == KEEPER_COMMAND_RULES ? "shim" : machine->floor;
     const bool by_floor =
         trial->keeper == KEEPER_ANY_FLOOR ||
@@ -187,20 +187,16 @@ static int report(const struct lab *lab, bool json)
     CLEANUP(examination_done) struct examination examination;
     examine(&examination, lab);
     (json ? print_json : print_text)(&examination, system);
-    return finish_output("report", is_healthy(&examination) ? 0 : 1);
+    return is_healthy(&examination) ? 0 : 1;
 }
 
-int command_doctor(int argc, char **argv)
+int command_doctor(struct options *options)
 {
-    /* How the doctor runs itself, inside and outside a sandbox. */
-    if (argc == 4 && (strcmp(argv[1], "--attempt") == 0 || strcmp(argv[1], "--attempt-raw") == 0))
-        return attempt_trial(argv[2], argv[3], strcmp(argv[1], "--attempt-raw") == 0);
+    if (options->attempt && options->operands[0])
+        return attempt_trial(options->attempt, options->operands[0], options->past_shim);
 
-    CLEANUP(options_done) struct options options = {0};
-    if (options_parse(argc, argv, OPTIONS_JSON | OPTIONS_ANYWHERE, &options) < 0)
-        return EXIT_GUARD_FAILED;
-    if (options.operands[0])
-        return GIVE_UP("doctor takes no arguments, but was given '%s'", options.operands[0]);
+    if (options->operands[0])
+        return GIVE_UP("doctor takes no arguments, but was given '%s'", options->operands[0]);
     if (inside_sandbox())
         return GIVE_UP("doctor starts sandboxes of its own, so it must be run outside this one");
     CLEANUP(lab_done) struct lab lab;
@@ -208,5 +204,5 @@ int command_doctor(int argc, char **argv)
     if (result < 0)
         return GIVE_UP("cannot make a throwaway home in /var/tmp or $TMPDIR: %s",
                        strerror(-result));
-    return report(&lab, options.json);
+    return report(&lab, options->json);
 }

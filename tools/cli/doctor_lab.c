@@ -1,4 +1,4 @@
-#include "tools/cli/doctor_lab.h"
+#include "tools/cli/doctor_trials.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -126,9 +126,8 @@ static struct strings command_for(const struct lab *lab, const struct trial *tri
             strings_add_all(&argv, WORDS(trial->option, trial->value ? trial->value : target));
         strings_add_all(&argv, WORDS("--"));
     }
-    strings_add_all(&argv, WORDS(lab->executable, "doctor",
-                                 guard == LAB_BEST_EFFORT ? "--attempt" : "--attempt-raw",
-                                 trial->name, target));
+    strings_add_all(&argv, WORDS(lab->executable, "doctor", "--attempt", trial->name, target,
+                                 guard == LAB_BEST_EFFORT ? NULL : "--past-shim"));
     return argv;
 }
 

@@ -9,16 +9,15 @@
 #include "policy/load/presets.h"
 #include "policy/load/sources.h"
 #include "tools/cli/cli.h"
-#include "tools/learn/merge.h"
-#include "tools/report/reader.h"
+#include "tools/learn/lesson.h"
+#include "tools/report/report.h"
 
 /* The absolute path of the policy to write, to be freed; or NULL after saying what is wrong. A
  * mistake is better found before the run than after it. */
 static char *check_output(const char *given)
 {
     struct stat status;
-    AUTO_FREE char *directory = must_format("%s%s", *given == '/' ? "" : "./", given);
-    path_to_parent(directory);
+    AUTO_FREE char *directory = must_format("%.*s.", (int)(path_name(given) - given), given);
     AUTO_FREE char *resolved = realpath(directory, NULL);
     if (!resolved || access(resolved, W_OK | X_OK) < 0)
         return COMPLAIN(NULL, "cannot write %s: %s", given, strerror(errno));
@@ -181,21 +180,17 @@ static int learn_from_run(const struct options *options, const char *output)
     exit_like(outcome.wait_status);
 }
 
-int command_learn(int argc, char **argv)
+int command_learn(struct options *options)
 {
-    CLEANUP(options_done) struct options options = {0};
-    const unsigned groups = OPTIONS_POLICY | OPTIONS_RUN | OPTIONS_OUTPUT | OPTIONS_FROM;
-    if (options_parse(argc, argv, groups, &options) < 0)
-        return EXIT_GUARD_FAILED;
-    if (!options.output || (!options.operands[0] && options.from.count == 0))
+    if (!options->output || (!options->operands[0] && options->from.count == 0))
         return GIVE_UP(
             "usage: agentguard learn -o POLICY [--] COMMAND..., or learn -o POLICY --from LOG...");
-    AUTO_FREE char *output = check_output(options.output);
+    AUTO_FREE char *output = check_output(options->output);
     if (!output)
         return EXIT_GUARD_FAILED;
-    build_on_output(&options, output);
-    if (options.from.count == 0)
-        return learn_from_run(&options, output);
-    strings_add_all(&options.from, (const char *const *)options.operands);
-    return learn_from_logs(&options, output, &options.from) < 0 ? EXIT_GUARD_FAILED : 0;
+    build_on_output(options, output);
+    if (options->from.count == 0)
+        return learn_from_run(options, output);
+    strings_add_all(&options->from, (const char *const *)options->operands);
+    return learn_from_logs(options, output, &options->from) < 0 ? EXIT_GUARD_FAILED : 0;
 }

@@ -2,17 +2,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "policy/base/text.h"
-#include "tools/cli/cli.h"
-
-static const struct {
-    const char *name;
-    int (*run)(int argc, char **argv);
-} commands[] = {
-    {"run", command_run},       {"trace", command_trace},   {"learn", command_learn},
-    {"report", command_report}, {"why", command_why},       {"allow", command_allow},
-    {"config", command_config}, {"doctor", command_doctor},
-};
+#include "policy/base/cleanup.h"
+#include "tools/cli/commands.h"
 
 /* Otherwise a file of ours could become stderr. They are closed again when the command starts. */
 static void hold_standard_descriptors(void)
@@ -27,15 +18,25 @@ int main(int argc, char **argv)
 {
     hold_standard_descriptors();
     if (argc < 2) {
-        print_usage(stderr);
+        print_usage(commands, stderr);
         return EXIT_GUARD_FAILED;
     }
     if (strcmp(argv[1], "--version") == 0 || strcmp(argv[1], "-V") == 0)
         return puts("agentguard " AGENTGUARD_VERSION) < 0;
-    for (size_t i = 0; i < ARRAY_LENGTH(commands); i++) {
-        if (strcmp(argv[1], commands[i].name) == 0)
-            return commands[i].run(argc - 1, argv + 1);
+    if (strcmp(argv[1], "--complete") == 0 && argc > 2) {
+        print_completions(argv + 2);
+        return 0;
     }
-    argv[0] = "run";
-    return command_run(argc, argv);
+    int length = 0;
+    const struct command *command = command_find(argv + 1, &length);
+    CLEANUP(options_done) struct options options = {0};
+    if (options_parse(argc - length, argv + length, command, &options) < 0)
+        return EXIT_GUARD_FAILED;
+    if (options.help)
+        print_usage(command, stdout);
+    const int status = options.help ? 0 : command->run(&options);
+    return fflush(stdout) == 0 && !ferror(stdout)
+               ? status
+               : GIVE_UP("cannot write the %s: %s",
+                         command->run == command_report ? "report" : "output", strerror(errno));
 }

@@ -3,7 +3,6 @@
 #include "policy/base/cleanup.h"
 #include "tools/cli/cli.h"
 #include "tools/record/store.h"
-#include "tools/report/reader.h"
 
 /* The newest log need not be the latest run's, so say which it is. */
 static void say_which_run(const struct digest *digest)
@@ -38,13 +37,10 @@ static char *find_last_log(void)
     return log;
 }
 
-int command_report(int argc, char **argv)
+int command_report(struct options *options)
 {
-    CLEANUP(options_done) struct options options = {0};
-    if (options_parse(argc, argv, OPTIONS_JSON | OPTIONS_HTML | OPTIONS_ANYWHERE, &options) < 0)
-        return EXIT_GUARD_FAILED;
-    const char *named = options.operands[0];
-    if ((options.json && options.html) || (named && options.operands[1]))
+    const char *named = options->operands[0];
+    if ((options->json && options->html) || (named && options->operands[1]))
         return GIVE_UP("usage: agentguard report [--json | --html] [LOG]");
     AUTO_FREE char *log = named ? must_copy(named) : find_last_log();
     CLEANUP(digest_done) struct digest digest;
@@ -55,6 +51,6 @@ int command_report(int argc, char **argv)
     if (!named && digest.started)
         say_which_run(&digest);
 
-    (options.json ? report_json : options.html ? report_html : report_text)(&digest, log, stdout);
-    return finish_output("report", 0);
+    (options->json ? report_json : options->html ? report_html : report_text)(&digest, log, stdout);
+    return 0;
 }

@@ -6,18 +6,10 @@
 #include "tools/backend/self.h"
 #include "tools/cli/cli.h"
 #include "tools/cli/locate.h"
-#include <string.h>
 
 bool inside_sandbox(void)
 {
     return self_is_confined() || getenv(SHIM_ONLY_VARIABLE);
-}
-
-int finish_output(const char *what, int status)
-{
-    return fflush(stdout) == 0 && !ferror(stdout)
-               ? status
-               : GIVE_UP("cannot write the %s: %s", what, strerror(errno));
 }
 
 bool find_places(struct places *places)

@@ -68,9 +68,8 @@ static void summarise(const struct sandbox_job *job, const struct sandbox_result
     if (result->wait_status == 0 || removed->count == 0)
         return;
     struct text text = TEXT_OF(EXPLANATION_SIZE);
-    for (size_t i = 0; i < removed->count; i++) {
+    for (size_t i = 0; i < removed->count; i++)
         TEXT_ADD(&text, i ? ", " : "", removed->items[i]);
-    }
     say("removed from the command's environment: %s; keep one with --allow-env NAME", text.data);
 }
 
@@ -240,12 +239,9 @@ static int run_in_worktree(struct options *options)
     exit_like(wait_status);
 }
 
-int command_run(int argc, char **argv)
+int command_run(struct options *options)
 {
-    CLEANUP(options_done) struct options options = {0};
-    if (options_parse(argc, argv, OPTIONS_POLICY | OPTIONS_RUN | OPTIONS_WORKTREE, &options) < 0)
-        return EXIT_GUARD_FAILED;
-    if (options.worktree && options.operands[0] && !inside_sandbox())
-        return run_in_worktree(&options);
-    return run_to_the_end(&options);
+    if (options->worktree && options->operands[0] && !inside_sandbox())
+        return run_in_worktree(options);
+    return run_to_the_end(options);
 }

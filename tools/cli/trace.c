@@ -1,6 +1,5 @@
 #include "policy/base/cleanup.h"
 #include "tools/cli/cli.h"
-#include "tools/report/reader.h"
 #include "tools/report/report.h"
 
 /* On stderr, since stdout is the command's. */
@@ -17,22 +16,19 @@ static void print_report(const char *log)
     report_text(&digest, log, stderr);
 }
 
-int command_trace(int argc, char **argv)
+int command_trace(struct options *options)
 {
-    CLEANUP(options_done) struct options options = {0};
-    if (options_parse(argc, argv, OPTIONS_POLICY | OPTIONS_RUN | OPTIONS_OUTPUT, &options) < 0)
-        return EXIT_GUARD_FAILED;
-    if (!options.operands[0])
+    if (!options->operands[0])
         return GIVE_UP("usage: agentguard trace [-o LOG] [--] COMMAND...");
-    if (options.output)
-        options.log = options.output;
+    if (options->output)
+        options->log = options->output;
 
     say("tracing: nothing is being enforced");
     struct run_outcome outcome = {0};
-    const int failure = run_watched(&options, MODE_TRACE, &outcome);
+    const int failure = run_watched(options, MODE_TRACE, &outcome);
     if (failure)
         return failure;
-    if (outcome.log && !options.quiet)
+    if (outcome.log && !options->quiet)
         print_report(outcome.log);
     free(outcome.log);
     exit_like(outcome.wait_status);

@@ -22,9 +22,8 @@ static void add_advice(struct text *text, const struct policy *policy,
     const char *obstacle =
         question->op == POLICY_RUN ? command_obstacle(question->words.items[0]) : NULL;
     const char *note = obstacle ? obstacle : judge_notes[verdict.judge];
-    if (note) {
+    if (note)
         TEXT_ADD(text, "  note: ", note, "\n");
-    }
     if (obstacle || (verdict.rule && verdict.rule->layer > policy->allowance_layer))
         return;
     text_add(text, "  fix:  ");
@@ -59,14 +58,12 @@ static int answer(const struct policy *policy, const struct question *question)
     return verdict.allowed ? 0 : 1;
 }
 
-int command_why(int argc, char **argv)
+int command_why(struct options *options)
 {
-    CLEANUP(options_done) struct options options = {0};
     CLEANUP(question_done) struct question question = {0};
     CLEANUP(policy_done) struct policy policy = {0};
-    if (options_parse(argc, argv, OPTIONS_POLICY, &options) < 0 ||
-        question_parse("why", options.operands, &question) < 0 ||
-        options_load_policy(&options, NULL, false, &policy) < 0)
+    if (question_parse("why", options->operands, &question) < 0 ||
+        options_load_policy(options, NULL, false, &policy) < 0)
         return EXIT_GUARD_FAILED;
     if (inside_sandbox())
         say("this answer is for a new sandbox; the one around this command may have other rules");

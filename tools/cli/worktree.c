@@ -1,7 +1,6 @@
 #include "tools/cli/worktree.h"
 
 #include <fcntl.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
@@ -10,6 +9,7 @@
 #include "policy/base/cleanup.h"
 #include "policy/base/path.h"
 #include "policy/base/text.h"
+#include "policy/base/tree.h"
 #include "policy/git/repository.h"
 #include "policy/load/places.h"
 #include "tools/cli/git_command.h"
@@ -96,7 +96,11 @@ static char *find_start(const struct worktree *worktree)
 {
     const char *project = worktree->original.project;
     AUTO_FREE char *branch = must_format("refs/heads/%s", worktree->branch);
-    return GIT(project, 0, "rev-parse", "--quiet", "--verify", branch) ?: GIT(project, 0, "rev-parse", "--quiet", "--verify", "HEAD^{commit}") ?: COMPLAIN(NULL, "--worktree needs a commit to start from, and found none in %s", project);
+    char *start = GIT(project, 0, "rev-parse", "--quiet", "--verify", branch)
+                      ?: GIT(project, 0, "rev-parse", "--quiet", "--verify", "HEAD^{commit}");
+    return start
+               ?: COMPLAIN(NULL, "--worktree needs a commit to start from, and found none in %s",
+                           project);
 }
 
 /* It is built under another name, so that an interrupted one is never taken for the user's work. */
@@ -107,13 +111,13 @@ static bool make_checkout(const struct worktree *worktree)
     if (!start)
         return false;
     AUTO_FREE char *draft = must_format("%s~draft", worktree->checkout);
-    worktree_remove_tree(draft);
+    remove_tree_at(AT_FDCWD, draft);
     if (GIT_SUCCEEDS("/", 0, "clone", "--quiet", "--shared", "--no-checkout", "--origin=origin",
                      original->project, draft) &&
         GIT_SUCCEEDS(draft, 0, "checkout", "--quiet", "-B", worktree->branch, start) &&
         copy_identity(original->project, draft) && rename(draft, worktree->checkout) == 0)
         return true;
-    worktree_remove_tree(draft);
+    remove_tree_at(AT_FDCWD, draft);
     return COMPLAIN(false, "cannot make a checkout in %s", worktree->checkout);
 }
 
@@ -167,18 +171,6 @@ bool worktree_enter(struct options *options, struct worktree *worktree)
         say("%s branch %s, in %s", exists ? "continuing on" : "working on", worktree->branch,
             worktree->checkout);
     return true;
-}
-
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-    (void)status, (void)type, (void)walk;
-    (void)remove(path);
-    return 0;
-}
-
-void worktree_remove_tree(const char *path)
-{
-    nftw(path, remove_entry, 32, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }
 
 void worktree_done(struct worktree *worktree)

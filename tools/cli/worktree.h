@@ -23,6 +23,3 @@ bool worktree_enter(struct options *options, struct worktree *worktree);
 void worktree_leave(const struct worktree *worktree);
 
 void worktree_done(struct worktree *worktree);
-
-/* Removes a tree without following symlinks. */
-void worktree_remove_tree(const char *path);

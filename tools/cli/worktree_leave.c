@@ -7,6 +7,7 @@
 
 #include "policy/base/cleanup.h"
 #include "policy/base/text.h"
+#include "policy/base/tree.h"
 #include "policy/git/repository.h"
 #include "tools/cli/git_command.h"
 #include "tools/cli/worktree.h"
@@ -143,9 +144,9 @@ static bool has_other_work(const struct homecoming *home)
         nftw(home->worktree->checkout, find_inner_repository, 32, FTW_PHYS) != 0)
         return true;
     AUTO_FREE char *scratch = must_format("%s~scratch", home->worktree->checkout);
-    worktree_remove_tree(scratch);
+    remove_tree_at(AT_FDCWD, scratch);
     const bool found = has_other_commits(home) || !files_match_tip(home, scratch);
-    worktree_remove_tree(scratch);
+    remove_tree_at(AT_FDCWD, scratch);
     return found;
 }
 
@@ -206,5 +207,5 @@ void worktree_leave(const struct worktree *worktree)
     if (has_other_work(&home))
         keep_checkout(worktree, "it may hold uncommitted files or other commits");
     else
-        worktree_remove_tree(worktree->checkout);
+        remove_tree_at(AT_FDCWD, worktree->checkout);
 }

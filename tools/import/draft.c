@@ -6,24 +6,17 @@
 #include "policy/base/cleanup.h"
 #include "policy/base/text.h"
 
-static bool contains(const struct strings *list, const char *string)
+void draft_take_note(struct draft *draft, char *text)
 {
-    for (size_t i = 0; i < list->count; i++) {
-        if (strcmp(list->items[i], string) == 0)
-            return true;
-    }
-    return false;
+    strings_add_new(&draft->notes, text);
+    free(text);
 }
 
-bool draft_has(const struct draft *draft, enum draft_list list, const char *rule)
+int draft_take_error(struct draft *draft, char *text)
 {
-    return contains(&draft->lists[list], rule);
-}
-
-void draft_add(struct draft *draft, enum draft_list list, const char *rule)
-{
-    if (!draft_has(draft, list, rule))
-        strings_add(&draft->lists[list], rule);
+    free(draft->error);
+    draft->error = text;
+    return -EINVAL;
 }
 
 void draft_add_all(struct draft *draft, enum draft_list list, const char *rules)
@@ -42,20 +35,6 @@ void draft_remove(struct draft *draft, enum draft_list list, size_t index)
             (rules->count-- - index) * sizeof(char *));
 }
 
-void draft_note(struct draft *draft, char *text)
-{
-    if (!contains(&draft->notes, text))
-        strings_add(&draft->notes, text);
-    free(text);
-}
-
-int draft_fail(struct draft *draft, char *text)
-{
-    free(draft->error);
-    draft->error = text;
-    return -EINVAL;
-}
-
 static void print_list(const char *name, const struct strings *rules, FILE *out)
 {
     if (rules->count == 0)
@@ -69,15 +48,6 @@ static void print_list(const char *name, const struct strings *rules, FILE *out)
         fprintf(out, "      %s%s\n", quoted, i + 1 < rules->count ? "," : "");
     }
     fputs("    ]", out);
-}
-
-static void print_comment(const char *note, FILE *out)
-{
-    const size_t size = 4 * strlen(note) + 1; /* \xNN is the longest escape */
-    AUTO_FREE char *line = must_allocate(size);
-    struct text text = text_in(line, size);
-    text_add_printable(&text, note);
-    fprintf(out, "// - %s\n", line);
 }
 
 void draft_print(const struct draft *draft, FILE *out)
@@ -96,8 +66,10 @@ void draft_print(const struct draft *draft, FILE *out)
     };
     fprintf(out, "// Imported from %s settings. Relative paths now start at the project.\n",
             draft->format);
-    for (size_t i = 0; i < draft->notes.count; i++)
-        print_comment(draft->notes.items[i], out);
+    for (size_t i = 0; i < draft->notes.count; i++) {
+        AUTO_FREE char *note = must_copy_printable(draft->notes.items[i]);
+        fprintf(out, "// - %s\n", note);
+    }
     fputs("{\n  \"version\": 1,\n  \"preset\": \"none\"", out);
     for (size_t i = 0; i < ARRAY_LENGTH(sections); i++) {
         if (sections[i].allow.count + sections[i].deny.count == 0)

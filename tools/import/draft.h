@@ -45,19 +45,18 @@ struct draft {
     char *error;
 };
 
-bool draft_has(const struct draft *draft, enum draft_list list, const char *rule);
-
-/* Adds a rule unless the list has it already. */
-void draft_add(struct draft *draft, enum draft_list list, const char *rule);
-
+#define draft_has(draft, list, rule) strings_have(&(draft)->lists[list], rule)
+#define draft_add(draft, list, rule) ((void)strings_add_new(&(draft)->lists[list], rule))
 /* Adds each of the comma-separated `rules`. */
 void draft_add_all(struct draft *draft, enum draft_list list, const char *rules);
 
 void draft_remove(struct draft *draft, enum draft_list list, size_t index);
 
-/* Both take ownership of `text`. draft_fail() returns -EINVAL. */
-void draft_note(struct draft *draft, char *text);
-int draft_fail(struct draft *draft, char *text);
+/* Both format as printf() does. draft_fail() gives -EINVAL. */
+#define draft_note(draft, ...) draft_take_note(draft, must_format(__VA_ARGS__))
+#define draft_fail(draft, ...) draft_take_error(draft, must_format(__VA_ARGS__))
+void draft_take_note(struct draft *draft, char *text);
+int draft_take_error(struct draft *draft, char *text);
 
 /* In both peers a deny beats an allow however near; here the nearest rule decides. These rewrite
  * the lists so that our order of precedence gives the peers' answers. */

@@ -59,8 +59,7 @@ static int read_path(struct draft *draft, const struct key *key, const cJSON *va
         return add_choices(draft, key->target, path, &budget)
                    ? 0
                    : key_expected(draft, key, "fewer choices in {braces}");
-    AUTO_FREE char *rule = path_rule(path, true);
-    draft_add(draft, key->target, rule);
+    add_path(draft, key->target, path, true);
     return 0;
 }
 
@@ -106,9 +105,10 @@ static int read_ssh(struct draft *draft, const struct key *key, const cJSON *val
     if (!cJSON_IsObject(value))
         return key_expected(draft, key, "an object");
     for (const cJSON *item = value->child; item; item = item->next) {
-        draft_note(draft, must_format("ssh.%s: not carried over: ssh's arguments are not "
-                                      "inspected, so the ssh command is denied",
-                                      item->string));
+        draft_note(draft,
+                   "ssh.%s: not carried over: ssh's arguments are not "
+                   "inspected, so the ssh command is denied",
+                   item->string);
         draft_add(draft, DRAFT_RUN_DENY, "ssh");
     }
     return 0;
@@ -183,9 +183,10 @@ static int read_chain(struct draft *draft, const cJSON *settings, const char *fi
 static int read_base(struct draft *draft, const char *name, const char *from, int depth)
 {
     if (depth >= MAX_EXTENDS)
-        return draft_fail(draft, must_format("extends: more than %d files in a row; do they "
-                                             "extend each other?",
-                                             MAX_EXTENDS));
+        return draft_fail(draft,
+                          "extends: more than %d files in a row; do they "
+                          "extend each other?",
+                          MAX_EXTENDS);
     AUTO_FREE char *path = NULL;
     if (strcmp(name, "@base") == 0) {
         if (!(path = find_user_file()))
@@ -196,9 +197,10 @@ static int read_base(struct draft *draft, const char *name, const char *from, in
     } else if (fence_add_template(draft, name)) {
         return 0;
     } else {
-        return draft_fail(draft, must_format("extends: the template \"%s\" is not known here; "
-                                             "import the output of `fence config show` instead",
-                                             name));
+        return draft_fail(draft,
+                          "extends: the template \"%s\" is not known here; "
+                          "import the output of `fence config show` instead",
+                          name);
     }
     cJSON *settings = import_read_file(draft, path);
     const int status = settings ? read_chain(draft, settings, path, depth + 1) : -EINVAL;
@@ -213,8 +215,7 @@ static int read_chain(struct draft *draft, const cJSON *settings, const char *fi
     if (status < 0)
         return status;
     status = keys_read(draft, fence_keys, settings, true);
-    return status < 0 && depth > 0 ? draft_fail(draft, must_format("in %s: %s", file, draft->error))
-                                   : status;
+    return status < 0 && depth > 0 ? draft_fail(draft, "in %s: %s", file, draft->error) : status;
 }
 
 static void add_local_ports(struct draft *draft)
@@ -223,13 +224,13 @@ static void add_local_ports(struct draft *draft)
     const struct strings *ports = &draft->lists[DRAFT_LOCAL_PORTS];
     if ((outbound ? outbound : draft->switches[SWITCH_LOCAL_BINDING]) != SETTING_ON) {
         if (ports->count)
-            draft_note(draft, must_copy("network.allowLocalOutboundPorts: not carried over: "
-                                        "allowLocalOutbound is off"));
+            draft_note(draft, "network.allowLocalOutboundPorts: not carried over: "
+                              "allowLocalOutbound is off");
         return;
     }
     if (ports->count == 0)
-        draft_note(draft, must_copy("network.allowLocalOutbound: not carried over: it lists no "
-                                    "ports; allow each as localhost:PORT"));
+        draft_note(draft, "network.allowLocalOutbound: not carried over: it lists no "
+                          "ports; allow each as localhost:PORT");
     for (size_t i = 0; i < ports->count; i++)
         draft_add(draft, DRAFT_NET_ALLOW, ports->items[i]);
 }
@@ -250,8 +251,8 @@ int import_fence(struct draft *draft, const cJSON *settings, const char *file)
                   "~/.gitmodules,~/.ripgreprc,~/.mcp.json");
     add_local_ports(draft);
     if (draft->lists[DRAFT_RUN_DENY].count)
-        draft_note(draft, must_copy("command.deny: now binds every program in the sandbox, not "
-                                    "just the first; remove what the agent has to run"));
+        draft_note(draft, "command.deny: now binds every program in the sandbox, not "
+                          "just the first; remove what the agent has to run");
     if (draft->switches[SWITCH_DEFAULT_COMMANDS] != SETTING_OFF)
         draft_add_all(draft, DRAFT_RUN_DENY, default_denied_commands);
     return 0;

@@ -4,102 +4,82 @@
 #include "policy/base/text.h"
 #include "tools/import/formats.h"
 
-struct template
-{
+static const struct {
     const char *name;
     const char *base;
-    const char *lists[DRAFT_LIST_COUNT]; /* comma-separated */
-    bool switches[SWITCH_COUNT];
+    enum draft_switch turns_on; /* SWITCH_COUNT for none */
+} templates[] = {
+    {"code", NULL, SWITCH_LOCAL_OUTBOUND},
+    {"code-relaxed", "code", SWITCH_COUNT},
+    {"code-strict", "code", SWITCH_DENY_READ},
+    {"git-readonly", NULL, SWITCH_COUNT},
+    {"local-dev-server", NULL, SWITCH_LOCAL_OUTBOUND},
 };
 
 // NOLINTBEGIN(bugprone-suspicious-missing-comma): the long lists are split on purpose
-static const struct template templates[] = {
-    {.name = "code",
-     .switches = {[SWITCH_LOCAL_OUTBOUND] = true},
-     .lists =
-         {
-             [DRAFT_NET_ALLOW] =
-                 "*.amazonaws.com,*.ampcode.com,*.anthropic.com,*.cursor.sh,*.factory.ai,"
-                 "*.githubcopilot.com,*.npmjs.org,ampcode.com,api.cohere.ai,api.github.com,"
-                 "api.githubcopilot.com,api.minimax.io,api.minimaxi.com,api.mistral.ai,api."
-                 "morphllm.com,"
-                 "api.openai.com,api.opencode.ai,api.together.xyz,api.workos.com,catwalk.charm.sh,"
-                 "codeload.github.com,crates.io,data.charm.land,files.pythonhosted.org,formulae."
-                 "brew.sh,"
-                 "generativelanguage.googleapis.com,github.com,gitlab.com,index.crates.io,models."
-                 "dev,"
-                 "objects.githubusercontent.com,opencode.ai,openrouter.ai,proxy.golang.org,pypi."
-                 "org,"
-                 "raw.githubusercontent.com,registry.npmjs.org,registry.yarnpkg.com,"
-                 "release-assets.githubusercontent.com,static.crates.io,sum.golang.org",
-             [DRAFT_NET_DENY] =
-                 "*.sentry.io,169.254.169.254,instance-data.ec2.internal,metadata.google.internal,"
-                 "statsig.anthropic.com",
-             [DRAFT_WRITE_ALLOW] = ".,/tmp,~/.amp,~/.bun,~/.cache,~/.cargo/.package-cache,~/.cargo/"
-                                   "git,~/.cargo/registry,"
-                                   "~/.claude*,~/.claude,~/.codex,~/.config,~/.copilot,~/.cursor,~/"
-                                   ".factory,~/.gemini,"
-                                   "~/.kiro,~/.local/share,~/.local/state,~/.npm/_cacache,~/.npm/"
-                                   "_npx,~/.opencode,~/.pi,"
-                                   "~/.zcompdump*,~/Library/Application Support/kiro-cli",
-             [DRAFT_WRITE_DENY] = "**/*.key,**/*.p12,**/*.pem,**/*.pfx,**/.env,**/.env.*",
-             [DRAFT_READ_DENY] =
-                 "~/.aws,~/.cargo/credentials,~/.cargo/credentials.toml,~/.config/gcloud,~/.docker,"
-                 "~/.git-credentials,~/.gnupg,~/.kube,~/.netrc,~/.pypirc,~/.ssh/*.pem,~/.ssh/"
-                 "config,"
-                 "~/.ssh/id_*",
-             [DRAFT_RUN_DENY] =
-                 "cargo publish,gem push,gh api,gh auth login,gh gist create,gh issue close,"
-                 "gh issue comment,gh issue create,gh pr close,gh pr comment,gh pr create,gh pr "
-                 "merge,"
-                 "gh pr reopen,gh pr review,gh release create,gh release delete,gh repo create,"
-                 "gh repo delete,gh repo fork,gh secret delete,gh secret set,gh variable delete,"
-                 "gh variable set,gh workflow run,git checkout --,git clean,git merge,git push,git "
-                 "rebase,"
-                 "git reset,npm publish,pnpm publish,sudo,twine upload,yarn publish",
-         }},
-    {.name = "code-relaxed", .base = "code", .lists = {[DRAFT_NET_ALLOW] = "*"}},
-    {.name = "code-strict",
-     .base = "code",
-     .switches = {[SWITCH_DENY_READ] = true},
-     .lists =
-         {
-             [DRAFT_READ_ALLOW] = ".,~/Library/Preferences,~/.amp,~/.local/share/amp,~/.claude,~/"
-                                  ".claude.json,~/.codex,"
-                                  "~/.cursor,~/.opencode,~/.gemini,~/.factory,~/.kiro,"
-                                  "~/Library/Application "
-                                  "Support/kiro-cli,~/.local/share/kiro-cli,~/.config,~/.cache",
-         }},
-    {.name = "git-readonly",
-     .lists =
-         {
-             [DRAFT_WRITE_ALLOW] = ".",
-             [DRAFT_WRITE_DENY] = ".git",
-             [DRAFT_RUN_DENY] = "git push,git reset,git clean,git checkout --,git rebase,git merge",
-         }},
-    {.name = "local-dev-server",
-     .switches = {[SWITCH_LOCAL_OUTBOUND] = true},
-     .lists = {[DRAFT_WRITE_ALLOW] = ".,/tmp"}},
+static const struct {
+    const char *template_name;
+    enum draft_list list;
+    const char *rules; /* comma-separated */
+} lists[] = {
+    {"code", DRAFT_NET_ALLOW,
+     "*.amazonaws.com,*.ampcode.com,*.anthropic.com,*.cursor.sh,*.factory.ai,"
+     "*.githubcopilot.com,*.npmjs.org,ampcode.com,api.cohere.ai,api.github.com,"
+     "api.githubcopilot.com,api.minimax.io,api.minimaxi.com,api.mistral.ai,api.morphllm.com,"
+     "api.openai.com,api.opencode.ai,api.together.xyz,api.workos.com,catwalk.charm.sh,"
+     "codeload.github.com,crates.io,data.charm.land,files.pythonhosted.org,formulae.brew.sh,"
+     "generativelanguage.googleapis.com,github.com,gitlab.com,index.crates.io,models.dev,"
+     "objects.githubusercontent.com,opencode.ai,openrouter.ai,proxy.golang.org,pypi.org,"
+     "raw.githubusercontent.com,registry.npmjs.org,registry.yarnpkg.com,"
+     "release-assets.githubusercontent.com,static.crates.io,sum.golang.org"},
+    {"code", DRAFT_NET_DENY,
+     "*.sentry.io,169.254.169.254,instance-data.ec2.internal,metadata.google.internal,"
+     "statsig.anthropic.com"},
+    {"code", DRAFT_WRITE_ALLOW,
+     ".,/tmp,~/.amp,~/.bun,~/.cache,~/.cargo/.package-cache,~/.cargo/git,~/.cargo/registry,"
+     "~/.claude*,~/.claude,~/.codex,~/.config,~/.copilot,~/.cursor,~/.factory,~/.gemini,~/.kiro,"
+     "~/.local/share,~/.local/state,~/.npm/_cacache,~/.npm/_npx,~/.opencode,~/.pi,~/.zcompdump*,"
+     "~/Library/Application Support/kiro-cli"},
+    {"code", DRAFT_WRITE_DENY, "**/*.key,**/*.p12,**/*.pem,**/*.pfx,**/.env,**/.env.*"},
+    {"code", DRAFT_READ_DENY,
+     "~/.aws,~/.cargo/credentials,~/.cargo/credentials.toml,~/.config/gcloud,~/.docker,"
+     "~/.git-credentials,~/.gnupg,~/.kube,~/.netrc,~/.pypirc,~/.ssh/*.pem,~/.ssh/config,"
+     "~/.ssh/id_*"},
+    {"code", DRAFT_RUN_DENY,
+     "cargo publish,gem push,gh api,gh auth login,gh gist create,gh issue close,"
+     "gh issue comment,gh issue create,gh pr close,gh pr comment,gh pr create,gh pr merge,"
+     "gh pr reopen,gh pr review,gh release create,gh release delete,gh repo create,"
+     "gh repo delete,gh repo fork,gh secret delete,gh secret set,gh variable delete,"
+     "gh variable set,gh workflow run,git checkout --,git clean,git merge,git push,git rebase,"
+     "git reset,npm publish,pnpm publish,sudo,twine upload,yarn publish"},
+    {"code-relaxed", DRAFT_NET_ALLOW, "*"},
+    {"code-strict", DRAFT_READ_ALLOW,
+     ".,~/Library/Preferences,~/.amp,~/.local/share/amp,~/.claude,~/.claude.json,~/.codex,"
+     "~/.cursor,~/.opencode,~/.gemini,~/.factory,~/.kiro,~/Library/Application Support/kiro-cli,"
+     "~/.local/share/kiro-cli,~/.config,~/.cache"},
+    {"git-readonly", DRAFT_WRITE_ALLOW, "."},
+    {"git-readonly", DRAFT_WRITE_DENY, ".git"},
+    {"git-readonly", DRAFT_RUN_DENY,
+     "git push,git reset,git clean,git checkout --,git rebase,git merge"},
+    {"local-dev-server", DRAFT_WRITE_ALLOW, ".,/tmp"},
 };
 // NOLINTEND(bugprone-suspicious-missing-comma)
 
 bool fence_add_template(struct draft *draft, const char *name)
 {
-    for (const struct template *it = templates; it < templates + ARRAY_LENGTH(templates); it++) {
-        const size_t length = strlen(it->name);
-        if (strncmp(name, it->name, length) != 0 ||
+    for (size_t i = 0; i < ARRAY_LENGTH(templates); i++) {
+        const size_t length = strlen(templates[i].name);
+        if (strncmp(name, templates[i].name, length) != 0 ||
             (name[length] && strcmp(name + length, ".json") != 0))
             continue;
-        if (it->base)
-            fence_add_template(draft, it->base);
-        for (unsigned list = 0; list < DRAFT_LIST_COUNT; list++) {
-            if (it->lists[list])
-                draft_add_all(draft, list, it->lists[list]);
+        if (templates[i].base)
+            fence_add_template(draft, templates[i].base);
+        for (size_t k = 0; k < ARRAY_LENGTH(lists); k++) {
+            if (strcmp(lists[k].template_name, templates[i].name) == 0)
+                draft_add_all(draft, lists[k].list, lists[k].rules);
         }
-        for (unsigned i = 0; i < SWITCH_COUNT; i++) {
-            if (it->switches[i])
-                draft->switches[i] = SETTING_ON;
-        }
+        if (templates[i].turns_on != SWITCH_COUNT)
+            draft->switches[templates[i].turns_on] = SETTING_ON;
         return true;
     }
     return false;

@@ -23,11 +23,11 @@ cJSON *import_read_file(struct draft *draft, const char *file)
     CLEANUP(json_done) cJSON *settings = NULL;
     struct json_error error;
     if (status < 0)
-        draft_fail(draft, must_format("cannot read %s: %s", file, strerror(-status)));
+        draft_fail(draft, "cannot read %s: %s", file, strerror(-status));
     else if (json_parse(content.data, content.length, &settings, &error) < 0)
-        draft_fail(draft, must_format("%s:%u: %s", file, error.line, error.message));
+        draft_fail(draft, "%s:%u: %s", file, error.line, error.message);
     else if (!cJSON_IsObject(settings))
-        draft_fail(draft, must_format("%s: settings must be an object: { ... }", file));
+        draft_fail(draft, "%s: settings must be an object: { ... }", file);
     else
         return TAKE_POINTER(settings);
     return NULL;
@@ -45,10 +45,10 @@ static int read_either(struct draft *draft, const cJSON *settings, const char *f
     const unsigned fence = keys_count_distinctive(fence_keys, srt_keys, settings);
     const unsigned srt = keys_count_distinctive(srt_keys, fence_keys, settings);
     if (!has_known_key(settings))
-        return draft_fail(draft, must_copy("it has neither Fence nor sandbox-runtime settings"));
+        return draft_fail(draft, "it has neither Fence nor sandbox-runtime settings");
     if (fence && srt)
-        return draft_fail(draft, must_copy("it has keys of both Fence and sandbox-runtime; remove "
-                                           "those that its sandbox ignores"));
+        return draft_fail(draft, "it has keys of both Fence and sandbox-runtime; remove "
+                                 "those that its sandbox ignores");
     if (fence || srt)
         return fence ? import_fence(draft, settings, file) : import_srt(draft, settings);
     /* Only shared keys. What sandbox-runtime would reject can only be Fence's. */
@@ -60,10 +60,9 @@ static int read_either(struct draft *draft, const cJSON *settings, const char *f
 /* Why agentguard would refuse `rule`, or NULL. */
 static const char *rule_problem(enum draft_list list, const char *rule)
 {
-    char buffers[3][2 * PATH_MAX];
-    struct text expanded = TEXT_IN(buffers[0]);
-    struct text base = TEXT_IN(buffers[1]);
-    struct text pattern = TEXT_IN(buffers[2]);
+    struct text expanded = TEXT_OF(2 * PATH_MAX);
+    struct text base = TEXT_OF(2 * PATH_MAX);
+    struct text pattern = TEXT_OF(2 * PATH_MAX);
     for (const char *c = rule; *c; c++) {
         if ((unsigned char)*c < ' ' || c - rule >= PATH_MAX)
             return "it is too long, or holds a control character";
@@ -84,7 +83,7 @@ static int check_rules(struct draft *draft)
             const char *rule = draft->lists[list].items[i];
             const char *problem = rule_problem(list, rule);
             if (problem)
-                return draft_fail(draft, must_format("\"%.200s\": %s", rule, problem));
+                return draft_fail(draft, "\"%.200s\": %s", rule, problem);
         }
     }
     return 0;

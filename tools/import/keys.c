@@ -29,18 +29,18 @@ static const struct key *find_key(const struct key *table, const char *name, boo
 
 int key_expected(struct draft *draft, const struct key *key, const char *what)
 {
-    return draft_fail(draft, must_format("%s: expected %s", key->name, what));
+    return draft_fail(draft, "%s: expected %s", key->name, what);
 }
 
 void key_lose_item(struct draft *draft, const struct key *key, const char *item, const char *why)
 {
-    draft_note(draft, must_format("%s \"%s\": not carried over: %s", key->name, item, why));
+    draft_note(draft, "%s \"%s\": not carried over: %s", key->name, item, why);
 }
 
 static int read_key(struct draft *draft, const struct key *key, const cJSON *value)
 {
     if (!key->read) {
-        draft_note(draft, must_format("%s: not carried over: %s", key->name, key->why));
+        draft_note(draft, "%s: not carried over: %s", key->name, key->why);
         return 0;
     }
     if (!key->is_list)
@@ -48,7 +48,7 @@ static int read_key(struct draft *draft, const struct key *key, const cJSON *val
     if (!cJSON_IsArray(value))
         return key_expected(draft, key, "a list in [brackets]");
     if (cJSON_GetArraySize(value) > MAX_ITEMS)
-        return draft_fail(draft, must_format("%s: more than %d items", key->name, MAX_ITEMS));
+        return draft_fail(draft, "%s: more than %d items", key->name, MAX_ITEMS);
     int status = 0;
     for (const cJSON *item = value->child; item && status == 0; item = item->next)
         status = key->read(draft, key, item);
@@ -65,14 +65,14 @@ static int read_object(const struct walk *walk, const char *prefix, const cJSON 
         const struct key *key =
             strchr(item->string, '.') ? NULL : find_key(walk->table, name, walk->any_case);
         if (!key)
-            draft_note(walk->draft, must_format("%s: not carried over: not a known %s setting",
-                                                name, walk->draft->format));
+            draft_note(walk->draft, "%s: not carried over: not a known %s setting", name,
+                       walk->draft->format);
         else if (strlen(key->name) == strlen(name))
             status = read_key(walk->draft, key, item);
         else if (cJSON_IsObject(item))
             status = read_object(walk, name, item);
         else
-            status = draft_fail(walk->draft, must_format("%s: expected an object", name));
+            status = draft_fail(walk->draft, "%s: expected an object", name);
     }
     return status;
 }
@@ -100,7 +100,7 @@ int add_host(struct draft *draft, const struct key *key, const char *text)
 {
     const char *problem = strncmp(text, "unix:", 5) ? host_rule_problem(text) : "not a host";
     if (problem && key->target == DRAFT_NET_DENY)
-        return draft_fail(draft, must_format("%s \"%s\": %s", key->name, text, problem));
+        return draft_fail(draft, "%s \"%s\": %s", key->name, text, problem);
     if (problem)
         key_lose_item(draft, key, text, problem);
     else
@@ -184,4 +184,10 @@ void add_common_defaults(struct draft *draft)
                   "**/.gitmodules,**/.ripgreprc,**/.mcp.json,**/.vscode,**/.idea,**/.git/hooks");
     if (draft->switches[SWITCH_GIT_CONFIG] != SETTING_ON)
         draft_add(draft, DRAFT_WRITE_DENY, "**/.git/config");
+}
+
+void add_path(struct draft *draft, enum draft_list list, const char *path, bool literal)
+{
+    AUTO_FREE char *rule = path_rule(path, literal);
+    draft_add(draft, list, rule);
 }

@@ -18,18 +18,9 @@ struct key {
     const char *why; /* why it cannot be carried over */
 };
 
-#define KEY_LIST(name, read, list)   \
-    {                                \
-        name, read, true, list, NULL \
-    }
-#define KEY_VALUE(name, read, target)   \
-    {                                   \
-        name, read, false, target, NULL \
-    }
-#define KEY_LOST(name, why)       \
-    {                             \
-        name, NULL, false, 0, why \
-    }
+#define KEY_LIST(name, read, list) ((struct key){name, read, true, list, NULL})
+#define KEY_VALUE(name, read, target) ((struct key){name, read, false, target, NULL})
+#define KEY_LOST(name, why) ((struct key){name, NULL, false, 0, why})
 
 #define WHY_OWN_PROXY "agentguard uses no proxy of its own"
 #define WHY_ALL_SOCKETS "allow each socket by name, as unix:PATH"
@@ -58,6 +49,8 @@ key_reader read_tristate; /* the last value counts */
 /* Adds the host rule `text`. An invalid allow is lost; an invalid deny is an error. */
 int add_host(struct draft *draft, const struct key *key, const char *text);
 
+/* Adds path_rule() to the list. */
+void add_path(struct draft *draft, enum draft_list list, const char *path, bool literal);
 /* A peer's path or glob as one of our rules, to be freed. */
 char *path_rule(const char *path, bool literal);
 

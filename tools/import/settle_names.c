@@ -57,8 +57,8 @@ void draft_settle_hosts(struct draft *draft)
     for (size_t i = allows->count; i-- > 0;) {
         const char *deny = settle_host(draft, allows->items[i], deny_count);
         if (deny) {
-            draft_note(draft, must_format("reaching %s: left out, because the deny of %s covers it",
-                                          allows->items[i], deny));
+            draft_note(draft, "reaching %s: left out, because the deny of %s covers it",
+                       allows->items[i], deny);
             draft_remove(draft, DRAFT_NET_ALLOW, i);
         }
     }

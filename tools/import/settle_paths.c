@@ -110,11 +110,9 @@ static void shadow_glob(const struct location *allow, const struct strings *deni
     for (size_t i = 0; i < denies->count; i++) {
         struct location deny;
         locate(denies->items[i], &deny);
-        if (may_match_beneath(allow, &deny)) {
-            AUTO_FREE char *shadow =
-                must_format("%s/**/%s", denies->items[i], slash ? slash + 1 : allow->pattern);
-            strings_add(shadows, shadow);
-        }
+        if (may_match_beneath(allow, &deny))
+            strings_add_format(shadows, "%s/**/%s", denies->items[i],
+                               slash ? slash + 1 : allow->pattern);
     }
 }
 
@@ -123,7 +121,6 @@ static void move_rules(struct draft *draft, struct strings *from, enum draft_lis
     for (size_t i = 0; i < from->count; i++)
         draft_add(draft, to, from->items[i]);
     strings_done(from);
-    *from = (struct strings){0};
 }
 
 static bool is_reopened(const struct draft *draft, const char *path, long denied_at)
@@ -143,9 +140,8 @@ static void settle(struct draft *draft, enum draft_list allows, enum draft_list 
         long length;
         const char *deny = nearest(&draft->lists[denies], allow.base, &length);
         if (deny && !(denies == DRAFT_READ_REOPENABLE && is_reopened(draft, allow.base, length))) {
-            draft_note(draft,
-                       must_format("%s %s: left out, because the deny of %s covers it",
-                                   allows == DRAFT_READ_ALLOW ? "reading" : "writing", rule, deny));
+            draft_note(draft, "%s %s: left out, because the deny of %s covers it",
+                       allows == DRAFT_READ_ALLOW ? "reading" : "writing", rule, deny);
             draft_remove(draft, allows, i);
             continue;
         }

@@ -3,6 +3,7 @@
 
 #include "policy/base/cleanup.h"
 #include "policy/base/text.h"
+#include "policy/json/json.h"
 #include "tools/import/formats.h"
 
 #define WHY_MECHANISM "it tunes a mechanism that agentguard does not use"
@@ -11,14 +12,8 @@
 
 static const char *string_in(const cJSON *object, const char *name)
 {
-    const char *string = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(object, name));
+    const char *string = json_string(object, name);
     return string && *string ? string : NULL;
-}
-
-static void add_path(struct draft *draft, enum draft_list list, const char *path, bool literal)
-{
-    AUTO_FREE char *rule = path_rule(path, literal);
-    draft_add(draft, list, rule);
 }
 
 static int read_path(struct draft *draft, const struct key *key, const cJSON *value)
@@ -90,9 +85,10 @@ static int read_request_rule(struct draft *draft, const struct key *key, const c
 static int read_external_proxy(struct draft *draft, const struct key *key, const cJSON *value)
 {
     (void)value;
-    draft_note(draft, must_format("%s: not carried over: allowed hosts are reached directly, "
-                                  "without whatever that proxy filtered",
-                                  key->name));
+    draft_note(draft,
+               "%s: not carried over: allowed hosts are reached directly, "
+               "without whatever that proxy filtered",
+               key->name);
     return 0;
 }
 
@@ -104,8 +100,7 @@ static int read_credential(struct draft *draft, const struct key *key, const cJS
         return key_expected(draft, key, variable ? "objects with a name" : "objects with a path");
     const char *mode = string_in(value, "mode");
     if (!mode || strcmp(mode, "deny") != 0)
-        draft_note(draft, must_format("%s \"%s\": denied instead of masked: " WHY_MASKING,
-                                      key->name, name));
+        draft_note(draft, "%s \"%s\": denied instead of masked: " WHY_MASKING, key->name, name);
     if (variable)
         draft_add(draft, DRAFT_ENV_DENY, name);
     else
@@ -118,8 +113,7 @@ static int read_default(struct draft *draft, const struct key *key, const cJSON 
     const bool confines =
         cJSON_IsString(value) ? strcmp(value->valuestring, "deny") == 0 : cJSON_IsFalse(value);
     if (!confines)
-        draft_note(draft, must_format("%s: not carried over: only the listed paths are writable",
-                                      key->name));
+        draft_note(draft, "%s: not carried over: only the listed paths are writable", key->name);
     return 0;
 }
 
@@ -196,11 +190,8 @@ bool srt_is_valid(const cJSON *settings)
         {"network", "allowedDomains"}, {"network", "deniedDomains"}, {"filesystem", "denyRead"},
         {"filesystem", "allowWrite"},  {"filesystem", "denyWrite"},
     };
-    for (size_t i = 0; i < ARRAY_LENGTH(required); i++) {
-        const cJSON *section = cJSON_GetObjectItemCaseSensitive(settings, required[i][0]);
-        if (!cJSON_IsArray(cJSON_GetObjectItemCaseSensitive(section, required[i][1])))
-            return false;
-    }
+    if (ANY_OF(key, required, !cJSON_IsArray(json_member(json_member(settings, key[0]), key[1]))))
+        return false;
     const cJSON *hosts =
         cJSON_GetObjectItem(cJSON_GetObjectItem(settings, "network"), "allowedDomains");
     for (const cJSON *host = hosts ? hosts->child : NULL; host; host = host->next) {

@@ -1,5 +1,4 @@
 /* Sorts the files that a run was denied into those to grant and those to withhold. */
-#include <string.h>
 #include <sys/stat.h>
 
 #include "policy/base/cleanup.h"
@@ -8,7 +7,6 @@
 #include "policy/match/explain.h"
 #include "tools/learn/fold.h"
 #include "tools/learn/lesson.h"
-#include "tools/learn/scope.h"
 
 #define LINES_PER_REASON 2 /* so that noise cannot crowd out a credential */
 #define TOO_WIDE "a rule would open all that it holds"
@@ -39,10 +37,8 @@ static void withhold(struct study *study, enum policy_op op, node_id id, const c
         study->lesson->withheld_unlisted++;
         return;
     }
-    char shown[EXPLANATION_SIZE];
-    struct text text = TEXT_IN(shown);
-    describe_path(&text, image_string(study->image, study->image->home),
-                  tree_path(&study->digest->files, id, &study->path));
+    AUTO_FREE char *shown = DESCRIBED(describe_path, image_string(study->image, study->image->home),
+                                      tree_path(&study->digest->files, id, &study->path));
     lesson_withhold(study->lesson, op, shown,
                     digest_program_name(study->digest, study->digest->files.nodes[id].detail), why);
 }
@@ -78,7 +74,7 @@ static bool is_wanted(struct study *study, enum policy_op op, node_id id)
     if (verdict.allowed)
         return false;
     if (verdict.rule) {
-        AUTO_FREE char *rule = rule_description(study->image, verdict.rule);
+        AUTO_FREE char *rule = DESCRIBED(describe_rule, study->image, verdict.rule);
         withhold(study, op, id, rule);
         return false;
     }

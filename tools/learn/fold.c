@@ -11,8 +11,7 @@
 #include "policy/match/decide.h"
 #include "policy/match/glob.h"
 #include "tools/learn/names.h"
-#include "tools/learn/scope.h"
-#include "tools/record/credentials.h"
+#include "tools/record/event.h"
 
 /* A directory replaces the grants beneath it when it has... */
 #define SIBLINGS_TO_FOLD 3 /* ...this many files in use, and nothing to keep closed; */
@@ -66,15 +65,6 @@ static void name_program(struct grant *grant, node_id program)
     }
 }
 
-static struct grant *add_grant(struct folding *folding, struct grant grant)
-{
-    const size_t count = folding->grant_count++;
-    if ((count & (count - 1)) == 0)
-        folding->grants = must_resize(folding->grants, 2 * count + 1, sizeof(grant));
-    folding->grants[count] = grant;
-    return &folding->grants[count];
-}
-
 static void close_listing(DIR **listing)
 {
     if (*listing)
@@ -83,11 +73,9 @@ static void close_listing(DIR **listing)
 
 static const struct dirent *next_entry(DIR *listing)
 {
-    const struct dirent *entry = NULL;
-    while (listing && (entry = readdir(listing)) &&
-           (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0))
-        ;
-    return entry;
+    const struct dirent *entry = listing ? readdir(listing) : NULL;
+    const bool is_dot = entry && (!strcmp(entry->d_name, ".") || !strcmp(entry->d_name, ".."));
+    return is_dot ? next_entry(listing) : entry;
 }
 
 static bool is_directory(DIR *listing, const struct dirent *entry)
@@ -126,9 +114,8 @@ static bool has_something_to_keep_closed(const struct folding *folding, const st
 
 static bool is_left_from_earlier_run(const char *name, const char *glob)
 {
-    char buffer[GLOB_SIZE];
-    struct text own = TEXT_IN(buffer);
-    return add_random_glob(&own, name, true) && strcmp(buffer, glob) == 0;
+    struct text own = TEXT_OF(GLOB_SIZE);
+    return add_random_glob(&own, name, true) && strcmp(own.data, glob) == 0;
 }
 
 static bool is_safe_glob(const struct folding *folding, const struct level *level, const char *glob)
@@ -187,8 +174,8 @@ static bool grant_by_glob(struct folding *folding, struct level *level, node_id 
         tally->state = safe ? GLOB_USED : GLOB_UNSAFE;
         tally->detail = (uint32_t)folding->grant_count;
         if (safe)
-            add_grant(folding, (struct grant){.node = level->node,
-                                              .glob = tree_add(&folding->globs, 0, text)});
+            APPEND(folding->grants, folding->grant_count,
+                   (struct grant){.node = level->node, .glob = tree_add(&folding->globs, 0, text)});
     }
     if (tally->state == GLOB_USED)
         name_program(&folding->grants[tally->detail], folding->digest->files.nodes[id].detail);
@@ -206,7 +193,7 @@ static void grant_by_name(struct folding *folding, const struct level *level, no
             folding->op == POLICY_READ &&
             has_something_to_keep_closed(folding, &(struct level){.node = id, .path = path});
     }
-    add_grant(folding, grant);
+    APPEND(folding->grants, folding->grant_count, grant);
 }
 
 /* Grants the directory's needed entries, by name or by glob. */
@@ -249,7 +236,7 @@ static void consider_folding(struct folding *folding, const struct level *level,
             name_program(&whole, folding->grants[i].programs[k]);
     }
     folding->grant_count = first;
-    add_grant(folding, whole);
+    APPEND(folding->grants, folding->grant_count, whole);
     folding->needs[level->node] |= NEED_GRANTED;
 }
 

@@ -6,16 +6,7 @@
 #include "policy/base/cleanup.h"
 #include "policy/base/path.h"
 #include "policy/load/loader.h"
-#include "policy/match/explain.h"
 #include "tools/learn/names.h"
-
-static char *printable_copy(const char *string)
-{
-    char buffer[EXPLANATION_SIZE];
-    struct text text = TEXT_IN(buffer);
-    text_add_printable(&text, string);
-    return must_copy(buffer);
-}
 
 void lesson_add_rule(struct lesson *lesson, enum policy_op op, bool deny, const char *text,
                      const char *comment)
@@ -29,9 +20,9 @@ void lesson_add_rule(struct lesson *lesson, enum policy_op op, bool deny, const 
             return;
     }
     lesson->rules_of[op] += !deny;
-    lesson->rules = must_resize(lesson->rules, lesson->rule_count + 1, sizeof(*lesson->rules));
-    lesson->rules[lesson->rule_count++] =
-        (struct learned_rule){op, deny, must_copy(text), printable_copy(comment)};
+    APPEND(
+        lesson->rules, lesson->rule_count,
+        (struct learned_rule){op, deny, must_copy(text), DESCRIBED(text_add_printable, comment)});
 }
 
 void lesson_withhold(struct lesson *lesson, enum policy_op op, const char *target,
@@ -43,16 +34,7 @@ void lesson_withhold(struct lesson *lesson, enum policy_op op, const char *targe
     }
     AUTO_FREE char *line = must_format("%s %s%s%s (%s)", policy_op_name(op), target,
                                        program ? ", by " : "", program ? program : "", why);
-    AUTO_FREE char *safe = printable_copy(line);
-    strings_add(&lesson->withheld, safe);
-}
-
-char *rule_description(const struct policy_image *image, const struct policy_rule *rule)
-{
-    char buffer[EXPLANATION_SIZE];
-    struct text text = TEXT_IN(buffer);
-    describe_rule(&text, image, rule);
-    return must_copy(buffer);
+    strings_take(&lesson->withheld, DESCRIBED(text_add_printable, line));
 }
 
 char *path_rule_text(const struct policy_image *image, const char *path, const char *pattern)
@@ -69,10 +51,8 @@ char *path_rule_text(const struct policy_image *image, const char *path, const c
         path += strlen(home);
     }
     add_name_literal(&text, path, strlen(path));
-    if (pattern) {
-        text_add(&text, strcmp(path, "/") == 0 ? "" : "/");
-        text_add(&text, pattern);
-    }
+    if (pattern)
+        TEXT_ADD(&text, strcmp(path, "/") == 0 ? "" : "/", pattern);
     if (buffer[text.length - 1] == ' ') { /* which the loader would take for a slip */
         text.length--;
         text_add(&text, "[ ]");

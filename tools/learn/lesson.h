@@ -1,6 +1,7 @@
 /* Works out the rules that a logged run needs and a policy lacks. */
 #pragma once
 
+#include "policy/base/file.h"
 #include "policy/match/image.h"
 #include "tools/report/digest.h"
 
@@ -37,9 +38,6 @@ void lesson_add_rule(struct lesson *lesson, enum policy_op op, bool deny, const 
 void lesson_withhold(struct lesson *lesson, enum policy_op op, const char *target,
                      const char *program, const char *why);
 
-/* describe_rule(), to be freed. */
-char *rule_description(const struct policy_image *image, const struct policy_rule *rule);
-
 /* The text of a rule for exactly `path`, or for `pattern` (unless NULL) in it; to be freed. NULL if
  * it would be too long. */
 char *path_rule_text(const struct policy_image *image, const char *path, const char *pattern);
@@ -48,3 +46,12 @@ void learn_files(const struct digest *digest, const struct policy_image *image,
                  struct lesson *lesson);
 void learn_network(const struct digest *digest, const struct policy_image *image,
                    struct lesson *lesson);
+
+/* Adds a lesson to the text of a policy. Text is only ever inserted, so the user's rules, comments
+ * and layout stay as they are. */
+
+/* `old` is a policy file's content, and may be empty. Fills `merged` with UTF-8, and `changes` with
+ * a line for each addition. `preset` (or NULL) is written unless the file has one. Returns 0, or
+ * -EINVAL if `old` is not a policy. */
+int merge_lesson(const struct bytes *old, const struct lesson *lesson, const char *preset,
+                 struct buffer *merged, struct strings *changes);

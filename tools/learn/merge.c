@@ -1,4 +1,4 @@
-#include "tools/learn/merge.h"
+#include "tools/learn/lesson.h"
 
 #include <string.h>
 
@@ -141,9 +141,8 @@ static void format_rules(const struct lesson *lesson, const struct list_name *li
         comment = rule->comment;
         buffer_add(lines, "\n    ");
         buffer_add_json(lines, rule->text);
-        AUTO_FREE char *change =
-            must_format("+ %s.%s %s  (%s)", list->section, list->key, rule->text, rule->comment);
-        strings_add(changes, change);
+        strings_add_format(changes, "+ %s.%s %s  (%s)", list->section, list->key, rule->text,
+                           rule->comment);
     }
     if (comment)
         buffer_add_format(lines, " // %s", comment);
@@ -193,9 +192,9 @@ static int merge_preset(struct buffer *text, const char *preset, struct strings 
     if (!preset || cJSON_GetObjectItemCaseSensitive(root, "preset"))
         return 0;
     AUTO_FREE char *entry = must_format("\n  \"preset\": \"%s\"", preset);
-    AUTO_FREE char *change = must_format("+ preset %s", preset);
+
     append_entry(text, skip_space(text->data), entry, 0);
-    strings_add(changes, change);
+    strings_add_format(changes, "+ preset %s", preset);
     return 0;
 }
 
@@ -245,9 +244,7 @@ int merge_lesson(const struct bytes *old, const struct lesson *lesson, const cha
         {POLICY_WRITE, false, "write", "allow"}, {POLICY_NET, false, "net", "allow"},
         {POLICY_LISTEN, false, "net", "listen"},
     };
-    int result = start_text(old, merged);
-    if (result == 0)
-        result = merge_preset(merged, preset, changes);
+    int result = start_text(old, merged) ?: merge_preset(merged, preset, changes);
     for (size_t i = 0; i < ARRAY_LENGTH(lists) && result == 0; i++)
         result = merge_list(merged, lesson, &lists[i], changes);
     if (result < 0)

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "policy/base/cleanup.h"
+#include "policy/match/explain.h"
 #include "policy/match/host.h"
 #include "tools/learn/lesson.h"
 
@@ -14,11 +15,7 @@ static bool acts_outside(const char *socket)
                                         "lxd",     "incus",  "snapd",      "/bus",    "dbus",
                                         "systemd", "ssh",    "gnupg",      "keyring", "X11",
                                         "wayland", "tmux",   "screen",     "vscode",  "interop"};
-    for (size_t i = 0; i < ARRAY_LENGTH(signs); i++) {
-        if (strstr(socket, signs[i]))
-            return true;
-    }
-    return false;
+    return ANY_OF(sign, signs, strstr(socket, sign));
 }
 
 /* A lookup is logged by name alone. The connections that followed it say which ports are needed. */
@@ -78,7 +75,7 @@ static void learn_target(const struct digest *digest, const struct policy_image 
     const struct verdict verdict = decide_host_text(image, op, target);
     if (verdict.allowed || (host.kind == HOST_NAME && !host.port && has_known_port(hosts, id)))
         return;
-    AUTO_FREE char *rule = verdict.rule ? rule_description(image, verdict.rule) : NULL;
+    AUTO_FREE char *rule = verdict.rule ? DESCRIBED(describe_rule, image, verdict.rule) : NULL;
     const char *why = rule ? rule : objection(&hosts->nodes[id], &host, target);
     if (why) {
         lesson_withhold(lesson, op, target, program, why);

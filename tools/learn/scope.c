@@ -1,4 +1,4 @@
-#include "tools/learn/scope.h"
+#include "tools/learn/fold.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -33,27 +33,19 @@ static const char *const tool_shelves[] = {
     "Library/Preferences",
 };
 
-static bool matches_any(const char *path, const char *const globs[], size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        if (strncmp(path, globs[i], 3) == 0 && /* None has a wildcard that early. */
-            glob_match_path((struct span){globs[i], strlen(globs[i])}, span_of(path), false))
-            return true;
-    }
-    return false;
-}
+/* No glob has a wildcard in its first three bytes. */
+#define MATCHES_ANY(path, globs) \
+    ANY_OF(glob, globs,          \
+           strncmp(path, glob, 3) == 0 && glob_match_path(span_of(glob), span_of(path), false))
 
 static bool is_tool_shelf(const char *home, const char *directory)
 {
     static const char *const variables[] = {"XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME",
                                             "XDG_STATE_HOME"};
-    for (size_t i = 0; i < ARRAY_LENGTH(variables); i++) {
-        const char *value = getenv(variables[i]);
-        if (value && strcmp(value, directory) == 0)
-            return true;
-    }
+    if (ANY_OF(variable, variables, strcmp(getenv(variable) ?: "", directory) == 0))
+        return true;
     return path_is_within(directory, home) && strlen(directory) > strlen(home) &&
-           matches_any(directory + strlen(home) + 1, tool_shelves, ARRAY_LENGTH(tool_shelves));
+           MATCHES_ANY(directory + strlen(home) + 1, tool_shelves);
 }
 
 enum scope scope_of(const struct policy_image *image, const char *directory)
@@ -66,9 +58,8 @@ enum scope scope_of(const struct policy_image *image, const char *directory)
         return SCOPE_ORDINARY;
     const bool in_home = home[1] && path_is_within(directory, home);
     if (path_is_within(project, directory) || is_tool_shelf(home, directory) ||
-        (in_home ? matches_any(directory + strlen(home) + 1, shared_in_home,
-                               ARRAY_LENGTH(shared_in_home))
-                 : matches_any(directory, shared_in_system, ARRAY_LENGTH(shared_in_system))))
+        (in_home ? MATCHES_ANY(directory + strlen(home) + 1, shared_in_home)
+                 : MATCHES_ANY(directory, shared_in_system)))
         return SCOPE_SHARED;
     AUTO_FREE char *parent = must_copy(directory);
     path_to_parent(parent);

@@ -25,10 +25,9 @@ void buffer_add(struct buffer *buffer, const char *string)
 
 void buffer_add_number(struct buffer *buffer, uint64_t number)
 {
-    char digits[24];
-    struct text text = TEXT_IN(digits);
-    text_add_number(&text, number);
-    buffer_add_bytes(buffer, digits, text.length);
+    struct text digits = TEXT_OF(24);
+    text_add_number(&digits, number);
+    buffer_add_bytes(buffer, digits.data, digits.length);
 }
 
 void buffer_add_format(struct buffer *buffer, const char *format, ...)

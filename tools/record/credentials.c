@@ -1,4 +1,4 @@
-#include "tools/record/credentials.h"
+#include "tools/record/event.h"
 
 #include <string.h>
 

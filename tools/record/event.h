@@ -48,3 +48,12 @@ char *event_fix(const struct event *event, const char *home);
         describe(&described, __VA_ARGS__);                 \
         must_copy(described.data);                         \
     })
+
+/* Which files count as credentials. Reports show them first, and learning withholds them. */
+
+/* True if a preset closes the event's file to reading, or, whatever the policy says, if it has
+ * a telling name such as .env. */
+bool is_credential(const struct event *event, const char *home);
+
+/* A looser test of one name, for keeping learned rules away from files that no run touched. */
+bool name_suggests_secret(const char *name);

@@ -1,12 +1,11 @@
 #include "tools/record/message.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <termios.h>
 #include <unistd.h>
 
 #include "policy/base/file.h"
+#include "policy/base/memory.h"
 #include "policy/base/text.h"
 
 bool wants_colour(int fd)
@@ -24,10 +23,7 @@ bool is_full_screen(int fd)
 void say(const char *format, ...)
 {
     char message[8192];
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(message, sizeof(message), format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(message, format);
 
     char buffer[sizeof(message) + 64];
     struct text line = text_in(buffer, sizeof(buffer) - 1);

@@ -49,7 +49,7 @@ void recorder_add(struct recorder *recorder, const struct event *event);
 /* Whether allowed events are wanted too. */
 bool recorder_wants_everything(const struct recorder *recorder);
 
-/* Writes out buffered events. The helper calls this a few times a second while it records. */
+/* Writes out buffered events. The monitor calls this a few times a second while it records. */
 void recorder_flush(struct recorder *recorder);
 
 /* Says what was denied, by whom, under which rule and with what fix; nothing if nothing was. */

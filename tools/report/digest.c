@@ -5,7 +5,7 @@
 #include "policy/base/cleanup.h"
 #include "policy/base/path.h"
 #include "policy/base/text.h"
-#include "tools/record/credentials.h"
+#include "tools/record/event.h"
 
 #define MOST_PROCESSES 100000
 #define MOST_COMMANDS 100000
@@ -175,10 +175,9 @@ static node_id add_command(struct digest *digest, const struct event *event)
 
 static node_id pid_node(struct digest *digest, pid_t pid, bool add)
 {
-    char name[16];
-    struct text text = TEXT_IN(name);
-    text_add_number(&text, (uint64_t)pid);
-    return add ? tree_add(&digest->pids, 0, name) : tree_find(&digest->pids, 0, name);
+    struct text name = TEXT_OF(24);
+    text_add_number(&name, (uint64_t)pid);
+    return add ? tree_add(&digest->pids, 0, name.data) : tree_find(&digest->pids, 0, name.data);
 }
 
 static uint32_t latest_process(struct digest *digest, pid_t pid)

@@ -29,7 +29,7 @@ void report_html(const struct digest *digest, const char *log, FILE *out)
     const char *rest = write_until((const char *)markup, "/* page.css */", out);
     (void)fputs((const char *)style, out);
     rest = write_until(rest, "/* data */", out);
-    report_page_data(digest, log, out);
+    report_data(digest, log, out, true);
     rest = write_until(rest, "/* page.js */", out);
     (void)fputs((const char *)script, out);
     (void)fputs(rest, out);

@@ -192,19 +192,20 @@ static void write_file_tree(struct writer *writer)
     buffer_add(&writer->out, "]");
 }
 
-static void write_report(struct writer writer, const char *log)
+void report_data(const struct digest *digest, const char *log, FILE *out, bool inside_html)
 {
+    struct writer writer = {.digest = digest, .file = out, .inside_html = inside_html};
     write_facts(&writer, log);
     write_notable_files(&writer, "credentials", digest_is_credential);
-    if (!writer.inside_html)
+    if (!inside_html)
         write_notable_files(&writer, "outside_writes", digest_is_outside_write);
     write_hosts(&writer, "hosts", &writer.digest->hosts);
     write_hosts(&writer, "listeners", &writer.digest->listeners);
-    if (!writer.inside_html)
+    if (!inside_html)
         write_commands(&writer);
     denials_format_json(&writer.digest->denials, &writer.out);
     write_processes(&writer);
-    if (writer.inside_html)
+    if (inside_html)
         write_file_tree(&writer);
     else
         write_file_lists(&writer);
@@ -216,10 +217,5 @@ static void write_report(struct writer writer, const char *log)
 
 void report_json(const struct digest *digest, const char *log, FILE *out)
 {
-    write_report((struct writer){.digest = digest, .file = out}, log);
-}
-
-void report_page_data(const struct digest *digest, const char *log, FILE *out)
-{
-    write_report((struct writer){.digest = digest, .file = out, .inside_html = true}, log);
+    report_data(digest, log, out, false);
 }

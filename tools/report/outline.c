@@ -19,11 +19,10 @@ static size_t count_branches(const struct census *census, node_id id)
 
 static node_id first_branch(const struct census *census, node_id id)
 {
-    FOR_EACH_CHILD(child, &census->digest->files, id) {
-        if (census->files[child])
-            return child;
-    }
-    return 0;
+    const struct node *nodes = census->digest->files.nodes;
+    for (id = nodes[id].first_child; id && !census->files[id];)
+        id = nodes[id].next_sibling;
+    return id;
 }
 
 static struct outline_row row_for(const struct census *census, node_id id)

@@ -1,4 +1,4 @@
-#include "tools/report/reader.h"
+#include "tools/report/report.h"
 
 #include <stdio.h>
 #include <string.h>

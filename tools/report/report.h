@@ -14,4 +14,13 @@ void report_json(const struct digest *digest, const char *log, FILE *out);
 void report_html(const struct digest *digest, const char *log, FILE *out);
 
 /* report_json() for that page: files come as a tree, and `<` is escaped. */
-void report_page_data(const struct digest *digest, const char *log, FILE *out);
+void report_data(const struct digest *digest, const char *log, FILE *out, bool inside_html);
+
+/* Streams a log from a file into a digest. */
+
+/* Adds the log at `path` ("-" is stdin) to `digest`. Damaged lines are named and passed over, and a
+ * terminal is shown the progress. Returns 0, or a negative errno after saying what is wrong. */
+int log_read(const char *path, struct digest *digest);
+
+/* False for a log that went to a pipe or a terminal. */
+bool log_can_be_read_back(const char *path);

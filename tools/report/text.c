@@ -1,8 +1,8 @@
 /* The report for a terminal. Empty sections are left out. */
-#include <stdarg.h>
 #include <string.h>
 
 #include "policy/base/cleanup.h"
+#include "policy/base/memory.h"
 #include "policy/base/path.h"
 #include "policy/match/explain.h"
 #include "tools/record/message.h"
@@ -27,10 +27,7 @@ __attribute__((format(printf, 3, 4))) static void
 print_line(const struct screen *screen, const char *style, const char *format, ...)
 {
     char raw[2 * EXPLANATION_SIZE];
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(raw, sizeof(raw), format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(raw, format);
     struct text safe = TEXT_OF(sizeof(raw));
     text_add_printable(&safe, raw);
     if (style && screen->colour)

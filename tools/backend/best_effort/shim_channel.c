@@ -1,12 +1,13 @@
 #include "tools/backend/best_effort/shim_channel.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <string.h>
 
 #include "policy/base/cleanup.h"
 #include "policy/base/file.h"
+#include "policy/base/tree.h"
 #include "policy/match/explain.h"
+#include "tools/record/event.h"
 #include "tools/record/message.h"
 
 #define MAX_WARNINGS 1000
@@ -36,8 +37,7 @@ int shim_channel_open(struct shim_channel *channel, const struct policy_image *i
     char made[] = DIRECTORY_TEMPLATE;
     if (!mkdtemp(made) || !(channel->directory = realpath(made, NULL)))
         return -errno;
-    AUTO_FREE char *entry = must_format(SHIM_ONLY_VARIABLE "=%s", channel->directory);
-    strings_add(environment, entry);
+    strings_add_format(environment, SHIM_ONLY_VARIABLE "=%s", channel->directory);
     return fill_directory(channel);
 }
 
@@ -78,12 +78,8 @@ long shim_report_parse(const char *bytes, size_t length, struct parsed_report *o
 
 static void add_warning(struct shim_channel *channel, const char *warning)
 {
-    for (size_t i = 0; i < channel->warnings.count; i++) {
-        if (strcmp(channel->warnings.items[i], warning) == 0)
-            return;
-    }
     if (channel->warnings.count < MAX_WARNINGS)
-        strings_add(&channel->warnings, warning);
+        strings_add_new(&channel->warnings, warning);
 }
 
 static void give_warnings(struct shim_channel *channel)
@@ -108,9 +104,7 @@ static void record(const struct shim_channel *channel, const struct parsed_repor
     const struct policy_rule *rule =
         header->rule < image->first_rule[POLICY_OP_COUNT] ? &image->rules[header->rule] : NULL;
     const bool allowed = header->flags & REPORT_ALLOWED;
-    char description[EXPLANATION_SIZE];
-    struct text text = TEXT_IN(description);
-    describe_rule(&text, image, rule);
+    AUTO_FREE char *description = DESCRIBED(describe_rule, image, rule);
     const struct event event = {
         .time = header->time,
         .pid = header->pid,
@@ -165,23 +159,12 @@ void shim_channel_drain(struct shim_channel *channel)
         give_warnings(channel);
 }
 
-static void remove_directory(const char *path)
-{
-    DIR *listing = opendir(path);
-    if (!listing)
-        return;
-    for (const struct dirent *entry; (entry = readdir(listing));)
-        unlinkat(dirfd(listing), entry->d_name, 0);
-    closedir(listing);
-    rmdir(path);
-}
-
 void shim_channel_close(struct shim_channel *channel)
 {
     give_warnings(channel);
     strings_done(&channel->warnings);
     cleanup_close(&channel->reports);
     if (channel->directory)
-        remove_directory(channel->directory);
+        remove_tree_at(AT_FDCWD, channel->directory);
     free(channel->directory);
 }

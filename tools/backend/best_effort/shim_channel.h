@@ -1,4 +1,4 @@
-/* agentguard's end of policy/protocol/shim_only.h: hands the policy to a shim that has no helper,
+/* agentguard's end of policy/protocol/shim_only.h: hands the policy to a shim that has no monitor,
  * and collects its reports. */
 #pragma once
 

@@ -9,7 +9,6 @@
 #include "policy/base/cleanup.h"
 #include "policy/match/explain.h"
 #include "policy/match/program.h"
-#include "tools/backend/best_effort/shim_channel.h"
 #include "tools/backend/sandbox.h"
 #include "tools/record/message.h"
 
@@ -61,20 +60,10 @@ static int open_program(const char *path)
 
 static void warn_if_unchecked(const char *program)
 {
-    char warning[EXPLANATION_SIZE];
-    struct text text = TEXT_IN(warning);
+    struct text text = TEXT_OF(EXPLANATION_SIZE);
     struct program_heads heads;
     if (describe_unchecked_program(&text, program, &heads, open_program))
-        say("%s", warning);
-}
-
-static _Noreturn void become_command(const char *program, char *const argv[], char *const envp[],
-                                     int failures)
-{
-    execve(program, argv, envp);
-    const int error = errno;
-    (void)!write(failures, &error, sizeof(error));
-    _exit(EXIT_NOT_EXECUTABLE);
+        say("%s", text.data);
 }
 
 /* Returns 0, or the errno that kept the command from starting. */
@@ -92,7 +81,9 @@ static int start_command(const char *program, char *const argv[], char *const en
         restore_signals(signals);
         if (before_exec)
             before_exec();
-        become_command(program, argv, envp, ends[1]);
+        execve(program, argv, envp);
+        (void)!write(ends[1], &(int){errno}, sizeof(int));
+        _exit(EXIT_NOT_EXECUTABLE);
     }
     int error = command_pid < 0 ? errno : 0;
     close(ends[1]);
@@ -141,10 +132,9 @@ int shim_only_run(struct policy *policy, struct recorder *recorder, const char *
 {
     CLEANUP(shim_channel_close) struct shim_channel channel;
     const int result = shim_channel_open(&channel, policy->image, recorder, environment);
-    if (result < 0) {
-        say("cannot hand the policy to the shim through /tmp: %s", strerror(-result));
-        return EXIT_GUARD_FAILED;
-    }
+    if (result < 0)
+        return COMPLAIN(EXIT_GUARD_FAILED, "cannot hand the policy to the shim through /tmp: %s",
+                        strerror(-result));
     warn_if_unchecked(program);
     return shim_only_execute(&channel, program, argv, environment->items,
                              &(struct shim_only_hooks){0}, wait_status);

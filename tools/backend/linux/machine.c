@@ -20,7 +20,7 @@ static long yama_scope(void)
 void machine_inspect(struct machine *machine)
 {
     const int abi = landlock_abi();
-    *machine = (struct machine){.landlock_abi = abi, .has_helper = true};
+    *machine = (struct machine){.landlock_abi = abi, .has_monitor = true};
     struct strings *notes = &machine->notes;
     if (abi >= LANDLOCK_OLDEST_ABI) {
         machine->floor = "Landlock";

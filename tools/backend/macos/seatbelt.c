@@ -16,6 +16,7 @@
 #include "tools/backend/environment.h"
 #include "tools/backend/macos/seatbelt_profile.h"
 #include "tools/netd/netd.h"
+#include "tools/record/event.h"
 #include "tools/record/message.h"
 
 /* libSystem has these, but its header lacks some and marks the rest as deprecated. */
@@ -36,12 +37,8 @@ static bool decide_and_record(const struct sandbox_job *job, struct destination 
 {
     const struct policy_image *image = job->policy->image;
     const struct verdict verdict = decide_destination(image, destination);
-    char target[HOST_TARGET_SIZE];
-    struct text target_text = TEXT_IN(target);
-    describe_destination(&target_text, destination);
-    char rule[EXPLANATION_SIZE / 2];
-    struct text rule_text = TEXT_IN(rule);
-    describe_rule(&rule_text, image, verdict.rule);
+    AUTO_FREE char *target = DESCRIBED(describe_destination, destination);
+    AUTO_FREE char *rule = DESCRIBED(describe_rule, image, verdict.rule);
     if (!verdict.allowed || job->record_everything)
         recorder_add(job->recorder, &(struct event){.program = job->program,
                                                     .op = POLICY_NET,

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "policy/match/glob.h"
+#include "policy/match/image.h"
 
 enum extent {
     EXTENT_NAME = 1 << 0,    /* what the pattern matches */
@@ -26,3 +27,13 @@ void seatbelt_write_filter(FILE *out, struct path_set set);
 
 /* As a string literal, with its quotes. */
 void seatbelt_write_string(FILE *out, const char *string);
+
+/* The file rules of a Seatbelt profile. */
+
+/* Grants `operations` wherever the policy allows `op`. */
+void seatbelt_write_grants(FILE *out, const struct policy_image *image, enum policy_op op,
+                           const char *operations);
+
+/* Pins the directories above denied paths: moving one would move its contents out of the rule's
+ * reach, or other contents in. */
+void seatbelt_write_pins(FILE *out, const struct policy_image *image);

@@ -1,7 +1,6 @@
 /* Seatbelt lets the last matching rule decide, and the policy the nearest. No order of rules turns
  * one into the other, so no deny is written as a rule: each allow is written less the paths at
  * which some deny would beat it. Where that cannot be said exactly, the deny wins. */
-#include "tools/backend/macos/seatbelt_paths.h"
 
 #include <string.h>
 #include <strings.h>
@@ -159,10 +158,8 @@ static void subtract_part(const struct contest *contest, struct path_set denied,
     if (spare_allowed)
         write_not(contest->out, set_of(contest->image, contest->allow), EXTENT_NAME);
     FOR_EACH_RULE(rule, contest->image, POLICY_READ, POLICY_WRITE) {
-        if (part == EXTENT_NAME && may_be_excepted(contest, rule)) {
-            struct path_set spared = set_of(contest->image, rule);
-            write_not(contest->out, spared, EXTENT_NAME);
-        }
+        if (part == EXTENT_NAME && may_be_excepted(contest, rule))
+            write_not(contest->out, set_of(contest->image, rule), EXTENT_NAME);
     }
     fputs("))", contest->out);
 }
@@ -226,7 +223,7 @@ static void subtract_deny(const struct contest *contest)
     }
 }
 
-/* Judges need the helper to see each call, which it cannot on macOS: their denies simply hold. */
+/* Judges need the monitor to see each call, which it cannot on macOS: their denies simply hold. */
 static bool opposes(const struct contest *contest, enum policy_op op)
 {
     const unsigned flags = contest->deny->flags;
@@ -265,11 +262,8 @@ static void pin(FILE *out, struct strings *pinned, struct path_set set)
 {
     AUTO_FREE char *key = must_format("%s/%.*s", set.base, (int)set.pattern.length,
                                       set.pattern.length > 0 ? set.pattern.start : "");
-    for (size_t i = 0; i < pinned->count; i++) {
-        if (strcmp(pinned->items[i], key) == 0)
-            return;
-    }
-    strings_add(pinned, key);
+    if (!strings_add_new(pinned, key))
+        return;
     set.extent = EXTENT_NAME;
     fputs("(deny file-write-create file-write-unlink ", out);
     seatbelt_write_filter(out, set);

@@ -1,12 +1,12 @@
 #include "tools/backend/macos/seatbelt_profile.h"
 
 #include <stdlib.h>
-#include <string.h>
 
+#include "policy/base/cleanup.h"
 #include "policy/match/explain.h"
 #include "policy/match/host.h"
 #include "tools/backend/macos/seatbelt_filter.h"
-#include "tools/backend/macos/seatbelt_paths.h"
+#include "tools/record/event.h"
 #include "tools/record/message.h"
 
 /* Launch Services, Apple events, the pasteboard and the Keychain's server are left out on purpose:
@@ -220,9 +220,7 @@ char *seatbelt_profile_or_complain(const struct policy_image *image, uint16_t pr
     const struct policy_rule *unwritable = NULL;
     char *profile = seatbelt_profile(image, proxy_port, &unwritable);
     if (unwritable) {
-        char rule[EXPLANATION_SIZE];
-        struct text text = TEXT_IN(rule);
-        describe_rule(&text, image, unwritable);
+        AUTO_FREE char *rule = DESCRIBED(describe_rule, image, unwritable);
         say("a Seatbelt profile cannot name a path that has a control character (%s)", rule);
     } else if (!profile) {
         say("out of memory while writing the Seatbelt profile");

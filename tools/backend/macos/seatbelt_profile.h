@@ -4,7 +4,7 @@
 
 #include "policy/match/image.h"
 
-/* Returns the profile, to be freed. `proxy_port` is where the helper's proxy listens, or 0 for a
+/* Returns the profile, to be freed. `proxy_port` is where the monitor's proxy listens, or 0 for a
  * profile without one. Returns NULL if a rule cannot be written safely; `*unwritable` is then that
  * rule, whose path has a control character. */
 char *seatbelt_profile(const struct policy_image *image, uint16_t proxy_port,

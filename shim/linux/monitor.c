@@ -1,4 +1,4 @@
-#include "shim/linux/helper.h"
+#include "shim/linux/monitor.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -7,20 +7,19 @@
 #include "policy/base/path.h"
 #include "policy/match/explain.h"
 #include "shim/memory.h"
-#include "shim/notice.h"
 #include "shim/scratch.h"
 #include "shim/state.h"
 
-/* Mapping the image costs about as much as this many visits to the helper. */
+/* Mapping the image costs about as much as this many visits to the monitor. */
 #define CHANGES_BEFORE_IMAGE 4
 /* A guess about a relative path takes a system call. After one that led nowhere, this many such
- * calls go straight to the helper. */
+ * calls go straight to the monitor. */
 #define CALLS_BETWEEN_GUESSES 32
 
 static _Atomic unsigned changes_seen;
 static _Atomic int guess_delay;
 
-long helper_request(enum link_request request, long first, long second, long third)
+long monitor_request(enum link_request request, long first, long second, long third)
 {
     const struct raw_call call = {SYS_prctl, {LINK_PRCTL, request, first, second, third}};
     long result;
@@ -32,7 +31,7 @@ long helper_request(enum link_request request, long first, long second, long thi
 
 int system_ping(void)
 {
-    const long error = -helper_request(LINK_PING, 0, 0, 0);
+    const long error = -monitor_request(LINK_PING, 0, 0, 0);
     return error >= LINK_PING_ERRNO ? (int)(error & ~LINK_PING_ERRNO) : -1;
 }
 
@@ -40,7 +39,7 @@ static void pass_on_note(void)
 {
     SCRATCH(char[EXPLANATION_SIZE], note);
     const long length =
-        note ? helper_request(LINK_TAKE_NOTE, RAW_POINTER(note), sizeof(*note), 0) : 0;
+        note ? monitor_request(LINK_TAKE_NOTE, RAW_POINTER(note), sizeof(*note), 0) : 0;
     if (length > 0 && length <= EXPLANATION_SIZE)
         notice_write(*note, (size_t)length);
 }
@@ -49,14 +48,14 @@ bool system_review(long result)
 {
     if (result == -EACCES && shim.link & LINK_NOTES)
         pass_on_note();
-    return result == -EINTR && shim.mode == SHIM_HELPED;
+    return result == -EINTR && shim.mode == SHIM_MONITORED;
 }
 
 /* By name alone, without following links: a wrong guess only costs time. */
 static bool floor_seems_to_grant(const char *path)
 {
     if (!shim.image && ++changes_seen % CHANGES_BEFORE_IMAGE == 0)
-        shim_map_image((int)helper_request(LINK_GET_IMAGE, 0, 0, 0));
+        shim_map_image((int)monitor_request(LINK_GET_IMAGE, 0, 0, 0));
     if (!shim.image)
         return false;
     SCRATCH(char[PATH_MAX], absolute);
@@ -86,8 +85,8 @@ static bool should_tag(int directory, const char *path)
     return false;
 }
 
-long helper_change(const struct raw_call *call, int directory, const char *path,
-                   long (*make)(const struct raw_call *call, long tag))
+long monitor_change(const struct raw_call *call, int directory, const char *path,
+                    long (*make)(const struct raw_call *call, long tag))
 {
     if (shim.link & LINK_TAG_WRITES && should_tag(directory, path)) {
         const long result = make(call, LINK_TAG);

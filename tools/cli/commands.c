@@ -1,0 +1,98 @@
+#include "tools/cli/commands.h"
+
+#include <string.h>
+
+#include "policy/base/text.h"
+
+#define OPERATIONS "read write net listen run env"
+#define GUARDING (OPTIONS_POLICY | OPTIONS_RUN)
+
+const struct command commands[] = {
+    {"run", command_run, GUARDING | OPTIONS_WORKTREE, "[OPTIONS] [--] COMMAND...",
+     "run it in a sandbox", NULL},
+    {"trace", command_trace, GUARDING | OPTIONS_OUTPUT, "[-o LOG] [--] COMMAND...",
+     "enforce nothing; show what it touches", NULL},
+    {"learn", command_learn, GUARDING | OPTIONS_OUTPUT | OPTIONS_FROM,
+     "-o POLICY COMMAND...|--from LOG...", "enforce nothing; write its policy", NULL},
+    {"report", command_report, OPTIONS_JSON | OPTIONS_HTML | OPTIONS_ANYWHERE,
+     "[--json | --html] [LOG]", "what a run did; default: the last", NULL},
+    {"why", command_why, OPTIONS_POLICY, "[OPTIONS] OPERATION TARGET",
+     "say whether it is allowed, and why", OPERATIONS},
+    {"allow", command_allow, 0, "OPERATION TARGET", "add a rule for this project", OPERATIONS},
+    {"config show", config_show, OPTIONS_POLICY | OPTIONS_SEATBELT, "[OPTIONS] [COMMAND]",
+     "list every rule, with its layer", NULL},
+    {"config check", config_check, OPTIONS_POLICY | OPTIONS_ANYWHERE, "[OPTIONS] [FILE]...",
+     "validate the policy", NULL},
+    {"config init", config_init, OPTIONS_POLICY, "[--preset NAME]", "start this project's policy",
+     NULL},
+    {"config trust", config_trust, OPTIONS_POLICY, "", "accept this project's policy", NULL},
+    {"config import", config_import, 0, "FILE", "convert Fence or sandbox-runtime", NULL},
+    {"config", command_config, OPTIONS_POLICY | OPTIONS_SEATBELT, NULL, "manage policies",
+     "show check init trust import"},
+    {"doctor", command_doctor, OPTIONS_DOCTOR | OPTIONS_JSON | OPTIONS_ANYWHERE, "[--json]",
+     "try each promise on this machine", NULL},
+    {0},
+};
+
+#define FIELD(name) offsetof(struct options, name)
+#define RULE(name, kind, op, value, help)              \
+    {                                                  \
+        name, 0, OPTIONS_POLICY, kind, op, value, help \
+    }
+
+const struct known_option known_options[] = {
+    {"policy", 'p', OPTIONS_POLICY, LIST, FIELD(policy.policy_files), "FILE", "add a policy file"},
+    {"preset", 't', OPTIONS_POLICY, VALUE, FIELD(policy.preset), "PRESET",
+     "code (default), strict, none, or an agent's"},
+    RULE("allow-read", ALLOW_RULE, POLICY_READ, "PATH", "allow reading a path or glob"),
+    RULE("deny-read", DENY_RULE, POLICY_READ, "PATH", "deny reading and writing it"),
+    RULE("allow-write", ALLOW_RULE, POLICY_WRITE, "PATH", "allow writing and reading it"),
+    RULE("deny-write", DENY_RULE, POLICY_WRITE, "PATH", "deny writing it"),
+    RULE("allow-net", ALLOW_RULE, POLICY_NET, "HOST[:PORT]", "allow a host, or unix:PATH"),
+    RULE("deny-net", DENY_RULE, POLICY_NET, "HOST[:PORT]", "deny one; '*' means offline"),
+    RULE("allow-listen", ALLOW_RULE, POLICY_LISTEN, "ADDRESS:PORT", "listen beyond loopback"),
+    RULE("allow-run", ALLOW_RULE, POLICY_RUN, "COMMAND", "allow a command that is denied"),
+    RULE("deny-run", DENY_RULE, POLICY_RUN, "COMMAND", "deny a command, such as 'git push'"),
+    RULE("allow-env", ALLOW_RULE, POLICY_ENV, "VARIABLE", "pass on one that looks secret"),
+    RULE("deny-env", DENY_RULE, POLICY_ENV, "VARIABLE", "remove one"),
+    {"log", 0, OPTIONS_RUN, VALUE, FIELD(log), "FILE", "record every access, not only denials"},
+    {"quiet", 'q', OPTIONS_RUN, SWITCH, FIELD(quiet), NULL, "no notices, denial lines or summary"},
+    {"argv0", 0, OPTIONS_RUN, VALUE, FIELD(argv0), "NAME", NULL},
+    {"worktree", 0, OPTIONS_WORKTREE, OPTIONAL_VALUE, FIELD(worktree), "NAME",
+     "work in a disposable checkout, on its own branch"},
+    {"best-effort", 0, OPTIONS_RUN, SWITCH, FIELD(best_effort), NULL,
+     "run even where the kernel can enforce nothing"},
+    {"output", 'o', OPTIONS_OUTPUT, VALUE, FIELD(output), "FILE", "where to write"},
+    {"from", 0, OPTIONS_FROM, LIST, FIELD(from), "FILE", "learn from an earlier run's log"},
+    {"json", 0, OPTIONS_JSON, SWITCH, FIELD(json), NULL, "print JSON"},
+    {"html", 0, OPTIONS_HTML, SWITCH, FIELD(html), NULL, "print a page"},
+    {"seatbelt", 0, OPTIONS_SEATBELT, SWITCH, FIELD(seatbelt), NULL, "print the profile for macOS"},
+    {"attempt", 0, OPTIONS_DOCTOR, VALUE, FIELD(attempt), "TRIAL", NULL},
+    {"past-shim", 0, OPTIONS_DOCTOR, SWITCH, FIELD(past_shim), NULL, NULL},
+    {"help", 'h', OPTIONS_ALWAYS, SWITCH, FIELD(help), NULL, "show this"},
+    {0},
+};
+
+const struct command *command_find(char *const words[], int *length)
+{
+    for (const struct command *command = commands; words[0] && command->name; command++) {
+        const struct span first = {command->name, strcspn(command->name, " ")};
+        const char *second = first.start + first.length;
+        *length = *second ? 2 : 1;
+        if (span_equals(first, words[0]) && (!*second || strcmp(second + 1, words[1] ?: "") == 0))
+            return command;
+    }
+    *length = 0;
+    return commands;
+}
+
+const struct known_option *option_find(const char *word)
+{
+    const size_t length = strcspn(word, "=");
+    for (const struct known_option *option = known_options; length > 1 && option->name; option++) {
+        if (word[1] == '-' ? span_equals((struct span){word + 2, length - 2}, option->name)
+                           : length == 2 && word[1] == option->letter)
+            return option;
+    }
+    return NULL;
+}
