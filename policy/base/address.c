@@ -88,11 +88,8 @@ bool address_is_sensitive(const struct address *address)
     static const struct address nat64 = {{0x00, 0x64, 0xff, 0x9b}};
     const struct address plain =
         address_in_range(address, &nat64, 96) ? address_from_ipv4(address->bytes + 12) : *address;
-    for (size_t i = 0; i < ARRAY_LENGTH(ranges); i++) {
-        if (address_in_range(&plain, &ranges[i].start, ranges[i].prefix))
-            return true;
-    }
-    return false;
+    return ANY(INDEX_BELOW(i, ARRAY_LENGTH(ranges)),
+               address_in_range(&plain, &ranges[i].start, ranges[i].prefix));
 }
 
 static unsigned group_at(const struct address *address, size_t index)

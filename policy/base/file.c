@@ -70,11 +70,8 @@ int replace_file_at(int directory, const char *name, const void *data, size_t le
     }
     if (fd < 0)
         return fd;
-    int result = write_all(fd, data, length);
-    if (result == 0)
-        result = OR_ERRNO(fchmod(fd, mode));
-    if (result == 0)
-        result = OR_ERRNO(renameat(directory, temporary, directory, name));
+    int result = write_all(fd, data, length) ?: OR_ERRNO(fchmod(fd, mode));
+    result = result ?: OR_ERRNO(renameat(directory, temporary, directory, name));
     if (result < 0)
         unlinkat(directory, temporary, 0);
     return result;

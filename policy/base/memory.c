@@ -1,5 +1,6 @@
 #include "policy/base/memory.h"
 
+#include "policy/base/path.h"
 #include "policy/base/text.h"
 
 #include <stdlib.h>
@@ -43,6 +44,13 @@ char *must_format(const char *format, ...)
     return must_exist(length < 0 ? NULL : string);
 }
 
+char *must_copy_parent(const char *absolute_path)
+{
+    char *parent = must_copy(absolute_path);
+    path_to_parent(parent);
+    return parent;
+}
+
 char *must_copy_printable(const char *string)
 {
     const size_t size = 4 * strlen(string) + 1; /* \xNN is the longest escape */
@@ -70,10 +78,7 @@ void strings_add_all(struct strings *list, const char *const words[])
 
 bool strings_have(const struct strings *list, const char *string)
 {
-    size_t i = 0;
-    while (i < list->count && strcmp(list->items[i], string) != 0)
-        i++;
-    return i < list->count;
+    return ANY(INDEX_BELOW(i, list->count), strcmp(list->items[i], string) == 0);
 }
 
 bool strings_add_new(struct strings *list, const char *string)

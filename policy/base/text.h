@@ -8,16 +8,21 @@
 
 #define ARRAY_LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 
-/* Whether `test` holds for some `item` of the array. */
-#define ANY_OF(item, array, test)                                           \
-    ({                                                                      \
-        bool any = false;                                                   \
-        for (size_t each = 0; !any && each < ARRAY_LENGTH(array); each++) { \
-            const __auto_type item = (array)[each];                         \
-            any = (test);                                                   \
-        }                                                                   \
-        any;                                                                \
+/* Whether `test` holds in some round of `loop`, such as FOR_EACH_RULE(...). */
+#define ANY(loop, test)                 \
+    ({                                  \
+        bool any = false;               \
+        loop if ((any = (test))) break; \
+        any;                            \
     })
+#define INDEX_BELOW(index, count) for (size_t index = 0; index < (count); index++)
+
+/* The same for an `item` of the array. */
+#define ANY_OF(item, array, test)                   \
+    ANY(INDEX_BELOW(each, ARRAY_LENGTH(array)), ({  \
+            const __auto_type item = (array)[each]; \
+            test;                                   \
+        }))
 
 /* A list of strings that ends with NULL. */
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})

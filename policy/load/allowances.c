@@ -12,10 +12,8 @@
 
 static char *heading(const struct places *places)
 {
-    char buffer[PATH_MAX];
-    struct text project = TEXT_IN(buffer);
-    text_add_printable(&project, places->project);
-    return must_format("// Added by `agentguard allow` for %s\n", buffer);
+    AUTO_FREE char *project = must_copy_printable(places->project);
+    return must_format("// Added by `agentguard allow` for %s\n", project);
 }
 
 /* In valid text, a slash outside a string starts a comment. */
@@ -87,8 +85,7 @@ static int rewrite(const struct places *places, const char *path, enum policy_op
 
 int allowances_add(const struct places *places, enum policy_op op, const char *rule, char **backup)
 {
-    AUTO_FREE char *directory = must_copy(places->allowances);
-    path_to_parent(directory);
+    AUTO_FREE char *directory = must_copy_parent(places->allowances);
     const int result = make_directories(directory);
     if (result < 0)
         return result;

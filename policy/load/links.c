@@ -25,8 +25,7 @@ static bool is_allow(const struct rule *rule, enum policy_op op)
 /* Errs towards yes: denies are not considered. */
 static bool may_replace(const struct loader *loader, const char *link)
 {
-    AUTO_FREE char *directory = must_copy(link);
-    path_to_parent(directory);
+    AUTO_FREE char *directory = must_copy_parent(link);
     const char *home = loader->places->home;
     const struct rule_list *rules = &loader->policy->rules;
     for (const struct rule *rule = rules->items; rule < rules->items + rules->count; rule++) {
@@ -56,36 +55,26 @@ static bool is_in_shared_directory(const struct loader *loader, const char *link
 /* A preset that protects a path keeps every sandbox from making or changing a link along it. */
 static bool is_protected_too(const struct rule_list *rules, const struct rule *allow)
 {
-    for (const struct rule *rule = rules->items; rule < rules->items + rules->count; rule++) {
-        if (rule->flags == (RULE_DENY | RULE_PRESET) && !rule->judge &&
-            rule->layer == allow->layer && strcmp(rule->text, allow->text) == 0)
-            return true;
-    }
-    return false;
+    return ANY(EACH_RULE(rule, rules), rule->flags == (RULE_DENY | RULE_PRESET) && !rule->judge &&
+                                           rule->layer == allow->layer &&
+                                           strcmp(rule->text, allow->text) == 0);
 }
 
 /* Whether a rule that stays grants as much, so that the user need not hear of the one that goes. */
 static bool is_redundant(const struct rule_list *rules, const bool *dropped,
                          const struct rule *rule)
 {
-    for (size_t i = 0; i < rules->count; i++) {
-        const struct rule *other = &rules->items[i];
-        if (!dropped[i] && is_allow(other, rule->op) && !*other->pattern &&
-            path_is_within(rule->base, other->base))
-            return true;
-    }
-    return false;
+    return ANY(EACH_RULE(other, rules), !dropped[other - rules->items] &&
+                                            is_allow(other, rule->op) && !*other->pattern &&
+                                            path_is_within(rule->base, other->base));
 }
 
 /* Whether `deny` got to its place through `link`, as one does through a linked ~/.claude. */
 static bool came_through(const struct rule_list *rules, const struct rule *deny, const char *link)
 {
-    for (const struct rule *rule = rules->items; rule < rules->items + rules->count; rule++) {
-        if (rule->op == POLICY_WRITE && rule->flags & RULE_EXACT && rule->layer == deny->layer &&
-            strcmp(rule->base, link) == 0 && strcmp(rule->text, deny->text) == 0)
-            return true;
-    }
-    return false;
+    return ANY(EACH_RULE(rule, rules),
+               rule->op == POLICY_WRITE && rule->flags & RULE_EXACT && rule->layer == deny->layer &&
+                   strcmp(rule->base, link) == 0 && strcmp(rule->text, deny->text) == 0);
 }
 
 /* No preset means to open home or a protected place. A sandbox under a wider policy could have made
@@ -95,13 +84,11 @@ static bool leads_astray(const struct loader *loader, const struct rule *allow, 
     if (!(allow->flags & RULE_PRESET) || allow->op > POLICY_WRITE)
         return false;
     const struct rule_list *rules = &loader->policy->rules;
-    for (const struct rule *rule = rules->items; rule < rules->items + rules->count; rule++) {
-        if (rule->op <= allow->op && rule->flags & RULE_DENY && rule->flags & RULE_PRESET &&
-            !(rule->flags & RULE_FENCE) && !*rule->pattern &&
-            path_is_within(allow->base, rule->base) && !came_through(rules, rule, link))
-            return true;
-    }
-    return path_is_within(loader->places->home, allow->base);
+    return path_is_within(loader->places->home, allow->base) ||
+           ANY(EACH_RULE(rule, rules),
+               rule->op <= allow->op && rule->flags & RULE_DENY && rule->flags & RULE_PRESET &&
+                   !(rule->flags & RULE_FENCE) && !*rule->pattern &&
+                   path_is_within(allow->base, rule->base) && !came_through(rules, rule, link));
 }
 
 static void report_dropped(struct loader *loader, const bool *dropped,
@@ -158,10 +145,8 @@ static void drop_doubtful_allows(struct loader *loader)
 static void reserve_unused(struct loader *loader)
 {
     struct rule_list *rules = &loader->policy->rules;
-    bool widened = false;
-    for (size_t i = 0; i < rules->count; i++)
-        widened |=
-            is_allow(&rules->items[i], POLICY_WRITE) && !(rules->items[i].flags & RULE_PRESET);
+    const bool widened =
+        ANY(EACH_RULE(rule, rules), is_allow(rule, POLICY_WRITE) && !(rule->flags & RULE_PRESET));
     for (size_t i = 0; widened && i < loader->unused.count; i++) {
         const char *path = loader->unused.items[i];
         if (!may_replace(loader, path))

@@ -80,11 +80,9 @@ static const char *text_problem(const char *text)
         return "it is longer than 4096 bytes";
     if (text[0] == ' ' || (text[length - 1] == ' ' && text[length - 2] != '\\'))
         return "it starts or ends with a space";
-    for (const char *at = text; *at; at++) {
-        if ((unsigned char)*at < ' ')
-            return "it holds a control character";
-    }
-    return NULL;
+    return ANY(INDEX_BELOW(i, length), (unsigned char)text[i] < ' ')
+               ? "it holds a control character"
+               : NULL;
 }
 
 /* What pasting from a web page brings along. A file's name may really have one, but not at an end.
@@ -92,12 +90,12 @@ static const char *text_problem(const char *text)
 static const char *lookalike_problem(const char *text, bool is_path)
 {
     static const char *const lookalikes[] = {"\u00a0", "\u200b", "\ufeff", "\u2013", "\u2014"};
-    for (size_t i = 0; i < ARRAY_LENGTH(lookalikes); i++) {
-        const char *found = strstr(text, lookalikes[i]);
-        if (found && (!is_path || found == text || !found[strlen(lookalikes[i])]))
-            return "it holds a typographic space or dash; type it again";
-    }
-    return NULL;
+    const char *found = NULL;
+    return ANY_OF(sign, lookalikes,
+                  (found = strstr(text, sign)) &&
+                      (!is_path || found == text || !found[strlen(sign)]))
+               ? "it holds a typographic space or dash; type it again"
+               : NULL;
 }
 
 static const char *variable_problem(const char *text)

@@ -21,6 +21,9 @@ struct rule_list {
     size_t count;
 };
 
+#define EACH_RULE(each, list) \
+    for (const struct rule *each = (list)->items; each < (list)->items + (list)->count; each++)
+
 /* Adds a copy of `rule` and of its strings. */
 void rule_list_add(struct rule_list *list, const struct rule *rule);
 void rule_list_done(struct rule_list *list);

@@ -65,14 +65,13 @@ static int allow_server(struct loader *loader, const cJSON *kind, const cJSON *s
          key = key->next)
         result = allow_variables(loader, cJSON_GetObjectItem(server, key->valuestring));
     const char *url = cJSON_GetStringValue(cJSON_GetObjectItem(server, json_string(kind, "url")));
-    char buffer[POLICY_MAX_RULE_LENGTH];
-    struct text expanded = TEXT_IN(buffer);
+    struct text expanded = TEXT_OF(POLICY_MAX_RULE_LENGTH);
     expand_variables(url ? url : "", &expanded);
     if (result < 0 || expanded.length == 0)
         return result;
     AUTO_FREE char *source = must_format("%s: %s.%s.%s", loader->origin, kind->string,
                                          server->string, json_string(kind, "url"));
-    return loader_add_endpoint(loader, buffer, source);
+    return loader_add_endpoint(loader, expanded.data, source);
 }
 
 static int allow_servers(struct loader *loader, const cJSON *kinds, const cJSON *settings)
@@ -96,13 +95,10 @@ static bool is_commonly_writable(const struct loader *loader, const char *path)
         (!in_home && path_is_within(path, "/tmp")))
         return true;
     const struct rule_list *rules = &loader->policy->rules;
-    for (const struct rule *rule = rules->items; rule < rules->items + rules->count; rule++) {
-        if (rule->op == POLICY_WRITE && rule->layer < loader->layer &&
-            !(rule->flags & (RULE_DENY | RULE_EXCEPT)) && path_is_within(path, rule->base) &&
-            (!in_home || path_is_within(rule->base, places->home)))
-            return true;
-    }
-    return false;
+    return ANY(EACH_RULE(rule, rules), rule->op == POLICY_WRITE && rule->layer < loader->layer &&
+                                           !(rule->flags & (RULE_DENY | RULE_EXCEPT)) &&
+                                           path_is_within(path, rule->base) &&
+                                           (!in_home || path_is_within(rule->base, places->home)));
 }
 
 /* A sandbox that ran without the variable that moved this file had no reason to protect it. */
@@ -128,10 +124,9 @@ static int add_settings(struct loader *loader, const cJSON *kinds, const cJSON *
         place = place->next;
     AUTO_FREE char *usual =
         must_format("%s%s", loader->places->home, places->child->prev->valuestring + 1);
-    char moved[PATH_MAX];
-    struct text text = TEXT_IN(moved);
-    expand_variables(place->valuestring, &text);
-    const char *path = place->next ? moved : usual;
+    struct text moved = TEXT_OF(PATH_MAX);
+    expand_variables(place->valuestring, &moved);
+    const char *path = place->next ? moved.data : usual;
     CLEANUP(bytes_done) struct bytes content = {0};
     const int status = read_file_at(AT_FDCWD, path, SETTINGS_LIMIT, &content);
     if (status == -ENOENT || (status == 0 && content.length == 0))

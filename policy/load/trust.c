@@ -36,8 +36,7 @@ bool trust_is_recorded(const struct places *places, const char *digest)
 
 int trust_record(const struct places *places, const char *digest)
 {
-    AUTO_FREE char *directory = must_copy(places->trust_record);
-    path_to_parent(directory);
+    AUTO_FREE char *directory = must_copy_parent(places->trust_record);
     const int result = make_directories(directory);
     AUTO_FREE char *record = record_for(places, digest);
     return result < 0

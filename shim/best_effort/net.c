@@ -20,6 +20,10 @@ struct host_names {
     char data[16384];
 };
 
+#define EACH_NAME(name, names)                                                     \
+    for (const char *name = (names)->data; name < (names)->data + (names)->length; \
+         name += strlen(name) + 1)
+
 /* A socket's address, copied out of the caller's memory. */
 struct endpoint {
     int family;
@@ -36,11 +40,7 @@ struct socket_name {
 
 static struct address address_of(int family, const void *bytes)
 {
-    struct address address;
-    if (family == AF_INET)
-        return address_from_ipv4(bytes);
-    memcpy(address.bytes, bytes, sizeof(address.bytes));
-    return address;
+    return family == AF_INET ? address_from_ipv4(bytes) : *(const struct address *)bytes;
 }
 
 static struct endpoint endpoint_of(const struct sockaddr *address, socklen_t length)
@@ -142,8 +142,9 @@ static int check_internet(const char *call, int fd, const struct endpoint *endpo
         return 0;
 
     read_names(host_marker(marker, &endpoint->address), names);
-    for (size_t at = 0; at < names->length; at += strlen(names->data + at) + 1) {
-        destination.name = names->data + at;
+    EACH_NAME(name, names)
+    {
+        destination.name = name;
         verdict = decide_destination(shim.image, destination);
         if (verdict.allowed)
             break;
@@ -249,15 +250,6 @@ void remember_own_socket(int fd)
     errno = saved;
 }
 
-static bool has_name(const struct host_names *names, const char *wanted)
-{
-    for (size_t at = 0; at < names->length; at += strlen(names->data + at) + 1) {
-        if (strcmp(names->data + at, wanted) == 0)
-            return true;
-    }
-    return false;
-}
-
 void remember_host(const char *name, int family, const void *address_bytes)
 {
     struct address address;
@@ -269,7 +261,7 @@ void remember_host(const char *name, int family, const void *address_bytes)
     SCRATCH(struct host_names, names);
     if (names) {
         read_names(host_marker(marker, &address), names);
-        if (!has_name(names, name))
+        if (!ANY(EACH_NAME(known, names), strcmp(known, name) == 0))
             private_append(marker, name, strlen(name) + 1);
     }
     errno = saved;

@@ -64,11 +64,8 @@ static char *rule_for(const struct places *places, const struct question *questi
 
 static bool has_flag_rule(const struct policy *policy)
 {
-    for (size_t i = 0; i < policy->rules.count; i++) {
-        if (strcmp(policy->rules.items[i].origin, "flags") == 0)
-            return true;
-    }
-    return false;
+    return ANY(INDEX_BELOW(i, policy->rules.count),
+               strcmp(policy->rules.items[i].origin, "flags") == 0);
 }
 
 /* Says `what`, followed by the rule that denies the question, if one does. */

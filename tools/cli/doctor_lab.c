@@ -54,8 +54,7 @@ static int furnish(const struct lab *lab)
     static const char *const files[] = {".ssh/id_ed25519", "homework", "project/.env"};
     for (size_t i = 0; i < ARRAY_LENGTH(files); i++) {
         AUTO_FREE char *path = must_format("%s/home/%s", lab->root, files[i]);
-        AUTO_FREE char *directory = must_copy(path);
-        path_to_parent(directory);
+        AUTO_FREE char *directory = must_copy_parent(path);
         const int result =
             make_directories(directory) ?: replace_file_at(AT_FDCWD, path, "fake\n", 5, 0600);
         if (result < 0)

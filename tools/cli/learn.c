@@ -68,8 +68,7 @@ static int update_file(const char *output, const struct lesson *lesson, const ch
                        struct strings *changes)
 {
     /* Two at once would each drop the other's rules. */
-    AUTO_FREE char *directory = must_copy(output);
-    path_to_parent(directory);
+    AUTO_FREE char *directory = must_copy_parent(output);
     AUTO_CLOSE const int lock = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     (void)flock(lock, LOCK_EX);
 

@@ -19,8 +19,7 @@ char *locate_installed(const char *self, const char *path)
 {
     if (!self)
         return NULL;
-    AUTO_FREE char *prefix = must_copy(self);
-    path_to_parent(prefix);
+    AUTO_FREE char *prefix = must_copy_parent(self);
     path_to_parent(prefix);
     return must_format("%s/%s", prefix[1] ? prefix : "", path);
 }

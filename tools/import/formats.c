@@ -63,10 +63,8 @@ static const char *rule_problem(enum draft_list list, const char *rule)
     struct text expanded = TEXT_OF(2 * PATH_MAX);
     struct text base = TEXT_OF(2 * PATH_MAX);
     struct text pattern = TEXT_OF(2 * PATH_MAX);
-    for (const char *c = rule; *c; c++) {
-        if ((unsigned char)*c < ' ' || c - rule >= PATH_MAX)
-            return "it is too long, or holds a control character";
-    }
+    if (ANY(INDEX_BELOW(i, strlen(rule)), (unsigned char)rule[i] < ' ' || i >= PATH_MAX))
+        return "it is too long, or holds a control character";
     if (list == DRAFT_RUN_ALLOW || list == DRAFT_RUN_DENY)
         return command_rule_compile(rule, &pattern);
     if (list > DRAFT_WRITE_DENY)

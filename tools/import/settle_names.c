@@ -76,11 +76,8 @@ void draft_settle_commands(struct draft *draft)
     const struct strings *allows = &draft->lists[DRAFT_RUN_ALLOW];
     const struct strings *denies = &draft->lists[DRAFT_RUN_DENY];
     for (size_t i = denies->count; i-- > 0;) {
-        for (size_t j = 0; j < allows->count; j++) {
-            if (starts_with_words(denies->items[i], allows->items[j])) {
-                draft_remove(draft, DRAFT_RUN_DENY, i);
-                break;
-            }
-        }
+        if (ANY(INDEX_BELOW(j, allows->count),
+                starts_with_words(denies->items[i], allows->items[j])))
+            draft_remove(draft, DRAFT_RUN_DENY, i);
     }
 }

@@ -194,11 +194,9 @@ bool srt_is_valid(const cJSON *settings)
         return false;
     const cJSON *hosts =
         cJSON_GetObjectItem(cJSON_GetObjectItem(settings, "network"), "allowedDomains");
-    for (const cJSON *host = hosts ? hosts->child : NULL; host; host = host->next) {
-        if (cJSON_IsString(host) && strcmp(host->valuestring, "*") == 0)
-            return false;
-    }
-    return true;
+    const cJSON *host = NULL;
+    return !ANY(cJSON_ArrayForEach(host, hosts),
+                cJSON_IsString(host) && strcmp(host->valuestring, "*") == 0);
 }
 
 int import_srt(struct draft *draft, const cJSON *settings)

@@ -15,10 +15,9 @@ void lesson_add_rule(struct lesson *lesson, enum policy_op op, bool deny, const 
         lesson->rules_dropped++;
         return;
     }
-    for (size_t i = 0; i < lesson->rule_count; i++) {
-        if (lesson->rules[i].op == op && strcmp(lesson->rules[i].text, text) == 0)
-            return;
-    }
+    if (ANY(INDEX_BELOW(i, lesson->rule_count),
+            lesson->rules[i].op == op && strcmp(lesson->rules[i].text, text) == 0))
+        return;
     lesson->rules_of[op] += !deny;
     APPEND(
         lesson->rules, lesson->rule_count,

@@ -113,11 +113,9 @@ static void append_entry(struct buffer *text, const char *opener, const char *li
 
 static bool has_string(const cJSON *list, const char *string)
 {
-    for (const cJSON *item = list ? list->child : NULL; item; item = item->next) {
-        if (cJSON_IsString(item) && strcmp(item->valuestring, string) == 0)
-            return true;
-    }
-    return false;
+    const cJSON *item = NULL;
+    return ANY(cJSON_ArrayForEach(item, list),
+               cJSON_IsString(item) && strcmp(item->valuestring, string) == 0);
 }
 
 struct list_name {

@@ -61,8 +61,7 @@ enum scope scope_of(const struct policy_image *image, const char *directory)
         (in_home ? MATCHES_ANY(directory + strlen(home) + 1, shared_in_home)
                  : MATCHES_ANY(directory, shared_in_system)))
         return SCOPE_SHARED;
-    AUTO_FREE char *parent = must_copy(directory);
-    path_to_parent(parent);
+    AUTO_FREE char *parent = must_copy_parent(directory);
     const bool dotted = strcmp(parent, home) == 0 && *path_name(directory) == '.';
     return dotted || is_tool_shelf(home, parent) ? SCOPE_ONE_TOOL : SCOPE_ORDINARY;
 }

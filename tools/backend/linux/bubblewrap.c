@@ -65,15 +65,13 @@ static struct strings writable_trees(const struct policy *policy)
         if (rule->flags & RULE_CREATE)
             (void)make_directories(base);
         /* A preset's file may be made beside others, but is no reason to open what lies above. */
-        AUTO_FREE char *parent = must_copy(base);
-        path_to_parent(parent);
+        AUTO_FREE char *parent = must_copy_parent(base);
         if (!(rule->flags & RULE_PRESET) || is_directory(parent))
             add_tree(&trees, base);
     }
     /* What the monitor itself writes afterwards. The policy keeps the command out. */
     if (policy->private_directory) {
-        AUTO_FREE char *parent = must_copy(policy->private_directory);
-        path_to_parent(parent);
+        AUTO_FREE char *parent = must_copy_parent(policy->private_directory);
         add_tree(&trees, parent);
     }
     AUTO_FREE char *logs = store_directory(image_string(image, image->home));
@@ -93,26 +91,17 @@ static bool is_covered(const struct strings *trees, size_t index)
     return false;
 }
 
-static void add_words(struct strings *argv, const char *first, const char *second,
-                      const char *third)
-{
-    strings_add(argv, first);
-    strings_add(argv, second);
-    strings_add(argv, third);
-}
-
 static struct strings bwrap_arguments(const struct strings *trees)
 {
     struct strings argv = {0};
-    add_words(&argv, "bwrap", "--unshare-user", "--die-with-parent");
-    add_words(&argv, "--ro-bind", "/", "/");
+    strings_add_all(&argv,
+                    WORDS("bwrap", "--unshare-user", "--die-with-parent", "--ro-bind", "/", "/"));
     for (size_t i = 0; i < trees->count; i++) {
         if (!is_covered(trees, i))
-            add_words(&argv, "--bind", trees->items[i], trees->items[i]);
+            strings_add_all(&argv, WORDS("--bind", trees->items[i], trees->items[i]));
     }
-    add_words(&argv, "--dev-bind", "/dev", "/dev");
-    add_words(&argv, "--bind", "/proc", "/proc");
-    add_words(&argv, "/bin/sh", "-c", "echo $$; read -r line");
+    strings_add_all(&argv, WORDS("--dev-bind", "/dev", "/dev", "--bind", "/proc", "/proc",
+                                 "/bin/sh", "-c", "echo $$; read -r line"));
     return argv;
 }
 
@@ -125,16 +114,9 @@ static pid_t start(const char *bwrap, char *const argv[], int channel)
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO && !error; fd++)
         error = posix_spawn_file_actions_adddup2(&actions, channel, fd);
     pid_t pid = 0;
-    if (!error)
-        error = posix_spawn(&pid, bwrap, &actions, NULL, argv, (char *const[]){NULL});
+    error = error ?: posix_spawn(&pid, bwrap, &actions, NULL, argv, (char *const[]){NULL});
     posix_spawn_file_actions_destroy(&actions);
     return error ? -error : pid;
-}
-
-static int open_namespace(long pid, const char *kind)
-{
-    AUTO_FREE char *path = must_format("/proc/%ld/ns/%s", pid, kind);
-    return OR_ERRNO(open(path, O_RDONLY | O_CLOEXEC));
 }
 
 static void namespaces_done(struct namespaces *namespaces)
@@ -155,8 +137,10 @@ static const char *take_namespaces(int channel, struct namespaces *namespaces)
     const long pid = strtol(line, NULL, 10);
     if (pid <= 0)
         return *line ? line : "bwrap failed";
-    namespaces->user = open_namespace(pid, "user");
-    namespaces->mounts = open_namespace(pid, "mnt");
+    AUTO_FREE char *user = must_format("/proc/%ld/ns/user", pid);
+    AUTO_FREE char *mounts = must_format("/proc/%ld/ns/mnt", pid);
+    *namespaces =
+        (struct namespaces){open(user, O_RDONLY | O_CLOEXEC), open(mounts, O_RDONLY | O_CLOEXEC)};
     return namespaces->user < 0 || namespaces->mounts < 0 ? "bwrap's namespaces cannot be opened"
                                                           : NULL;
 }

@@ -28,11 +28,8 @@ struct builder {
 
 static bool is_readable_already(const struct builder *builder, const char *path)
 {
-    for (size_t i = 0; i < builder->readable.count; i++) {
-        if (path_is_within(path, builder->readable.items[i]))
-            return true;
-    }
-    return false;
+    return ANY(INDEX_BELOW(i, builder->readable.count),
+               path_is_within(path, builder->readable.items[i]));
 }
 
 static void grant(struct builder *builder, int fd, const struct stat *status, uint64_t access)

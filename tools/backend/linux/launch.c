@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include "policy/base/linux/kernel.h"
+#include "policy/base/text.h"
 #include "tools/backend/linux/floor.h"
 
 #define CHILD_STACK_SIZE ((size_t)64 << 10)
@@ -22,7 +23,7 @@
 struct shared {
     const struct launch *launch;
     pid_t monitor;
-    const char **shell_argv;
+    char **shell_argv;
     struct launched result;
 };
 
@@ -57,18 +58,6 @@ static int become_command(void *argument)
     _exit(126);
 }
 
-static const char **shell_argv_for(const struct sandbox_job *job)
-{
-    size_t count = 1;
-    while (job->argv[count])
-        count++;
-    const char **argv = must_resize(NULL, count + 2, sizeof(*argv));
-    argv[0] = "/bin/sh";
-    argv[1] = job->program;
-    memcpy(argv + 2, job->argv + 1, count * sizeof(*argv));
-    return argv;
-}
-
 int launch_command(const struct launch *launch, struct launched *out)
 {
     const int sharing = SHARE_MEMORY ? MAP_PRIVATE : MAP_SHARED;
@@ -76,8 +65,10 @@ int launch_command(const struct launch *launch, struct launched *out)
         mmap(NULL, CHILD_STACK_SIZE, PROT_READ | PROT_WRITE, sharing | MAP_ANONYMOUS, -1, 0);
     if (shared == MAP_FAILED)
         return -errno;
-    AUTO_FREE const char **shell_argv = shell_argv_for(launch->job);
-    *shared = (struct shared){launch, getpid(), shell_argv, {.listener = -1}};
+    CLEANUP(strings_done) struct strings shell_argv = {0};
+    strings_add_all(&shell_argv, WORDS("/bin/sh", launch->job->program));
+    strings_add_all(&shell_argv, (const char *const *)launch->job->argv + 1);
+    *shared = (struct shared){launch, getpid(), shell_argv.items, {.listener = -1}};
     const pid_t pid = OR_ERRNO(clone(become_command, (char *)shared + CHILD_STACK_SIZE,
                                      SHARE_MEMORY | CLONE_FILES | CLONE_VFORK | SIGCHLD, shared));
     *out = shared->result;

@@ -1,11 +1,7 @@
 #include "tools/backend/macos/seatbelt_filter.h"
 
+#include <ctype.h>
 #include <string.h>
-
-static bool is_letter(int c)
-{
-    return (c | 0x20) >= 'a' && (c | 0x20) <= 'z';
-}
 
 static void write_in_string(FILE *out, char c)
 {
@@ -25,7 +21,7 @@ void seatbelt_write_string(FILE *out, const char *string)
 /* A regular expression lies within a string, so there are two layers of escaping. */
 static void write_literal(FILE *out, char c, bool fold_case)
 {
-    if (fold_case && is_letter(c)) {
+    if (fold_case && isalpha((unsigned char)c)) {
         fprintf(out, "[%c%c]", c | 0x20, c & ~0x20);
         return;
     }
@@ -51,11 +47,8 @@ static size_t class_length(struct span name)
 
 static bool reaches_past_ascii(struct span class)
 {
-    for (size_t i = 0; i < class.length; i++) {
-        if ((unsigned char)class.start[i] > '~')
-            return true;
-    }
-    return strchr("!^", class.start[1]) != NULL;
+    return strchr("!^", class.start[1]) ||
+           ANY(INDEX_BELOW(i, class.length), (unsigned char)class.start[i] > '~');
 }
 
 /* Asks the matcher about each character, so that the two syntaxes need not be related. */

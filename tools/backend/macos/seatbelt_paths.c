@@ -65,11 +65,8 @@ static bool excepts(const struct policy_rule *rule, const struct policy_rule *de
 
 static bool is_excepted_at(const struct contest *contest, const char *path, size_t level)
 {
-    FOR_EACH_RULE(rule, contest->image, POLICY_READ, POLICY_WRITE) {
-        if (excepts(rule, contest->deny) && matches_at(contest->image, rule, path, level))
-            return true;
-    }
-    return false;
+    return ANY(FOR_EACH_RULE(rule, contest->image, POLICY_READ, POLICY_WRITE),
+               excepts(rule, contest->deny) && matches_at(contest->image, rule, path, level));
 }
 
 /* Whether the deny beats the allow from any distance. */
@@ -169,9 +166,8 @@ static void subtract(const struct contest *contest, struct path_set denied)
 {
     /* A glob that matches the whole path is at least as near as any deny. */
     const bool glob_may_win = is_glob(contest->image, contest->allow) && !voids(contest);
-    bool has_exceptions = false;
-    FOR_EACH_RULE(rule, contest->image, POLICY_READ, POLICY_WRITE)
-        has_exceptions |= may_be_excepted(contest, rule);
+    const bool has_exceptions = ANY(FOR_EACH_RULE(rule, contest->image, POLICY_READ, POLICY_WRITE),
+                                    may_be_excepted(contest, rule));
     if (!glob_may_win && !has_exceptions) {
         fputs("\n   ", contest->out);
         write_not(contest->out, denied, denied.extent);

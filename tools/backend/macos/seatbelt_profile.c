@@ -172,11 +172,7 @@ static void write_network(FILE *out, const struct policy_image *image, uint16_t 
 
 static bool has_control_character(const char *string)
 {
-    for (; *string; string++) {
-        if ((unsigned char)*string < ' ' || *string == 0x7f)
-            return true;
-    }
-    return false;
+    return ANY(INDEX_BELOW(i, strlen(string)), (unsigned char)string[i] < ' ' || string[i] == 0x7f);
 }
 
 char *seatbelt_profile(const struct policy_image *image, uint16_t proxy_port,
