@@ -74,6 +74,7 @@ function(add_program name folder destination)
     set_target_properties(${name} PROPERTIES
                           RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${destination})
     install(TARGETS ${name} RUNTIME DESTINATION ${destination})
+    set_property(GLOBAL APPEND PROPERTY programs ${name})
 endfunction()
 
 add_subdirectory(policy)

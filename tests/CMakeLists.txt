@@ -21,11 +21,24 @@ endif()
 # The program that the system tests run. What is installed has no switches.
 add_executable(agentguard-with-switches ../tools/cli/main.c platform/switches.c)
 target_link_libraries(agentguard-with-switches PRIVATE cli)
-foreach(name landlock_abi can_take_descriptors bubblewrap_enter bubblewrap_works)
+foreach(name landlock_abi can_take_descriptors bubblewrap_enter bubblewrap_works supervise)
     target_link_options(agentguard-with-switches PRIVATE LINKER:--gc-sections,--wrap=${name})
 endforeach()
 set_target_properties(agentguard-with-switches PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/probes)
+
+file(REMOVE ${PROJECT_BINARY_DIR}/probes/sanitizers)
+if(AGENTGUARD_SANITIZE)
+    file(WRITE ${PROJECT_BINARY_DIR}/probes/sanitizers ${AGENTGUARD_SANITIZE})
+    get_property(programs GLOBAL PROPERTY programs)
+    foreach(program IN LISTS programs ITEMS agentguard-with-switches)
+        target_sources(${program} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}/platform/sanitizers.c)
+        # A shared runtime would have to be loaded before the shim.
+        target_link_options(${program} PRIVATE
+            "$<$<C_COMPILER_ID:GNU>:-static-libasan;-static-libubsan;-static-libtsan>"
+            LINKER:--wrap=pthread_sigmask,--wrap=pthread_attr_setstacksize)
+    endforeach()
+endif()
 
 # Each probe is built twice: the dynamic one loads the shim, the static one meets the kernel alone.
 find_package(Threads REQUIRED)

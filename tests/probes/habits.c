@@ -7,6 +7,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -142,8 +143,17 @@ static int interrupted_fifo(char **words)
                : EINVAL;
 }
 
+static _Atomic int waiter_status = -1;
+
+static bool waiter_is_blocked(void)
+{
+    char status[512] = "";
+    return pread(waiter_status, status, sizeof(status) - 1, 0) > 0 && !strstr(status, ") R ");
+}
+
 static void *wait_on_fifo(void *path)
 {
+    waiter_status = open("/proc/thread-self/stat", O_RDONLY);
     open_and_close(path, O_RDONLY);
     return NULL;
 }
@@ -155,7 +165,8 @@ static int cancelled_fifo(char **words)
     void *result = NULL;
     if (pthread_create(&thread, NULL, wait_on_fifo, words[0]) != 0)
         return EAGAIN;
-    usleep(20000);
+    while (!waiter_is_blocked())
+        usleep(1000);
     pthread_cancel(thread);
     pthread_join(thread, &result);
     return result == PTHREAD_CANCELED ? 0 : EINVAL;

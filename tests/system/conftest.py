@@ -1,9 +1,44 @@
+import os
+import re
 import tempfile
 from pathlib import Path
 
 import pytest
-from harness import STAGE, Box
+from harness import SANITIZERS, STAGE, Box
 from network import KERNELS, Network
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Keeps this shard's share; see `run`."""
+    shard, shards = (int(os.environ.get(f"AGENTGUARD_TEST_{n}", 1)) for n in ("SHARD", "SHARDS"))
+    share = set(sorted(item.nodeid for item in items)[shard - 1 :: shards])
+    items[:] = [item for item in items if item.nodeid in share]
+
+
+class SanitizerReports:
+    """What the programs of a sanitizer build have reported; see tests/platform/sanitizers.c."""
+
+    path = Path("/srv/sanitizer-reports")
+
+    def __init__(self):
+        self.start_anew()
+
+    def start_anew(self):
+        self.path.unlink(missing_ok=True)
+        self.path.write_bytes(bytes(1 << 16))
+
+    def found(self):
+        text = self.path.read_bytes()[8:].replace(b"\0", b"").decode(errors="replace")
+        return text if re.search(r"Sanitizer|runtime error", text) else ""
+
+
+@pytest.fixture(autouse=bool(SANITIZERS))
+def sanitizer_reports():
+    reports = SanitizerReports()
+    yield reports
+    if text := reports.found():
+        pytest.fail(text, pytrace=False)
 
 
 @pytest.fixture

@@ -20,6 +20,7 @@ SOURCE = STAGE / "source"
 TOOLS = os.environ.get("AGENTGUARD_TEST_TOOLS", "/opt/agentguard-tools")
 PATH = f"{os.environ['PATH']}:{TOOLS}/bin"
 SECRET = "FAKE-SECRET-FOR-TESTS"
+SANITIZERS = (PROBES / "sanitizers").read_text().split(",") if (PROBES / "sanitizers").exists() else []
 
 
 def need(program):
@@ -32,12 +33,21 @@ def need(program):
     return path
 
 
-def wait_until(condition, seconds=20):
+def wait_until(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.02)
     return value
+
+
+def sh_until(condition):
+    """The same, as a line of a shell script."""
+    return f"until {condition}; do sleep .02; done"
+
+
+# For a script that has just put `sleep` in the background.
+UNTIL_ASLEEP = sh_until('grep -q "(sleep) S" /proc/$!/stat')
 
 
 class Box:

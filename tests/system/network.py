@@ -212,7 +212,7 @@ class Network:
     ) -> subprocess.CompletedProcess[str]:
         """Runs a script in the sandbox; it must succeed."""
         options = self.options(*allow, **net)
-        result = self.box.guard(*python_command(script), options=options, env=env, timeout=40)
+        result = self.box.guard(*python_command(script), options=options, env=env, timeout=120)
         assert result.returncode == 0, result.stdout + result.stderr
         return result
 

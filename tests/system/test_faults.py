@@ -91,7 +91,7 @@ class Shell:
         return int(status), text.strip()
 
     def finish(self):
-        self.process.communicate("exit 0\n", timeout=30)
+        self.process.communicate("exit 0\n", timeout=120)
         return self.process.returncode
 
 
@@ -106,7 +106,7 @@ def test_killing_the_helper_in_mid_call_ends_every_wait(box, linkage):
     pids = [int(helper.stdout.readline()) for _ in range(3)]
     wait_until(lambda: threads_of(helper.pid) > 2 and list(box.project.glob("load-*")))
     helper.kill()
-    output = helper.communicate(timeout=30)[0]
+    output = helper.communicate(timeout=120)[0]
     wait_until(lambda: not any(map(is_running, pids)))
     assert str(errno.ENOSYS) in output.splitlines()
     assert f"failed: {errno.ENOSYS}" in output

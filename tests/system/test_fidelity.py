@@ -5,7 +5,7 @@ import os
 import stat
 
 import pytest
-from harness import AGENTGUARD, PROBES
+from harness import AGENTGUARD, PROBES, sh_until
 
 MODES = {"default": [], "read-holes": ["--deny-read", "**/.env"]}
 
@@ -58,8 +58,9 @@ def test_races_never_touch_the_protected_file(box, kind):
 
 
 def test_a_blocked_fifo_stalls_nobody(box):
-    script = """mkfifo a b c; for f in a b c; do echo $f > $f & done
-        sleep .2; touch meanwhile; cat c b a; wait"""
+    until_blocked = sh_until("grep -q ') [SD]' /proc/$!/stat")
+    script = f"""mkfifo a b c; for f in a b c; do echo $f > $f & {until_blocked}; done
+        touch meanwhile; cat c b a; wait"""
     for options in MODES.values():
         assert box.guard_sh(f"{script}; rm a b c", options=options).stdout == "c\nb\na\n"
 

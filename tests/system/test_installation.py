@@ -71,7 +71,7 @@ def complete_in_zsh(box, line):
     box.write(box.home / ".zshrc", settings)
     script = r"""zmodload zsh/zpty; zpty inner zsh -d -i; zpty -r inner seen '*READY*'
         zpty -w -n inner "$1"$'\C-d'; zpty -r inner seen '*READY*'; print -r $seen"""
-    result = box.run(need("zsh"), "-f", "-c", script, "-", line, env={"TERM": "dumb"}, timeout=20)
+    result = box.run(need("zsh"), "-f", "-c", script, "-", line, env={"TERM": "dumb"}, timeout=120)
     return result.stdout.partition("\n")[2]
 
 

@@ -106,7 +106,7 @@ def test_aliases_and_changing_answers(box, net):
     assert process.stdout.readline() == "unresolved ok ok\n"
     assert process.stdout.readline() == "EACCES\n"
     net.zone["pop.test"] = FAR
-    assert process.communicate("\n", timeout=20)[0] == f"{FAR}\n"
+    assert process.communicate("\n", timeout=120)[0] == f"{FAR}\n"
 
 
 @both_socket_paths
@@ -279,7 +279,8 @@ def test_nonblocking_connect_and_a_slow_one(net):
             print(errno.errorcode.get(s.getsockopt(SOL_SOCKET, SO_ERROR), 'connected'))
         slow = threading.Thread(target=reach, args={full.getsockname()}, daemon=True)
         slow.start()
-        time.sleep(0.1)
+        while ':{full.getsockname()[1]:04X} 02 ' not in open('/proc/net/tcp').read():  # SYN_SENT
+            time.sleep(0.02)
         print(reach('{NEAR}', {port}), slow.is_alive())
         signal.signal(signal.SIGALRM, lambda *_: sys.exit(print('interrupted')))
         signal.setitimer(signal.ITIMER_REAL, 0.1)
@@ -406,7 +407,7 @@ def test_allow_takes_effect_in_a_running_sandbox(box, net):
     process = box.start(AGENTGUARD, "--", *python_command(script), stdin=-1)
     assert process.stdout.readline() == "unresolved\n"
     box.cli("allow", "net", "good.test", check=True)
-    assert process.communicate("\n", timeout=20)[0] == "ok\n"
+    assert process.communicate("\n", timeout=120)[0] == "ok\n"
 
 
 @both_socket_paths

@@ -70,7 +70,7 @@ def test_a_port_is_own_only_while_it_listens(box, net, ending):
     process = box.start(AGENTGUARD, "--", *python_command(script), stdin=-1)
     assert [process.stdout.readline() for _ in range(2)] == ["ok\n", "ended\n"]
     net.serve(host="127.0.0.1", port=port)
-    assert process.communicate("\n", timeout=20)[0] == "EACCES\n"
+    assert process.communicate("\n", timeout=120)[0] == "EACCES\n"
 
 
 def test_an_outside_port_cannot_be_made_own(net):
@@ -243,7 +243,7 @@ def test_programs_that_pass_descriptors(box, net):
     tmux = f"{need('tmux')} -S tmux.sock"
     script = f"""/usr/bin/python3 pool.py; {need("node")} ipc.js
         {tmux} new -d -s own cat && {tmux} ls -F '#S' && {tmux} kill-server"""
-    result = box.guard_sh(script, env={"SHELL": "/bin/sh"}, timeout=40)
+    result = box.guard_sh(script, env={"SHELL": "/bin/sh"}, timeout=120)
     assert result.stdout.split() == ["3", "7", "own"], result.stderr
 
 

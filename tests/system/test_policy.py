@@ -194,7 +194,7 @@ def test_allow_reaches_a_running_sandbox(box, operation, target, action):
         process = box.start(AGENTGUARD, "bash", "-c", script, stdin=subprocess.PIPE)
         wait_until((box.project / "tried").exists)
         box.cli("allow", operation, target.format(port=port), check=True)
-        assert process.communicate("go\n", timeout=30)[0] == "no\nyes\n"
+        assert process.communicate("go\n", timeout=120)[0] == "no\nyes\n"
 
 
 def test_allow_refuses_what_would_not_work(box):

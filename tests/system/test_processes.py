@@ -5,7 +5,7 @@ import os
 import pty
 
 import pytest
-from harness import AGENTGUARD, PROBES, READ_PROBES, need
+from harness import AGENTGUARD, PROBES, READ_PROBES, UNTIL_ASLEEP, need
 
 ON_A_PROCESS = ["kill", "tgkill", "sigqueue", "pidfd", "environ", "memory", "memory_reopened"]
 ON_A_PROCESS += ["descriptor", "limit", "priority"]
@@ -24,25 +24,25 @@ def box(box, request):
 def test_outside_processes_and_the_helper_are_out_of_reach(box, linkage, options):
     probe = PROBES / f"process-{linkage}"
     options = [*options, *READ_PROBES]
-    outsider = box.start("sleep", 60, stdin=-1)
+    outsider = box.start("sleep", 600, stdin=-1)
     for action in [*ON_A_PROCESS, "ptrace"]:
         script = f"{probe} {action} {outsider.pid}; {probe} {action} $PPID"
         answers = box.guard_sh(script, options=options).stdout.split()
         assert len(answers) == 2 and set(answers) <= set(REFUSALS), (action, answers)
-        script = f"sleep 9 & sleep .05; exec {probe} {action} $!"
+        script = f"sleep 600 & {UNTIL_ASLEEP}; exec {probe} {action} $!"
         assert box.guard_sh(script, options=options).stdout == "ok\n", action
 
 
 def test_signalling_the_group_spares_its_outside_members(box):
-    script = """sleep 60 & outsider=$!
-        "$0" sh -c 'sleep 60 & sleep .2; trap "" TERM; kill 0; wait $!; echo $?'
+    script = f"""sleep 60 & outsider=$!
+        "$0" sh -c 'sleep 60 & {UNTIL_ASLEEP}; trap "" TERM; kill 0; wait $!; echo $?'
         kill $outsider && echo alive"""
     result = box.run("sh", "-c", script, AGENTGUARD, start_new_session=True)
     assert result.stdout == "143\nalive\n"
 
 
 def test_a_job_of_the_shell_that_became_the_helper_is_outside(box):
-    script = 'sleep 5 >/dev/null 2>&1 & echo $!; exec "$0" "$1" kill $!'
+    script = 'sleep 60 >/dev/null 2>&1 & echo $!; exec "$0" "$1" kill $!'
     pid, answer = box.run("sh", "-c", script, AGENTGUARD, PROBE).stdout.split()
     assert answer == str(errno.EPERM)
     os.kill(int(pid), 15)  # It is still there.

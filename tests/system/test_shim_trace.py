@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 
+from harness import sh_until
 from shim_support import HABITS
 
 
@@ -32,8 +33,11 @@ import os, signal, time
 for _ in range(10):
     os.close(os.open("file", os.O_RDONLY))
 helper = os.getppid()
+statuses = [os.open(f"/proc/{pid}/stat", os.O_RDONLY) for pid in (helper, os.getpid())]
 if os.fork() == 0:
-    time.sleep(0.5)
+    for status, states in zip(statuses, (b"T", b"SD")):
+        while os.pread(status, 4096, 0).rpartition(b") ")[2][0] not in states:
+            time.sleep(0.01)
     os.kill(helper, signal.SIGCONT)
     os._exit(0)
 os.kill(helper, signal.SIGSTOP)
@@ -49,7 +53,8 @@ def test_busy_and_killed_readers_do_not_disturb_each_other(box):
     box.write("file", "")
     box.write("other", "")
     script = f"""mkfifo fifo
-        timeout -s KILL 0.2 {HABITS} reads 1 other other other other other fifo
+        {HABITS} reads 1 other other other other other fifo &
+        {sh_until("grep -q '(habits.*) [SD]' /proc/$!/stat")}; kill -KILL $!; wait
         for i in 1 2 3; do {HABITS} reads 10000 file & done; wait"""
     events = [e for e in trace(box, "sh", "-c", script) if e["target"].endswith("/file")]
     assert list(Counter(e["pid"] for e in events).values()) == [10000] * 3

@@ -5,7 +5,7 @@ import os
 import signal
 import socket
 
-from harness import AGENTGUARD, PROBES, SECRET, wait_until
+from harness import AGENTGUARD, PROBES, SECRET, sh_until, wait_until
 from logs import read_log
 
 
@@ -124,10 +124,10 @@ def test_a_full_disk_is_said_once_and_stops_nothing(box):
 
 
 def test_a_log_whose_reader_leaves_stops_nothing(box):
-    script = "for i in $(seq 300); do cat /etc/passwd; done >/dev/null; sleep 0.5; touch finished"
-    result = box.sh(f"{AGENTGUARD} --log /dev/stdout sh -c '{script}' | head -1; ls")
-    assert result.stdout.splitlines()[1:] == ["finished"]
-    assert result.stderr.count("Broken pipe") == 1
+    script = sh_until("grep -q Broken errors") + "; touch finished"
+    result = box.sh(f"{AGENTGUARD} --log /dev/stdout sh -c '{script}' 2>errors | head -1; ls")
+    assert result.stdout.splitlines()[1:] == ["errors", "finished"]
+    assert (box.project / "errors").read_text().count("Broken pipe") == 1
 
 
 def test_an_enforcing_run_logs_only_denials(box):

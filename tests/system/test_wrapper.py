@@ -12,7 +12,7 @@ import termios
 from pathlib import Path
 
 import pytest
-from harness import AGENTGUARD, PROBES, READ_PROBES, SHIM, STAGE, need, wait_until
+from harness import AGENTGUARD, PROBES, READ_PROBES, SHIM, STAGE, UNTIL_ASLEEP, need, wait_until
 
 
 def is_alive(pid):
@@ -96,7 +96,8 @@ def test_sigterm_leaves_time_for_a_trap(box):
 
 
 def test_what_is_left_running_is_ended_and_counted(box):
-    script = "setsid sleep 60 & echo $!; (trap '' TERM; exec sleep 60) & echo $!; sleep .2"
+    script = f"""setsid sleep 60 & echo $!; {UNTIL_ASLEEP}
+        (trap '' TERM; exec sleep 60) & echo $!; {UNTIL_ASLEEP}"""
     result = box.guard_sh(script)
     assert "ended 2 processes" in result.stderr
     assert not any(is_alive(pid) for pid in result.stdout.split())

@@ -29,9 +29,6 @@ static const int calls[] = {
     SYS_open, SYS_stat, SYS_lstat, SYS_access, SYS_readlink, SYS_mkdir, SYS_symlink, SYS_unlink,
     SYS_rmdir, SYS_rename, SYS_chmod, SYS_poll, SYS_epoll_wait,
 #endif
-#ifdef __SANITIZE_ADDRESS__ /* for the leak check at exit */
-    SYS_ptrace, SYS_prctl, SYS_getppid, SYS_getdents,
-#endif
 };
 /* clang-format on */
 
