@@ -18,7 +18,8 @@ HOOK const char *__ubsan_default_options(void);
 HOOK const char *__tsan_default_options(void);
 HOOK void __sanitizer_on_print(const char *text);
 __typeof__(pthread_sigmask) __real_pthread_sigmask, __wrap_pthread_sigmask;
-__typeof__(pthread_attr_setstacksize) __real_pthread_attr_setstacksize, __wrap_pthread_attr_setstacksize;
+__typeof__(pthread_attr_setstacksize) __real_pthread_attr_setstacksize,
+    __wrap_pthread_attr_setstacksize;
 
 static struct reports {
     atomic_ullong used;

@@ -20,7 +20,9 @@ SOURCE = STAGE / "source"
 TOOLS = os.environ.get("AGENTGUARD_TEST_TOOLS", "/opt/agentguard-tools")
 PATH = f"{os.environ['PATH']}:{TOOLS}/bin"
 SECRET = "FAKE-SECRET-FOR-TESTS"
-SANITIZERS = (PROBES / "sanitizers").read_text().split(",") if (PROBES / "sanitizers").exists() else []
+SANITIZERS = (
+    (PROBES / "sanitizers").read_text().split(",") if (PROBES / "sanitizers").exists() else []
+)
 
 
 def need(program):

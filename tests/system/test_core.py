@@ -157,7 +157,9 @@ def test_no_include_points_back_up():
         for folder in row.split()
     }
     checked = 0
-    for path in (path for top in ("policy", "shim", "tools") for path in (SOURCE / top).rglob("*.[ch]")):
+    for path in (
+        path for top in ("policy", "shim", "tools") for path in (SOURCE / top).rglob("*.[ch]")
+    ):
         top, folder = path.relative_to(SOURCE).parts[:2]
         for other in re.findall(r'^#include "(\w+/\w+)/', path.read_text(), re.M):
             checked += 1

@@ -11,7 +11,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import AGENTGUARD, PROBES, SECRET, wait_until
+from harness import AGENTGUARD, PROBES, SANITIZERS, SECRET, wait_until
 
 LOAD = PROBES / "load-static"
 # Up to five threads stay, and each keeps two descriptors for each of its last eight callers.
@@ -385,7 +385,7 @@ def test_1000_blocked_threads_stall_nobody_and_leave_nothing_behind(box):
     assert shell.finish() == 0
 
 
-@pytest.mark.skipif(b"san_init" in AGENTGUARD.read_bytes(), reason="sanitizers keep memory")
+@pytest.mark.skipif(bool(SANITIZERS), reason="sanitizers keep memory")
 @pytest.mark.parametrize("preset", ["code", "strict"])
 def test_the_helpers_memory_and_descriptors_stay_flat(box, preset):
     box.write(".envrc", "original")

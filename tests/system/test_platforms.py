@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from harness import AGENTGUARD, PROBES, SECRET, need
+from harness import AGENTGUARD, PROBES, SECRET, need, wait_until
 
 HOST = PROBES / "host-static"
 
@@ -35,7 +35,8 @@ def test_doctor_finds_every_promise_kept_and_leaves_nothing_behind(box):
     assert result.returncode == 0, result
     assert "18 kept, 0 broken, 0 untested" in result.stdout
     assert "\033" not in result.stdout
-    assert files() <= before
+    made = files() - before
+    wait_until(lambda: not made & files())  # Another shard may be running a doctor of its own.
 
 
 def test_doctor_names_the_helper_where_an_old_landlock_falls_short(box):

@@ -9,7 +9,12 @@ from network import one_kernel
 from test_core import Shell, reach
 
 pytestmark = pytest.mark.skipif(not SANITIZERS, reason="this build has no sanitizer")
-REPORTS = {"address": "buffer-overflow", "undefined": "integer overflow", "thread": "unlocked mutex", "crash": "SEGV"}
+REPORTS = {
+    "address": "buffer-overflow",
+    "undefined": "integer overflow",
+    "thread": "unlocked mutex",
+    "crash": "SEGV",
+}
 
 
 def test_a_report_gets_out_of_the_monitor(box, sanitizer_reports):

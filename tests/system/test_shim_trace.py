@@ -9,7 +9,7 @@ from shim_support import HABITS
 
 def trace(box, *command):
     log = box.root / "log"
-    box.cli("trace", "-o", log, "--", *command, check=True)
+    box.cli("trace", "-o", log, "--", *command, check=True, start_new_session=True)
     events = [json.loads(line) for line in log.read_text().splitlines()[1:]]
     return [e for e in events if e.get("op") == "read" and e["target"].startswith(str(box.root))]
 

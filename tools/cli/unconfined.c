@@ -1,5 +1,6 @@
 #include "tools/cli/cli.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/wait.h>
 #ifdef __linux__
@@ -39,7 +40,10 @@ static int wait_for_child(void)
             if (errno != EINTR)
                 return -errno;
         } else if (WIFSTOPPED(status)) {
-            (void)raise(SIGSTOP);
+            /* Without job control, whoever sent a SIGSTOP will continue the child alone. */
+            AUTO_CLOSE const int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+            if (WSTOPSIG(status) != SIGSTOP || terminal >= 0)
+                (void)raise(SIGSTOP);
         } else {
             return status;
         }
