@@ -12,6 +12,7 @@
 #include "tools/monitor/files/permit.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_rwlock_t draining = PTHREAD_RWLOCK_INITIALIZER;
 static struct ring *_Atomic ring;
 static int ring_fd = -1;
 
@@ -81,6 +82,7 @@ static bool take_slot(uint32_t index, struct ring_slot *slot)
 
 void ring_drain(struct session *session)
 {
+    pthread_rwlock_rdlock(&draining);
     /* The slot for the next ticket is the oldest. */
     const uint32_t oldest = ring ? ring->next_ticket : 0;
     for (uint32_t step = 0; ring && step < RING_SLOTS; step++) {
@@ -88,4 +90,11 @@ void ring_drain(struct session *session)
         if (take_slot((oldest + step) % RING_SLOTS, &slot))
             record_slot(session, &slot);
     }
+    pthread_rwlock_unlock(&draining);
+}
+
+void ring_finish(struct session *session)
+{
+    ring_drain(session);
+    pthread_rwlock_wrlock(&draining);
 }

@@ -106,7 +106,7 @@ static int serve(struct session *session, pid_t command, struct sandbox_result *
     server_finish();
     scratch_finish();
     if (session->facts & WHEN_TRACING)
-        ring_drain(session);
+        ring_finish(session);
     session_end(session);
     return 0;
 }
