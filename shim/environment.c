@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "shim/memory.h"
 #include "shim/scratch.h"
 #include "shim/state.h"
 #include "shim/system.h"

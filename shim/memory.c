@@ -1,4 +1,4 @@
-#include "shim/memory.h"
+#include "shim/scratch.h"
 
 #include <stdint.h>
 #include <string.h>

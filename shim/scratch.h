@@ -2,6 +2,7 @@
  * and after fork. Give it back before exec: after vfork, the parent would keep the mapping. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "policy/base/cleanup.h"
@@ -18,3 +19,9 @@ void scratch_done(struct scratch *scratch);
 #define SCRATCH(type, pointer)                                                          \
     CLEANUP(scratch_done) struct scratch pointer##_memory = scratch_take(sizeof(type)); \
     __typeof__(type) *const pointer = pointer##_memory.data
+
+/* A bad pointer is the kernel's to refuse, with EFAULT. So a hook asks before it looks. */
+
+bool can_read(const void *memory, size_t size); /* of 1 to 4,096 bytes */
+bool can_read_string(const char *string);
+bool can_read_words(char *const words[]); /* NULL counts as none */

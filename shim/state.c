@@ -3,10 +3,12 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include "shim/best_effort/report.h"
@@ -75,4 +77,17 @@ __attribute__((constructor)) static void construct(void)
         launch_fail("a library cleared the environment before the start of", SHIM_NAME, 0);
     if (shim.mode == SHIM_MONITORED)
         system_skip_closed_profile();
+}
+
+void notice_write(const char *line, size_t length)
+{
+    struct termios settings;
+    if (tcgetattr(STDERR_FILENO, &settings) == 0 && !(settings.c_lflag & ICANON))
+        return;
+    /* A line that the program never wrote must not block it, or end it with SIGPIPE. */
+    struct pollfd output = {.fd = STDERR_FILENO, .events = POLLOUT};
+    if (poll(&output, 1, 0) == 0 || output.revents & (POLLERR | POLLHUP))
+        return;
+    while (write(STDERR_FILENO, line, length) < 0 && errno == EINTR)
+        continue;
 }

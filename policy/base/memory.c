@@ -44,6 +44,11 @@ char *must_format(const char *format, ...)
     return must_exist(length < 0 ? NULL : string);
 }
 
+char *must_make_absolute(const char *cwd, const char *path)
+{
+    return *path == '/' ? must_copy(path) : must_format("%s/%s", cwd, path);
+}
+
 char *must_copy_parent(const char *absolute_path)
 {
     char *parent = must_copy(absolute_path);

@@ -12,6 +12,7 @@ void *must_resize(void *memory, size_t count, size_t size) __attribute__((return
 char *must_copy(const char *string) __attribute__((returns_nonnull));
 char *must_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
 
+char *must_make_absolute(const char *cwd, const char *path) __attribute__((returns_nonnull));
 char *must_copy_parent(const char *absolute_path) __attribute__((returns_nonnull));
 /* As text_add_printable() would show it. */
 char *must_copy_printable(const char *string) __attribute__((returns_nonnull));

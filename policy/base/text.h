@@ -15,6 +15,13 @@
         loop if ((any = (test))) break; \
         any;                            \
     })
+/* The first result of `call` in a round of `loop` that is not 0, or else 0. */
+#define FIRST_ERROR(loop, call)                 \
+    ({                                          \
+        int first_error = 0;                    \
+        loop if ((first_error = (call))) break; \
+        first_error;                            \
+    })
 #define INDEX_BELOW(index, count) for (size_t index = 0; index < (count); index++)
 
 /* The same for an `item` of the array. */

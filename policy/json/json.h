@@ -46,6 +46,10 @@ static inline const char *json_string(const cJSON *object, const char *key)
     return cJSON_GetStringValue(json_member(object, key));
 }
 
+/* `parent` may be NULL. */
+#define EACH_CHILD(item, parent) \
+    for (const cJSON *item = (parent) ? (parent)->child : NULL; item; item = item->next)
+
 /* For CLEANUP(json_done). */
 static inline void json_done(cJSON **item)
 {

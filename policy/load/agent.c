@@ -41,12 +41,6 @@ static const char *find_script(const char *const *command)
     return *word && stat(*word, &status) == 0 && S_ISREG(status.st_mode) ? *word : NULL;
 }
 
-static int add_launcher(struct loader *loader, const char *script)
-{
-    AUTO_FREE char *path = must_format("%s/%s", *script == '/' ? "" : loader->places->cwd, script);
-    return loader_add_installation(loader, path);
-}
-
 /* An agent that keeps its sessions in the nearest such directory cannot start without them. */
 static int allow_state_above(struct loader *loader, const cJSON *about)
 {
@@ -106,7 +100,7 @@ int add_agent_layer(struct loader *loader)
             result = loader_add_document(loader, json_member(agent, "in_every_sandbox"), ALL_RULES);
     }
     if (result == 0 && has_base && script && named)
-        result = add_launcher(loader, script);
+        result = loader_add_installation(loader, script);
     return result == 0 && (loader->agent || named) ? add_agent(loader, loader->agent ?: named)
                                                    : result;
 }

@@ -50,8 +50,9 @@ static bool is_in_project(const struct loader *loader, const char *path)
 
 int loader_add_installation(struct loader *loader, const char *program)
 {
+    AUTO_FREE char *absolute = must_make_absolute(loader->places->cwd, program);
     struct resolution resolved;
-    int result = resolve_rule_path(&loader->resolver, program, &resolved);
+    int result = resolve_rule_path(&loader->resolver, absolute, &resolved);
     CLEANUP(strings_done) struct strings links = resolved.links;
     if (result < 0 || !resolved.exists)
         return 0; /* Running it will fail, and say why. */

@@ -64,7 +64,7 @@ int loader_add_split(struct loader *loader, struct rule rule);
 /* Adds the rules of an embedded preset. */
 int loader_add_preset(struct loader *loader, const char *name);
 
-/* Makes the executable at the absolute path `program`, and what was installed with it, readable. */
+/* Makes the executable `program`, and what was installed with it, readable. */
 int loader_add_installation(struct loader *loader, const char *program);
 
 /* Whether a program of this name is on PATH. */

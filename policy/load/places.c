@@ -24,7 +24,7 @@ static char *find_home(void)
     return result == 0 && *home == '/' ? must_copy(resolved.path) : NULL;
 }
 
-static char *own_directory(const char *variable, const char *home, const char *fallback)
+char *own_directory(const char *variable, const char *home, const char *fallback)
 {
     const char *value = getenv(variable);
     return value && *value == '/' ? must_format("%s/agentguard", value)

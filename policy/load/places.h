@@ -34,3 +34,5 @@ void places_stand_in(struct places *places, const struct policy_original *origin
 
 /* A file name that people can recognise and that no other project shares; to be freed. */
 char *project_key(const char *project);
+/* agentguard's directory under an XDG variable, or else under `fallback` in home; to be freed. */
+char *own_directory(const char *variable, const char *home, const char *fallback);

@@ -35,9 +35,7 @@ static int allow_variables(struct loader *loader, const cJSON *value)
         if (*name)
             result = loader_add_rule(loader, POLICY_ENV, 0, JUDGE_NONE, name);
     }
-    for (const cJSON *item = value ? value->child : NULL; item && result == 0; item = item->next)
-        result = allow_variables(loader, item);
-    return result;
+    return result ?: FIRST_ERROR(EACH_CHILD(item, value), allow_variables(loader, item));
 }
 
 /* Puts in the values of $NAME and ${NAME}. Any other `$` stays, and is no part of a valid host. */
@@ -60,10 +58,9 @@ static int allow_server(struct loader *loader, const cJSON *kind, const cJSON *s
 {
     if (cJSON_IsTrue(cJSON_GetObjectItem(server, json_string(kind, "off"))))
         return 0;
-    int result = 0;
-    for (const cJSON *key = json_member(kind, "expanded")->child; key && result == 0;
-         key = key->next)
-        result = allow_variables(loader, cJSON_GetObjectItem(server, key->valuestring));
+    const int result =
+        FIRST_ERROR(EACH_CHILD(key, json_member(kind, "expanded")),
+                    allow_variables(loader, cJSON_GetObjectItem(server, key->valuestring)));
     const char *url = cJSON_GetStringValue(cJSON_GetObjectItem(server, json_string(kind, "url")));
     struct text expanded = TEXT_OF(POLICY_MAX_RULE_LENGTH);
     expand_variables(url ? url : "", &expanded);
@@ -74,16 +71,12 @@ static int allow_server(struct loader *loader, const cJSON *kind, const cJSON *s
     return loader_add_endpoint(loader, expanded.data, source);
 }
 
-static int allow_servers(struct loader *loader, const cJSON *kinds, const cJSON *settings)
+static int allow_servers(struct loader *loader, const cJSON *kind, const cJSON *settings)
 {
-    int result = 0;
-    for (const cJSON *kind = kinds->child; kind; kind = kind->next) {
-        const cJSON *section = cJSON_GetObjectItem(settings, kind->string);
-        const cJSON *server = cJSON_IsObject(section) ? section->child : NULL;
-        for (; server && result == 0; server = server->next)
-            result = allow_server(loader, kind, server);
-    }
-    return result;
+    const cJSON *section = cJSON_GetObjectItem(settings, kind->string);
+    return cJSON_IsObject(section)
+               ? FIRST_ERROR(EACH_CHILD(server, section), allow_server(loader, kind, server))
+               : 0;
 }
 
 /* Whether the base preset opens `path` to sandboxes: the project, /tmp or a cache. */
@@ -148,16 +141,13 @@ static int add_settings(struct loader *loader, const cJSON *kinds, const cJSON *
     }
     const char *origin = loader->origin;
     loader->origin = name;
-    const int result = allow_servers(loader, kinds, settings);
+    const int result = FIRST_ERROR(EACH_CHILD(kind, kinds), allow_servers(loader, kind, settings));
     loader->origin = origin;
     return result;
 }
 
 int loader_add_servers(struct loader *loader, const cJSON *about)
 {
-    int result = 0;
-    const cJSON *places = NULL;
-    cJSON_ArrayForEach(places, json_member(about, "files"))
-        result = result ?: add_settings(loader, json_member(about, "kinds"), places);
-    return result;
+    return FIRST_ERROR(EACH_CHILD(places, json_member(about, "files")),
+                       add_settings(loader, json_member(about, "kinds"), places));
 }

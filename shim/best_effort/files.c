@@ -5,7 +5,6 @@
 #include "policy/match/authorize.h"
 #include "shim/best_effort/check.h"
 #include "shim/best_effort/report.h"
-#include "shim/memory.h"
 #include "shim/scratch.h"
 #include "shim/state.h"
 

@@ -7,7 +7,6 @@
 #include "policy/match/host.h"
 #include "shim/best_effort/check.h"
 #include "shim/best_effort/report.h"
-#include "shim/memory.h"
 #include "shim/scratch.h"
 #include "shim/state.h"
 
@@ -235,10 +234,10 @@ int check_lookup(const char *call, const char *name)
                : report_decision(&(struct decision){call, POLICY_NET, name, .verdict = verdict});
 }
 
-void remember_own_socket(int fd)
+int remember_own_socket(int fd)
 {
     if (shim.mode != SHIM_ALONE)
-        return;
+        return 0;
     const int saved = errno;
     char marker[MARKER_SIZE];
     const struct endpoint endpoint = local_endpoint(fd);
@@ -248,6 +247,7 @@ void remember_own_socket(int fd)
     else if (*endpoint.name && name_socket(&endpoint, name, marker) == 0)
         private_append(marker, "", 0);
     errno = saved;
+    return 0;
 }
 
 void remember_host(const char *name, int family, const void *address_bytes)

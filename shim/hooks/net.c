@@ -5,7 +5,7 @@
 
 #include "shim/hook.h"
 #include "shim/hooks/shared.h"
-#include "shim/memory.h"
+#include "shim/scratch.h"
 #include "shim/state.h"
 
 static bool is_nonblocking(int fd)
@@ -37,18 +37,13 @@ HOOK_VARIANT(connect, NOCANCEL);
 
 HOOK(int, bind, int fd, const struct sockaddr *address, socklen_t length)
 {
-    const int result = FORWARD(check_bind(address, length), REAL(bind)(fd, address, length));
-    if (result == 0)
-        remember_own_socket(fd);
-    return result;
+    return FORWARD(check_bind(address, length), REAL(bind)(fd, address, length))
+               ?: remember_own_socket(fd);
 }
 
 HOOK(int, listen, int fd, int backlog)
 {
-    const int result = FORWARD(check_listen(fd), REAL(listen)(fd, backlog));
-    if (result == 0)
-        remember_own_socket(fd);
-    return result;
+    return FORWARD(check_listen(fd), REAL(listen)(fd, backlog)) ?: remember_own_socket(fd);
 }
 
 HOOK(ssize_t, sendto, int fd, const void *data, size_t size, int flags,

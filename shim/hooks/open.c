@@ -67,30 +67,18 @@ static bool reset_template(char *template, int suffix_length)
     ((int)FORWARD_BLOCKING(check_path(name, AT_FDCWD, template, USE_CREATE_ANY), call, \
                            reset_template(template, suffix_length)))
 
-HOOK(int, mkstemp, char *template)
-{
-    return MAKE_TEMPORARY("mkstemp", 0, REAL(mkstemp)(template));
-}
-HOOK_ALIAS(mkstemp64, mkstemp);
+#define TEMPORARY_HOOK(name, parameters, arguments, suffix_length)         \
+    HOOK(int, name, UNWRAP parameters)                                     \
+    {                                                                      \
+        return MAKE_TEMPORARY(#name, suffix_length, REAL(name) arguments); \
+    }                                                                      \
+    HOOK_ALIAS(name##64, name)
 
-HOOK(int, mkostemp, char *template, int flags)
-{
-    return MAKE_TEMPORARY("mkostemp", 0, REAL(mkostemp)(template, flags));
-}
-HOOK_ALIAS(mkostemp64, mkostemp);
-
-HOOK(int, mkstemps, char *template, int suffix_length)
-{
-    return MAKE_TEMPORARY("mkstemps", suffix_length, REAL(mkstemps)(template, suffix_length));
-}
-HOOK_ALIAS(mkstemps64, mkstemps);
-
-HOOK(int, mkostemps, char *template, int suffix_length, int flags)
-{
-    return MAKE_TEMPORARY("mkostemps", suffix_length,
-                          REAL(mkostemps)(template, suffix_length, flags));
-}
-HOOK_ALIAS(mkostemps64, mkostemps);
+TEMPORARY_HOOK(mkstemp, (char *template), (template), 0);
+TEMPORARY_HOOK(mkostemp, (char *template, int flags), (template, flags), 0);
+TEMPORARY_HOOK(mkstemps, (char *template, int suffix), (template, suffix), suffix);
+TEMPORARY_HOOK(mkostemps, (char *template, int suffix, int flags), (template, suffix, flags),
+               suffix);
 
 HOOK(char *, mkdtemp, char *template)
 {

@@ -26,9 +26,10 @@ int flags_of_mode(const char *mode)
 struct opening {
     struct open_request request;
     const char *mode; /* NULL for a directory */
-    void *(*by_libc)(const struct opening *opening);
     void *stream;
 };
+
+static void *open_by_libc(const struct opening *opening);
 
 static int adopt(struct opening *opening, int fd)
 {
@@ -52,7 +53,7 @@ static int open_stream(struct opening *opening)
 
     int result;
     do {
-        opening->stream = opening->by_libc(opening);
+        opening->stream = open_by_libc(opening);
         result = opening->stream ? 0 : -errno;
     } while (system_review(result) && !system_open_blocks(request));
     const bool reads = (request->flags & O_ACCMODE) == O_RDONLY;
@@ -67,31 +68,24 @@ static void *guarded_stream(struct opening opening)
                                                                              : opening.stream;
 }
 
-static void *fopen_by_libc(const struct opening *opening);
-static void *opendir_by_libc(const struct opening *opening);
-
 HOOK(FILE *, fopen, const char *path, const char *mode)
 {
-    return guarded_stream((struct opening){
-        {"fopen", AT_FDCWD, path, flags_of_mode(mode), 0666}, mode, fopen_by_libc, NULL});
+    return guarded_stream(
+        (struct opening){{"fopen", AT_FDCWD, path, flags_of_mode(mode), 0666}, mode, NULL});
 }
 HOOK_ALIAS(fopen64, fopen);
 HOOK_ALIAS(_IO_fopen, fopen);
 
-static void *fopen_by_libc(const struct opening *opening)
-{
-    return REAL(fopen)(opening->request.path, opening->mode);
-}
-
 HOOK(DIR *, opendir, const char *path)
 {
-    return guarded_stream((struct opening){
-        {"opendir", AT_FDCWD, path, DIRECTORY_FLAGS, 0}, NULL, opendir_by_libc, NULL});
+    return guarded_stream(
+        (struct opening){{"opendir", AT_FDCWD, path, DIRECTORY_FLAGS, 0}, NULL, NULL});
 }
 
-static void *opendir_by_libc(const struct opening *opening)
+static void *open_by_libc(const struct opening *opening)
 {
-    return REAL(opendir)(opening->request.path);
+    const char *path = opening->request.path;
+    return opening->mode ? (void *)REAL(fopen)(path, opening->mode) : (void *)REAL(opendir)(path);
 }
 
 /* A failed freopen() has closed the stream, so it cannot be tried again: only explained. */

@@ -10,7 +10,7 @@
 #include "shim/hook.h"
 #include "shim/hooks/shared.h"
 #include "shim/linux/raw.h"
-#include "shim/memory.h"
+#include "shim/scratch.h"
 #include "shim/state.h"
 
 /* Not a libc function: AddressSanitizer asks for this before any constructor has run, and would

@@ -6,7 +6,6 @@
 
 #include "policy/base/path.h"
 #include "policy/match/explain.h"
-#include "shim/memory.h"
 #include "shim/scratch.h"
 #include "shim/state.h"
 

@@ -4,7 +4,7 @@
 
 #include "policy/base/cleanup.h"
 #include "policy/json/json.h"
-#include "tools/import/formats.h"
+#include "tools/import/keys.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

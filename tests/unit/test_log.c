@@ -7,7 +7,7 @@
 
 #include "policy/base/cleanup.h"
 #include "policy/base/text.h"
-#include "tools/learn/names.h"
+#include "tools/learn/fold.h"
 #include "tools/record/redact.h"
 #include "tools/record/store.h"
 #include "tools/report/report.h"

@@ -12,7 +12,7 @@
 #include "policy/match/decide.h"
 #include "tools/backend/macos/seatbelt_profile.h"
 #include "tools/cli/cli.h"
-#include "tools/import/formats.h"
+#include "tools/import/keys.h"
 
 extern char **environ;
 

@@ -151,12 +151,8 @@ static int learn_from_logs(const struct options *options, const char *output,
 {
     CLEANUP(digest_done) struct digest digest;
     digest_init(&digest);
-    for (size_t i = 0; i < logs->count; i++) {
-        const int result = log_read(logs->items[i], &digest);
-        if (result < 0)
-            return result;
-    }
-    return learn_from_digest(*options, output, &digest);
+    return FIRST_ERROR(INDEX_BELOW(i, logs->count), log_read(logs->items[i], &digest))
+               ?: learn_from_digest(*options, output, &digest);
 }
 
 static int learn_from_run(const struct options *options, const char *output)

@@ -59,12 +59,9 @@ static bool find_original(const struct places *places, struct policy_original *o
 /* The lock lies beside the checkout, out of the sandbox's reach. */
 static bool claim_place(const struct places *places, struct worktree *worktree)
 {
-    const char *data = getenv("XDG_DATA_HOME");
+    AUTO_FREE char *data = own_directory("XDG_DATA_HOME", places->home, ".local/share");
     AUTO_FREE char *key = project_key(places->project);
-    AUTO_FREE char *wanted =
-        data && data[0] == '/'
-            ? must_format("%s/agentguard/worktrees/%s", data, key)
-            : must_format("%s/.local/share/agentguard/worktrees/%s", places->home, key);
+    AUTO_FREE char *wanted = must_format("%s/worktrees/%s", data, key);
     const int result = make_directories(wanted);
     AUTO_FREE char *parent = result < 0 ? NULL : realpath(wanted, NULL);
     if (!parent)
@@ -136,21 +133,16 @@ static bool move_in(const struct worktree *worktree)
     return true;
 }
 
-static char *make_absolute(const char *cwd, const char *path)
-{
-    return path[0] == '/' ? must_copy(path) : must_format("%s/%s", cwd, path);
-}
-
 static void adjust_options(struct options *options, struct worktree *worktree)
 {
     const char *cwd = worktree->original.cwd;
     struct strings *files = &options->policy.policy_files;
     for (size_t i = 0; i < files->count; i++) {
         AUTO_FREE char *given = files->items[i];
-        files->items[i] = make_absolute(cwd, given);
+        files->items[i] = must_make_absolute(cwd, given);
     }
     if (options->log)
-        options->log = worktree->log = make_absolute(cwd, options->log);
+        options->log = worktree->log = must_make_absolute(cwd, options->log);
     worktree->original.checkout = worktree->checkout;
     options->policy.original = &worktree->original;
 }

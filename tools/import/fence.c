@@ -4,7 +4,7 @@
 
 #include "policy/base/cleanup.h"
 #include "policy/base/text.h"
-#include "tools/import/formats.h"
+#include "tools/import/keys.h"
 
 #define MAX_EXTENDS 10 /* Fence's own limit */
 #define MAX_BRACE_RULES 256

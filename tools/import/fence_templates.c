@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "policy/base/text.h"
-#include "tools/import/formats.h"
+#include "tools/import/keys.h"
 
 static const struct {
     const char *name;

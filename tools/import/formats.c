@@ -1,5 +1,5 @@
 /* Tells the formats apart by their content. */
-#include "tools/import/formats.h"
+#include "tools/import/keys.h"
 
 #include <fcntl.h>
 #include <limits.h>

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "policy/base/cleanup.h"
+#include "policy/json/json.h"
 #include "policy/match/host.h"
 
 /* Far above real use: rules are compared in pairs. */
@@ -49,10 +50,7 @@ static int read_key(struct draft *draft, const struct key *key, const cJSON *val
         return key_expected(draft, key, "a list in [brackets]");
     if (cJSON_GetArraySize(value) > MAX_ITEMS)
         return draft_fail(draft, "%s: more than %d items", key->name, MAX_ITEMS);
-    int status = 0;
-    for (const cJSON *item = value->child; item && status == 0; item = item->next)
-        status = key->read(draft, key, item);
-    return status;
+    return FIRST_ERROR(EACH_CHILD(item, value), key->read(draft, key, item));
 }
 
 static int read_object(const struct walk *walk, const char *prefix, const cJSON *object)

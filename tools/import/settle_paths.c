@@ -6,6 +6,7 @@
 #include "policy/base/cleanup.h"
 #include "policy/base/path.h"
 #include "policy/load/expand.h"
+#include "policy/load/resolve.h"
 #include "policy/match/glob.h"
 #include "tools/import/draft.h"
 
@@ -14,29 +15,21 @@ struct location {
     char pattern[PATH_MAX]; /* the glob beneath it, or "" */
 };
 
-static void follow_symlinks(char path[PATH_MAX])
-{
-    char resolved[PATH_MAX];
-    if (realpath(path, resolved))
-        memcpy(path, resolved, strlen(resolved) + 1);
-}
-
 static void locate(const char *rule, struct location *location)
 {
-    char buffers[2][2 * PATH_MAX];
-    struct text expanded = TEXT_IN(buffers[0]);
-    struct text names = TEXT_IN(buffers[1]);
+    struct text expanded = TEXT_OF(2 * PATH_MAX);
+    struct text names = TEXT_OF(2 * PATH_MAX);
     struct text pattern = TEXT_IN(location->pattern);
-    const char *home = getenv("HOME");
     const char *problem;
-    expand_rule(rule, home ? home : "/~", &expanded, &problem);
+    expand_rule(rule, getenv("HOME") ?: "/~", &expanded, &problem);
+    AUTO_FREE char *cwd = *expanded.data == '/' ? NULL : getcwd(NULL, 0);
+    text_add(&names, cwd ?: "/");
     split_rule(expanded.data, &names, &pattern);
-    if (*expanded.data == '/' || !getcwd(location->base, sizeof(location->base)))
-        memcpy(location->base, "/", sizeof("/"));
-    for (char *rest = names.data; rest;) {
-        path_append(location->base, sizeof(location->base), strsep(&rest, "/"));
-        follow_symlinks(location->base);
-    }
+    CLEANUP(resolver_done) struct resolver resolver = {0};
+    struct resolution resolved;
+    (void)resolve_rule_path(&resolver, names.data, &resolved);
+    strings_done(&resolved.links);
+    memcpy(location->base, resolved.path, strlen(resolved.path) + 1);
 }
 
 static const char *relative_to(const char *path, const char *directory)

@@ -4,7 +4,7 @@
 #include "policy/base/cleanup.h"
 #include "policy/base/text.h"
 #include "policy/json/json.h"
-#include "tools/import/formats.h"
+#include "tools/import/keys.h"
 
 #define WHY_MECHANISM "it tunes a mechanism that agentguard does not use"
 #define WHY_REQUESTS "agentguard does not look inside requests"
@@ -73,12 +73,8 @@ static int close_host(struct draft *draft, const struct key *key, const cJSON *v
 static int read_request_rule(struct draft *draft, const struct key *key, const cJSON *value)
 {
     const cJSON *paths = cJSON_IsObject(value) ? cJSON_GetObjectItem(value, "path") : value;
-    if (!cJSON_IsArray(paths))
-        return close_host(draft, key, paths);
-    int status = 0;
-    for (const cJSON *path = paths->child; path && status == 0; path = path->next)
-        status = close_host(draft, key, path);
-    return status;
+    return cJSON_IsArray(paths) ? FIRST_ERROR(EACH_CHILD(path, paths), close_host(draft, key, path))
+                                : close_host(draft, key, paths);
 }
 
 /* Hosts that only an external proxy would have let through are not known to us. */
@@ -194,8 +190,7 @@ bool srt_is_valid(const cJSON *settings)
         return false;
     const cJSON *hosts =
         cJSON_GetObjectItem(cJSON_GetObjectItem(settings, "network"), "allowedDomains");
-    const cJSON *host = NULL;
-    return !ANY(cJSON_ArrayForEach(host, hosts),
+    return !ANY(EACH_CHILD(host, hosts),
                 cJSON_IsString(host) && strcmp(host->valuestring, "*") == 0);
 }
 

@@ -10,7 +10,6 @@
 #include "policy/base/path.h"
 #include "policy/match/decide.h"
 #include "policy/match/glob.h"
-#include "tools/learn/names.h"
 #include "tools/record/event.h"
 
 /* A directory replaces the grants beneath it when it has... */

@@ -1,6 +1,7 @@
 /* Folds the paths that a run needs into a few grants, without opening what it left alone. */
 #pragma once
 
+#include "policy/base/text.h"
 #include "policy/match/image.h"
 #include "tools/report/digest.h"
 
@@ -48,3 +49,16 @@ enum scope {
 };
 
 enum scope scope_of(const struct policy_image *image, const char *directory);
+
+/* Globs for file names. Nothing here touches a file. */
+
+/* Adds bytes that a rule must take literally. A rule is printable UTF-8, so anything else becomes
+ * `?`. */
+void add_name_literal(struct text *text, const char *name, size_t length);
+
+/* If part of `name` will differ in the next run, adds a glob with `*` for that part. A file that
+ * was `temporary` needs less evidence. */
+bool add_random_glob(struct text *glob, const char *name, bool temporary);
+
+/* If `name` has an extension, adds "*.ext". */
+bool add_extension_glob(struct text *glob, const char *name);

@@ -6,7 +6,7 @@
 #include "policy/base/cleanup.h"
 #include "policy/base/path.h"
 #include "policy/load/loader.h"
-#include "tools/learn/names.h"
+#include "tools/learn/fold.h"
 
 void lesson_add_rule(struct lesson *lesson, enum policy_op op, bool deny, const char *text,
                      const char *comment)

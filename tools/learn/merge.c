@@ -113,8 +113,7 @@ static void append_entry(struct buffer *text, const char *opener, const char *li
 
 static bool has_string(const cJSON *list, const char *string)
 {
-    const cJSON *item = NULL;
-    return ANY(cJSON_ArrayForEach(item, list),
+    return ANY(EACH_CHILD(item, list),
                cJSON_IsString(item) && strcmp(item->valuestring, string) == 0);
 }
 

@@ -1,4 +1,4 @@
-#include "tools/learn/names.h"
+#include "tools/learn/fold.h"
 
 #include <ctype.h>
 #include <string.h>

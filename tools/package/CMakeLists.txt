@@ -1,4 +1,24 @@
 # The manual page, the completions, the documentation, and the packages that `cpack` makes.
+# The page's commands and options are read from their tables, since a cross-built program cannot run.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ../cli/commands.c)
+file(READ ../cli/commands.c tables)
+string(REGEX REPLACE "\n     +" " " tables "${tables}")
+string(REPLACE "-" "\\-" tables "${tables}")
+set(text "\"([^\"\n]*)\"")
+# rows(OUTPUT PATTERN FORM): FORM for each row of the tables that PATTERN matches.
+function(rows output pattern form)
+    string(REGEX REPLACE "\n    (\\{|RULE\\()${pattern}[^\n]*" "\n@.TP@${form}" marked "${tables}")
+    string(REGEX REPLACE "\n[^@\n][^\n]*|\n" "" marked "\n${marked}")
+    string(REGEX REPLACE "^@(.*)" "\\1@" marked "${marked}")
+    string(REPLACE "@" "\n" ${output} "${marked}")
+    set(${output} "${${output}}" PARENT_SCOPE)
+endfunction()
+rows(manual_commands "${text}, [a-z_]+, [^\",]*, ${text}, ${text}" "\\\\fB\\2\\\\fR \\3@\\4")
+rows(manual_options "${text}, ('.'|[0A-Z_]+), [^\"\n]*(\"[^\"]*\"|NULL), ${text}"
+     "\\\\fB\\\\-\\\\-\\2\\\\fR \\4 <\\3>@\\5")
+string(REGEX REPLACE " <'(.)'>" " (\\\\fB\\\\-\\1\\\\fR)" manual_options "${manual_options}")
+string(REGEX REPLACE " <[^>]*>| NULL|\"" "" manual_options "${manual_options}")
+string(REPLACE "worktree\\fR NAME" "worktree\\fR[=NAME]" manual_options "${manual_options}")
 configure_file(agentguard.1.in agentguard.1 @ONLY)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/agentguard.1 DESTINATION share/man/man1)
 install(FILES agentguard.bash DESTINATION share/bash-completion/completions RENAME agentguard)

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "policy/base/cleanup.h"
-#include "tools/report/outline.h"
 #include "tools/report/report.h"
 
 #define FLUSH_BYTES ((size_t)64 << 10)

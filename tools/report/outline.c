@@ -1,4 +1,4 @@
-#include "tools/report/outline.h"
+#include "tools/report/report.h"
 
 #include <string.h>
 

@@ -6,7 +6,6 @@
 #include "policy/base/path.h"
 #include "policy/match/explain.h"
 #include "tools/record/message.h"
-#include "tools/report/outline.h"
 #include "tools/report/report.h"
 
 #define ROWS 5

@@ -1,4 +1,4 @@
-#include "tools/backend/best_effort/shim_channel.h"
+#include "tools/backend/best_effort/shim_only.h"
 
 #include <fcntl.h>
 #include <string.h>
