@@ -1,7 +1,5 @@
 #include "shim/environment.h"
 
-#include <string.h>
-
 #include "shim/scratch.h"
 #include "shim/state.h"
 #include "shim/system.h"

@@ -9,7 +9,6 @@
 #include "shim/environment.h"
 #include "shim/scratch.h"
 #include "shim/state.h"
-#include "shim/system.h"
 
 #define EXIT_GUARD_FAILED 125
 #define MAX_GUARD_WORDS 16

@@ -1,7 +1,6 @@
 #include "policy/base/address.h"
 
 #include <arpa/inet.h>
-#include <string.h>
 
 /* clang-format off */
 #define IPV4(a, b, c, d) {{[10] = 0xff, 0xff, a, b, c, d}}

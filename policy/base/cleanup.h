@@ -38,3 +38,11 @@ static inline void cleanup_close(const int *fd)
         const __auto_type outcome = (call); \
         outcome < 0 ? -errno : outcome;     \
     })
+
+/* Leaves the function with `call`'s result if that is a negative errno. */
+#define RETURN_IF_ERROR(call)                \
+    ({                                       \
+        const __auto_type returned = (call); \
+        if (returned < 0)                    \
+            return returned;                 \
+    })

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <netdb.h>
-#include <string.h>
 #include <sys/time.h>
 
 #include "policy/base/cleanup.h"
@@ -56,9 +55,7 @@ bool endpoint_equal(const struct endpoint *a, const struct endpoint *b)
 int endpoint_of_socket(int fd, struct endpoint *out)
 {
     struct socket_name name = {.length = sizeof(name.storage)};
-    if (getsockname(fd, &name.any, &name.length) < 0)
-        return -errno;
-    return endpoint_from_name(&name, out);
+    return OR_ERRNO(getsockname(fd, &name.any, &name.length)) ?: endpoint_from_name(&name, out);
 }
 
 static int endpoint_socket(const struct endpoint *endpoint, int type)

@@ -25,6 +25,13 @@ static inline bool is_same_file(const char *one, const char *other)
     return stat(one, &first) == 0 && stat(other, &second) == 0 && is_same_inode(&first, &second);
 }
 
+/* Like /tmp, where anyone can put a file. */
+static inline bool is_shared_directory(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && status.st_mode & S_ISVTX && status.st_mode & S_IWOTH;
+}
+
 /* Reads to the end; -EFBIG past `limit` bytes. */
 int read_all(int fd, size_t limit, struct bytes *out);
 

@@ -1,10 +1,11 @@
 #include "policy/base/tree.h"
 
-#include <dirent.h>
 #include <fcntl.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "policy/base/cleanup.h"
+#include "policy/base/listing.h"
 
 #define MAX_DEPTH 512
 
@@ -15,18 +16,11 @@ static void remove_within(int directory, const char *name, unsigned depth)
         return;
     (void)!fchmodat(directory, name, 0700, AT_SYMLINK_NOFOLLOW);
     const int fd = openat(directory, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    if (fd < 0)
-        return;
-    DIR *listing = fdopendir(fd);
-    if (!listing) {
-        close(fd);
-        return;
-    }
-    for (const struct dirent *entry; (entry = readdir(listing));) {
-        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-            remove_within(fd, entry->d_name, depth + 1);
-    }
-    closedir(listing);
+    AUTO_LISTING listing = fd < 0 ? NULL : fdopendir(fd);
+    if (!listing)
+        cleanup_close(&fd);
+    FOR_EACH_ENTRY(entry, listing)
+        remove_within(fd, entry->d_name, depth + 1);
     (void)unlinkat(directory, name, AT_REMOVEDIR);
 }
 

@@ -147,9 +147,7 @@ static bool parse_entry(struct parser *parser, char c, struct git_config *config
         if (c != '=' || !parse_value(parser))
             return false;
     }
-    if ((config->count & (config->count - 1)) == 0)
-        config->entries = must_resize(config->entries, 2 * config->count + 1, sizeof(entry));
-    config->entries[config->count++] = entry;
+    APPEND(config->entries, config->count, entry);
     return true;
 }
 

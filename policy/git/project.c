@@ -2,13 +2,11 @@
 
 #include <limits.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "policy/base/cleanup.h"
 #include "policy/base/memory.h"
 #include "policy/base/path.h"
 #include "policy/base/text.h"
-#include "policy/git/rules.h"
 
 /* What makes git run code or look elsewhere, in a repository that the preset's globs may miss. */
 static const struct {
@@ -50,9 +48,7 @@ static bool is_work_tree_top(const char *directory)
     struct stat status;
     if (stat(git, &status) < 0 || (!S_ISREG(status.st_mode) && lstat(head, &status) < 0))
         return false;
-    /* Anyone can put a .git in /tmp. */
-    const mode_t shared = S_ISVTX | S_IWOTH;
-    return stat(directory, &status) == 0 && (status.st_mode & shared) != shared;
+    return !is_shared_directory(directory); /* Anyone can put a .git in /tmp. */
 }
 
 char *project_find(const char *cwd, const char *home)
@@ -74,8 +70,7 @@ void git_rule_add(struct git_rule_list *list, const char *directory, const char 
     if (path_join(whole, sizeof(whole), directory, path) < 0)
         return; /* Git could not open it either. */
     rule.path = must_copy(whole);
-    list->items = must_resize(list->items, list->count + 1, sizeof(rule));
-    list->items[list->count++] = rule;
+    APPEND(list->items, list->count, rule);
 }
 
 static void protect_repository(const char *directory, struct git_rule_list *out)
@@ -99,8 +94,7 @@ static void protect_main_checkout(const struct git_repository *repository, const
     git_rule_add(out, repository->directory, "gitdir", deny);
 
     /* It may lie in a tree that the preset grants, such as /tmp. */
-    AUTO_FREE char *checkout = must_copy(repository->common);
-    path_to_parent(checkout);
+    AUTO_FREE char *checkout = must_copy_parent(repository->common);
     if (strcmp(path_name(repository->common), ".git") == 0 && !is_too_wide(checkout, home)) {
         git_rule_add(
             out, checkout, "",

@@ -1,6 +1,7 @@
 /* The project, and the rules that follow from its repository and the user's git settings. */
 #pragma once
 
+#include "policy/git/repository.h"
 #include "policy/match/image.h"
 
 /* The top of the work tree around `cwd`, or else `cwd`; to be freed. NULL if that would be /,
@@ -24,3 +25,14 @@ struct git_rule_list {
  * The preset itself must protect what lies in the project's `.git` directories. */
 void git_list_rules(const char *project, const char *home, struct git_rule_list *out);
 void git_rule_list_done(struct git_rule_list *list);
+
+/* What the files that list git's rules share. */
+
+/* Adds `rule` for `path`, as seen from `directory`. */
+void git_rule_add(struct git_rule_list *list, const char *directory, const char *path,
+                  struct git_rule rule);
+
+/* Protects the hooks and the included files that git would use in `project`, and opens the files
+ * that the user's own settings name. `project` and `repository` may be NULL. */
+void git_list_setting_rules(const char *project, const char *home,
+                            const struct git_repository *repository, struct git_rule_list *out);

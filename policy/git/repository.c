@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "policy/base/cleanup.h"
 #include "policy/base/memory.h"
@@ -24,8 +23,7 @@ char *git_pointer_parse(const struct bytes *content, const char *prefix)
 
 char *git_resolve(const char *directory, const char *path)
 {
-    AUTO_FREE char *whole =
-        path[0] == '/' ? must_copy(path) : must_format("%s/%s", directory, path);
+    AUTO_FREE char *whole = must_make_absolute(directory, path);
     return realpath(whole, NULL);
 }
 

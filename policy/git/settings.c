@@ -1,15 +1,14 @@
 /* The rules that follow from what git's configuration names: hooks, includes and plain files. */
-#include <dirent.h>
 #include <limits.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "policy/base/cleanup.h"
+#include "policy/base/listing.h"
 #include "policy/base/memory.h"
 #include "policy/base/path.h"
 #include "policy/base/text.h"
 #include "policy/git/config.h"
-#include "policy/git/rules.h"
+#include "policy/git/project.h"
 
 #define INCLUDE_DEPTH_LIMIT 10 /* git's own */
 #define FILE_LIMIT 256
@@ -129,16 +128,13 @@ static void keep_from_becoming_link(const struct survey *survey, const char *pat
 static void protect_linked_hooks(const struct survey *survey, const char *hooks)
 {
     protect_link_targets(survey, hooks);
-    DIR *listing = opendir(hooks);
-    if (!listing)
-        return;
-    for (const struct dirent *entry; (entry = readdir(listing));) {
+    AUTO_LISTING listing = opendir(hooks);
+    FOR_EACH_ENTRY(entry, listing) {
         if (entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN) {
             AUTO_FREE char *hook = must_format("%s/%s", hooks, entry->d_name);
             protect_link_targets(survey, hook);
         }
     }
-    closedir(listing);
 }
 
 static void protect_hooks(const struct survey *survey, const char *hooks)
@@ -156,8 +152,7 @@ static void protect_hooks(const struct survey *survey, const char *hooks)
 
     /* Husky's hooks, in .husky/_, only run the scripts of the same names in .husky. */
     if (strcmp(path_name(hooks), "_") == 0) {
-        AUTO_FREE char *scripts = must_copy(hooks);
-        path_to_parent(scripts);
+        AUTO_FREE char *scripts = must_copy_parent(hooks);
         protect(survey, scripts);
         protect_linked_hooks(survey, scripts);
     }
@@ -207,8 +202,7 @@ static void survey_file(struct survey *survey, struct source source)
     if (git_config_read(source.path, &config) == -ENOENT && source.depth == 0)
         return;
     protect_link_targets(survey, source.path);
-    AUTO_FREE char *directory = must_copy(source.path);
-    path_to_parent(directory);
+    AUTO_FREE char *directory = must_copy_parent(source.path);
     for (size_t i = 0; i < config.count; i++) {
         const struct git_entry *entry = &config.entries[i];
         survey_setting(survey, entry, source.is_users);

@@ -192,9 +192,7 @@ static int annotate(cJSON *item, const unsigned **next_line, struct json_error *
 {
     item->valueint = (int)*(*next_line)++;
     for (cJSON *child = item->child; child; child = child->next) {
-        const int result = annotate(child, next_line, error);
-        if (result < 0)
-            return result;
+        RETURN_IF_ERROR(annotate(child, next_line, error));
     }
     return item->child && cJSON_IsObject(item) ? check_keys(item, error) : 0;
 }

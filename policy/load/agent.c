@@ -1,6 +1,5 @@
 /* Recognises the agent that a command starts, and adds its preset. */
 #include <string.h>
-#include <sys/stat.h>
 
 #include "policy/base/cleanup.h"
 #include "policy/base/path.h"

@@ -6,7 +6,6 @@
 
 #include "policy/base/cleanup.h"
 #include "policy/base/file.h"
-#include "policy/base/path.h"
 #include "policy/base/text.h"
 #include "policy/load/sources.h"
 
@@ -76,8 +75,7 @@ static int rewrite(const struct places *places, const char *path, enum policy_op
         char digest[SHA256_HEX_SIZE];
         sha256_hex(content.data, content.length, digest);
         *backup = must_format("%s.%.8s.bak", path, digest);
-        if ((result = replace_file_at(AT_FDCWD, *backup, content.data, content.length, 0600)) < 0)
-            return result;
+        RETURN_IF_ERROR(replace_file_at(AT_FDCWD, *backup, content.data, content.length, 0600));
     }
     AUTO_FREE char *text = must_format("%s%s\n", top, body);
     return replace_file_at(AT_FDCWD, path, text, strlen(text), 0600);
@@ -86,9 +84,7 @@ static int rewrite(const struct places *places, const char *path, enum policy_op
 int allowances_add(const struct places *places, enum policy_op op, const char *rule, char **backup)
 {
     AUTO_FREE char *directory = must_copy_parent(places->allowances);
-    const int result = make_directories(directory);
-    if (result < 0)
-        return result;
+    RETURN_IF_ERROR(make_directories(directory));
     /* Two at once would each drop the other's rule. */
     AUTO_CLOSE const int lock = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (lock < 0 || flock(lock, LOCK_EX) < 0)

@@ -56,11 +56,8 @@ int add_base_layer(struct loader *loader)
         result = loader_add_preset(loader, "parts/root");
     if (result == 0 && request->terminal)
         result = loader_add_path(loader, POLICY_WRITE, 0, JUDGE_NONE, request->terminal);
-    if (result == 0 && request->program) {
-        AUTO_FREE char *program = must_format(
-            "%s/%s", *request->program == '/' ? "" : loader->places->cwd, request->program);
-        result = loader_add_installation(loader, program);
-    }
+    if (result == 0 && request->program)
+        result = loader_add_installation(loader, request->program);
     if (result == 0 && request->will_run && strcmp(loader->base, "strict") == 0)
         result = add_private_directory(loader);
     return result;

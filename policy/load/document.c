@@ -146,10 +146,7 @@ int document_check(struct loader *loader, const cJSON *root)
     loader->line = json_line(root);
     if (!cJSON_IsObject(root))
         return loader_fail(loader, "a policy must be an object: { ... }");
-    int result = 0;
-    for (const cJSON *item = root->child; item && result == 0; item = item->next)
-        result = check_member(loader, item);
-    return result;
+    return FIRST_ERROR(EACH_CHILD(item, root), check_member(loader, item));
 }
 
 static int add_list(struct loader *loader, enum policy_op op, const struct list *kind,
@@ -250,9 +247,7 @@ int loader_add_preset(struct loader *loader, const char *name)
     CLEANUP(json_done) cJSON *root = preset_parse(name);
     if (!root)
         return loader_fail(loader, "the preset \"%.100s\" is unknown, or is not JSON", name);
-    const cJSON *parts = cJSON_GetObjectItemCaseSensitive(root, "include");
-    int result = 0;
-    for (const cJSON *part = parts ? parts->child : NULL; part && result == 0; part = part->next)
-        result = loader_add_preset(loader, part->valuestring);
-    return result < 0 ? result : loader_add_document(loader, root, ALL_RULES);
+    RETURN_IF_ERROR(FIRST_ERROR(EACH_CHILD(part, json_member(root, "include")),
+                                loader_add_preset(loader, part->valuestring)));
+    return loader_add_document(loader, root, ALL_RULES);
 }

@@ -1,18 +1,8 @@
 #include "policy/load/enclosing.h"
 
-#include <sys/stat.h>
-
 #include "policy/base/cleanup.h"
 #include "policy/base/path.h"
 #include "policy/load/presets.h"
-
-/* Anyone can put a file in /tmp. */
-static bool is_shared(const char *directory)
-{
-    const mode_t shared = S_ISVTX | S_IWOTH;
-    struct stat status;
-    return stat(directory, &status) == 0 && (status.st_mode & shared) == shared;
-}
 
 int enclosing_read(struct loader *loader, struct enclosing **outermost)
 {
@@ -26,7 +16,7 @@ int enclosing_read(struct loader *loader, struct enclosing **outermost)
          path_to_parent(directory)) {
         AUTO_FREE char *path = must_format("%s/" PROJECT_POLICY_NAME, directory);
         struct stat status;
-        if (lstat(path, &status) < 0 || is_shared(directory))
+        if (lstat(path, &status) < 0 || is_shared_directory(directory))
             continue;
         struct enclosing *found = must_allocate(sizeof(*found));
         *found = (struct enclosing){.inner = *outermost, .directory = must_copy(directory)};

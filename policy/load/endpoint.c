@@ -1,6 +1,5 @@
 #include "policy/load/endpoint.h"
 
-#include <string.h>
 #include <strings.h>
 
 #include "policy/base/cleanup.h"

@@ -242,9 +242,7 @@ int loader_add_path_rule(struct loader *loader, struct rule rule)
     if (moved) {
         struct rule moved_rule = rule;
         moved_rule.text = moved;
-        const int result = add_expanded(loader, moved_rule, moved);
-        if (result < 0)
-            return result;
+        RETURN_IF_ERROR(add_expanded(loader, moved_rule, moved));
         if (rule.flags & RULE_CREATE)
             rule.flags = (rule.flags & ~(unsigned)RULE_CREATE) | RULE_IF_PRESENT;
     }

@@ -1,11 +1,11 @@
 #include "policy/load/resolve.h"
 
-#include <dirent.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <uthash.h>
 
 #include "policy/base/cleanup.h"
+#include "policy/base/listing.h"
 #include "policy/base/path.h"
 #include "policy/match/hash.h"
 
@@ -36,7 +36,7 @@ static unsigned char *list_directory(const char *path)
     struct stat status;
     if (stat(path, &status) < 0 || status.st_size > LARGEST_LISTED_DIRECTORY)
         return NULL;
-    DIR *directory = opendir(path);
+    AUTO_LISTING directory = opendir(path);
     if (!directory)
         return NULL;
     AUTO_FREE unsigned char *listing = must_allocate(LISTING_BITS / 8);
@@ -45,9 +45,7 @@ static unsigned char *list_directory(const char *path)
         const uint32_t bit = listing_bit(entry->d_name);
         listing[bit / 8] |= (unsigned char)(1u << bit % 8);
     }
-    const bool complete = errno == 0;
-    closedir(directory);
-    return complete ? TAKE_POINTER(listing) : NULL;
+    return errno == 0 ? TAKE_POINTER(listing) : NULL;
 }
 
 static bool is_surely_missing(const struct known_name *directory, const char *name)
@@ -122,9 +120,7 @@ static int walk(struct resolver *resolver, const char *rest, struct resolution *
             return -ELOOP;
         strings_add(&out->links, out->path);
         path_to_parent(out->path);
-        const int result = walk(resolver, name->target, out);
-        if (result < 0)
-            return result;
+        RETURN_IF_ERROR(walk(resolver, name->target, out));
         end = strlen(out->path);
     }
     return 0;

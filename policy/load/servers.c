@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "policy/base/cleanup.h"
-#include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/base/text.h"
 #include "policy/load/endpoint.h"

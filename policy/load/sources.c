@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "policy/base/cleanup.h"
-#include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/load/expand.h"
 #include "policy/load/presets.h"
@@ -103,12 +102,10 @@ static int parse_source(struct loader *loader, struct sources *sources, const ch
     }
     if ((result = document_check(loader, root)) < 0)
         return result;
-    const cJSON *extends = cJSON_GetObjectItemCaseSensitive(root, "extends");
-    for (const cJSON *item = extends ? extends->child : NULL; item; item = item->next) {
+    EACH_CHILD(item, json_member(root, "extends")) {
         loader->origin = origin;
         loader->line = json_line(item);
-        if ((result = read_extension(loader, sources, item->valuestring, reading)) < 0)
-            return result;
+        RETURN_IF_ERROR(read_extension(loader, sources, item->valuestring, reading));
     }
     APPEND(sources->items, sources->count, (struct source){must_copy(origin), TAKE_POINTER(root)});
     return 0;
@@ -159,15 +156,14 @@ static int read_source(struct loader *loader, struct sources *sources, const cha
 int sources_read(struct loader *loader, struct sources *sources, const char *path,
                  enum presence presence)
 {
-    AUTO_FREE char *absolute =
-        *path == '/' ? must_copy(path) : must_format("%s/%s", loader->places->cwd, path);
+    AUTO_FREE char *absolute = must_make_absolute(loader->places->cwd, path);
     return read_source(loader, sources, absolute, presence, NULL);
 }
 
 const char *sources_preset(const struct sources *sources, const char *otherwise)
 {
     for (size_t i = sources->count; i-- > 0;) {
-        const cJSON *preset = cJSON_GetObjectItemCaseSensitive(sources->items[i].root, "preset");
+        const cJSON *preset = json_member(sources->items[i].root, "preset");
         if (preset)
             return preset->valuestring;
     }

@@ -3,16 +3,12 @@
 #include <ctype.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/param.h>
 
 #include "policy/base/memory.h"
 #include "policy/base/text.h"
 
 #define LONGEST_WORD 32
-
-static size_t smaller(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
 
 /* Levenshtein's distance, ignoring the case of `word`. */
 static size_t distance(const char *word, const char *known)
@@ -26,7 +22,7 @@ static size_t distance(const char *word, const char *known)
         for (size_t j = 1; j <= length; j++) {
             const size_t replaced = diagonal + (tolower((unsigned char)word[i]) != known[j - 1]);
             diagonal = row[j];
-            row[j] = smaller(replaced, smaller(row[j], row[j - 1]) + 1);
+            row[j] = MIN(replaced, MIN(row[j], row[j - 1]) + 1);
         }
     }
     return row[length];
@@ -50,8 +46,7 @@ char *suggest_word(const char *word, const char *const known[])
     word = usual_word(word);
     const char *best = NULL;
     size_t best_distance = 3;
-    char buffer[512];
-    struct text all = TEXT_IN(buffer);
+    struct text all = TEXT_OF(512);
     for (size_t i = 0; known[i]; i++) {
         const bool extends = strncasecmp(word, known[i], strlen(known[i])) == 0;
         const size_t found = extends ? 0 : distance(word, known[i]);
@@ -61,5 +56,5 @@ char *suggest_word(const char *word, const char *const known[])
         }
         TEXT_ADD(&all, i == 0 ? "\"" : known[i + 1] ? ", \"" : " or \"", known[i], "\"");
     }
-    return best ? must_format("did you mean \"%s\"?", best) : must_format("expected %s", buffer);
+    return best ? must_format("did you mean \"%s\"?", best) : must_format("expected %s", all.data);
 }

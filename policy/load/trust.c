@@ -4,8 +4,6 @@
 #include <string.h>
 
 #include "policy/base/cleanup.h"
-#include "policy/base/file.h"
-#include "policy/base/path.h"
 #include "policy/load/presets.h"
 
 void trust_list_widenings(const struct sources *project, const char *base, struct strings *out)

@@ -2,11 +2,9 @@
  * operands, in order. */
 #include "policy/match/command.h"
 
-#include <string.h>
-
 #include "policy/base/path.h"
+#include "policy/match/decide.h"
 #include "policy/match/glob.h"
-#include "policy/match/specific.h"
 
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
@@ -14,15 +12,6 @@ struct command {
     const char *program;
     const char *const *arguments; /* without argv[0] */
 };
-
-static bool is_among(const char *word, const char *const list[], size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        if (strcmp(word, list[i]) == 0)
-            return true;
-    }
-    return false;
-}
 
 /* Adds the word at `*rule` and moves past it. Quoted characters are never wildcards. */
 static const char *compile_word(const char **rule, bool is_program, struct text *compiled)
@@ -64,7 +53,7 @@ const char *command_rule_compile(const char *rule, struct text *compiled)
 const char *command_obstacle(const char *program)
 {
     static const char *const elevators[] = {"sudo", "sudoedit", "su", "doas", "pkexec", "run0"};
-    return is_among(path_name(program), elevators, ARRAY_LENGTH(elevators))
+    return ANY_OF(name, elevators, strcmp(path_name(program), name) == 0)
                ? "nothing in a sandbox can gain privileges, so the user must run this outside"
                : NULL;
 }
@@ -117,11 +106,7 @@ static bool has_option(const char *const *arguments, struct span option)
     /* Up to three letters are separate options, as in -rf; more are one word, as in -delete. */
     if (option.length > 4 || strspn(option.start + 1, LETTERS) != option.length - 1)
         return false;
-    for (size_t i = 1; i < option.length; i++) {
-        if (!has_letter(arguments, option.start[i]))
-            return false;
-    }
-    return true;
+    return !ANY(INDEX_BELOW(i, option.length - 1), !has_letter(arguments, option.start[i + 1]));
 }
 
 enum takes_value {
@@ -137,7 +122,7 @@ static enum takes_value takes_value(const struct command *command, const char *o
     static const char *const git[] = {"-C",          "-c",           "--git-dir",    "--work-tree",
                                       "--namespace", "--config-env", "--attr-source"};
     if (leading && strcmp(path_name(command->program), "git") == 0)
-        return is_among(option, git, ARRAY_LENGTH(git)) ? ALWAYS : NEVER;
+        return ANY_OF(known, git, strcmp(option, known) == 0) ? ALWAYS : NEVER;
     return strchr(option, '=') ? NEVER : PERHAPS;
 }
 
@@ -202,9 +187,6 @@ struct verdict decide_command(const struct policy_image *image, const char *prog
 
 bool command_has_rules(const struct policy_image *image, const char *program)
 {
-    FOR_EACH_RULE(rule, image, POLICY_RUN, POLICY_RUN) {
-        if (word_matches(first_word(image_string(image, rule->pattern)), path_name(program)))
-            return true;
-    }
-    return false;
+    return ANY(FOR_EACH_RULE(rule, image, POLICY_RUN, POLICY_RUN),
+               word_matches(first_word(image_string(image, rule->pattern)), path_name(program)));
 }

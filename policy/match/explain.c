@@ -1,7 +1,5 @@
 #include "policy/match/explain.h"
 
-#include <string.h>
-
 #include "policy/base/path.h"
 
 void describe_rule(struct text *text, const struct policy_image *image,
@@ -11,13 +9,11 @@ void describe_rule(struct text *text, const struct policy_image *image,
         text_add(text, "default: no rule allows it");
         return;
     }
-    text_add(text, image_string(image, rule->origin));
-    text_add(text, ": ");
+    TEXT_ADD(text, image_string(image, rule->origin), ": ");
     if (rule->op == POLICY_LISTEN) {
         text_add(text, "net.listen ");
     } else {
-        text_add(text, policy_op_name(rule->op));
-        text_add(text, rule->flags & RULE_DENY ? ".deny " : ".allow ");
+        TEXT_ADD(text, policy_op_name(rule->op), rule->flags & RULE_DENY ? ".deny " : ".allow ");
     }
     text_add(text, image_string(image, rule->text));
 }
@@ -48,9 +44,7 @@ void describe_fix(struct text *text, const char *home, const struct denial *deni
     const char *target = denial->remedy ? denial->remedy : denial->target;
     if (!has_fix(denial))
         return;
-    text_add(text, "agentguard allow ");
-    text_add(text, policy_op_name(denial->op));
-    text_add(text, " ");
+    TEXT_ADD(text, "agentguard allow ", policy_op_name(denial->op), " ");
     const char *rest = denial->op <= POLICY_WRITE ? beneath_home(home, target) : NULL;
     if (rest)
         text_add(text, *rest ? "~/" : "~");
@@ -60,9 +54,7 @@ void describe_fix(struct text *text, const char *home, const struct denial *deni
 
 void describe_denial(struct text *text, const char *home, const struct denial *denial)
 {
-    text_add(text, "agentguard: denied ");
-    text_add(text, policy_op_name(denial->op));
-    text_add(text, " ");
+    TEXT_ADD(text, "agentguard: denied ", policy_op_name(denial->op), " ");
     text_add_printable(text, denial->target);
     text_add(text, " (");
     text_add_printable(text, denial->rule);

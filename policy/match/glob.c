@@ -1,16 +1,10 @@
 #include "policy/match/glob.h"
 
-#include <stdint.h>
-#include <string.h>
-
 bool glob_has_wildcard(struct span pattern)
 {
-    for (size_t i = 0; i < pattern.length; i++) {
-        const char c = pattern.start[i];
-        if (c == '*' || c == '?' || c == '[' || c == '\\')
-            return true;
-    }
-    return false;
+    return ANY(INDEX_BELOW(i, pattern.length), pattern.start[i] == '*' || pattern.start[i] == '?' ||
+                                                   pattern.start[i] == '[' ||
+                                                   pattern.start[i] == '\\');
 }
 
 struct span span_take_name(struct span *path)

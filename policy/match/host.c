@@ -1,7 +1,5 @@
 #include "policy/match/host.h"
 
-#include <string.h>
-
 #include "policy/match/glob.h"
 
 #define NO_MATCH (-1)

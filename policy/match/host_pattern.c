@@ -1,7 +1,5 @@
 #include "policy/match/host_pattern.h"
 
-#include <string.h>
-
 #define LABEL_LIMIT 63
 
 static bool is_digit(char c)
@@ -34,11 +32,7 @@ bool host_name_ends_with(struct span name, struct span suffix)
     if (name.length < suffix.length)
         return false;
     const char *tail = name.start + name.length - suffix.length;
-    for (size_t i = 0; i < suffix.length; i++) {
-        if (lower(tail[i]) != lower(suffix.start[i]))
-            return false;
-    }
-    return true;
+    return !ANY(INDEX_BELOW(i, suffix.length), lower(tail[i]) != lower(suffix.start[i]));
 }
 
 bool host_name_is_local(struct span name)

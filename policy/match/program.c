@@ -1,6 +1,5 @@
 #include "policy/match/program.h"
 
-#include <string.h>
 #include <unistd.h>
 
 /* Offsets in a 64-bit little-endian ELF file. macOS has no <elf.h>. */
@@ -90,9 +89,10 @@ bool describe_unchecked_program(struct text *text, const char *path, struct prog
         return false;
     text_add(text, "warning: ");
     text_add_printable(text, path);
-    text_add(text, kind == PROGRAM_STATIC ? " is statically linked"
-                   : kind == PROGRAM_GO   ? " is written in Go"
-                                          : " is a 32-bit program");
-    text_add(text, ", so the shim cannot check what it does: it is NOT contained");
+    TEXT_ADD(text,
+             kind == PROGRAM_STATIC ? " is statically linked"
+             : kind == PROGRAM_GO   ? " is written in Go"
+                                    : " is a 32-bit program",
+             ", so the shim cannot check what it does: it is NOT contained");
     return true;
 }

@@ -18,8 +18,7 @@ static struct span base_of(const struct policy_image *image, const struct policy
 
 static struct span pattern_of(const struct policy_image *image, const struct policy_rule *rule)
 {
-    const char *pattern = image_string(image, rule->pattern);
-    return span_of(pattern);
+    return span_of(image_string(image, rule->pattern));
 }
 
 static bool is_beneath(struct span path, struct span directory)

@@ -1,4 +1,4 @@
-#include "policy/match/specific.h"
+#include "policy/match/decide.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 #include <limits.h>
 #include <string.h>
 
+#include "policy/match/decide.h"
 #include "policy/match/glob.h"
-#include "policy/match/specific.h"
 
 /* A whole name beats any glob. Among globs the longer fixed start wins, so that AWS_* keeps what
  * *_KEY would remove; then the longer pattern. */

@@ -48,9 +48,8 @@ static struct endpoint endpoint_of(const struct sockaddr *address, socklen_t len
         struct sockaddr any;
         struct sockaddr_in v4;
         struct sockaddr_in6 v6;
-        struct sockaddr_un local;
-    } copy;
-    memset(&copy, 0, sizeof(copy));
+        struct sockaddr_un local; /* the largest */
+    } copy = {.local = {0}};
     const size_t size = length < sizeof(copy) ? length : sizeof(copy);
     if (size > 0 && can_read(address, size))
         memcpy(&copy, address, size);
@@ -141,8 +140,7 @@ static int check_internet(const char *call, int fd, const struct endpoint *endpo
         return 0;
 
     read_names(host_marker(marker, &endpoint->address), names);
-    EACH_NAME(name, names)
-    {
+    EACH_NAME(name, names) {
         destination.name = name;
         verdict = decide_destination(shim.image, destination);
         if (verdict.allowed)

@@ -3,8 +3,8 @@
 #include <limits.h>
 #include <stdatomic.h>
 #include <string.h>
-#include <time.h>
 
+#include "policy/base/clock.h"
 #include "policy/base/path.h"
 #include "policy/match/explain.h"
 #include "shim/scratch.h"
@@ -41,8 +41,6 @@ static void send_report(const struct decision *decision)
     if (!report)
         return;
     const struct policy_rule *rule = decision->verdict.rule;
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
     report->header = (struct shim_report){
         .size = sizeof(report->header),
         .rule = rule ? (uint32_t)(rule - shim.image->rules) : IMAGE_NO_RULE,
@@ -50,7 +48,7 @@ static void send_report(const struct decision *decision)
         .parent = getppid(),
         .op = decision->op,
         .flags = decision->flags | (decision->verdict.allowed ? REPORT_ALLOWED : 0),
-        .time = (double)now.tv_sec + (double)now.tv_nsec / 1e9,
+        .time = (double)clock_now(CLOCK_MONOTONIC) / SECOND,
     };
     add_string(report, system_program(report->program, PATH_MAX) < 0 ? "?" : report->program);
     add_string(report, decision->call);

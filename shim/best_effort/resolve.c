@@ -1,13 +1,12 @@
 #include "shim/best_effort/check.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "policy/base/cleanup.h"
 #include "policy/base/path.h"
-#include "shim/system.h"
 
 #define MAX_SYMLINKS 40
 
@@ -109,9 +108,7 @@ int resolve_path(struct resolution *out, int directory, const char *path, bool f
     const size_t size = strlen(path) + 1;
     if (size == 1 || size > PATH_MAX)
         return size == 1 ? -ENOENT : -ENAMETOOLONG;
-    const int result = start_at(out, directory, path);
-    if (result < 0)
-        return result;
+    RETURN_IF_ERROR(start_at(out, directory, path));
     out->exists = out->directory = true;
     out->own_fd = -1;
     return walk(out, memcpy(out->pending + sizeof(out->pending) - size, path, size), follow);

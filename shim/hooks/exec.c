@@ -99,19 +99,17 @@ int guarded_exec_search(struct exec_request request, const char *search, char *c
 
 HOOK(int, execve, const char *path, char *const argv[], char *const envp[])
 {
-    return guarded_exec((struct exec_request){"execve", AT_FDCWD, path, argv, 0}, envp);
+    return guarded_exec(EXEC_REQUEST("execve", path), envp);
 }
 
 HOOK(int, execv, const char *path, char *const argv[])
 {
-    return guarded_exec((struct exec_request){"execv", AT_FDCWD, path, argv, 0},
-                        system_environment());
+    return guarded_exec(EXEC_REQUEST("execv", path), system_environment());
 }
 
 HOOK(int, execvp, const char *name, char *const argv[])
 {
-    return guarded_exec_search((struct exec_request){"execvp", AT_FDCWD, name, argv, 0},
-                               getenv("PATH"), system_environment());
+    return guarded_exec_search(EXEC_REQUEST("execvp", name), getenv("PATH"), system_environment());
 }
 
 enum list_form {

@@ -1,7 +1,6 @@
 /* Hooks for sockets. */
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/socket.h>
 
 #include "shim/hook.h"
 #include "shim/hooks/shared.h"

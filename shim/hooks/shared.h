@@ -19,6 +19,7 @@ struct exec_request {
 
 int guarded_exec(struct exec_request request, char *const envp[]);
 
+#define EXEC_REQUEST(call, path) ((struct exec_request){call, AT_FDCWD, path, argv, 0})
 /* As execvpe(), with `search` in place of $PATH; NULL means the default. */
 int guarded_exec_search(struct exec_request request, const char *search, char *const envp[]);
 

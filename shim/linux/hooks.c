@@ -114,8 +114,7 @@ CHECKED_HOOK(fremovexattr, (int fd, const char *name), (fd, name), CHANGES_DESCR
 
 HOOK(int, execvpe, const char *name, char *const argv[], char *const envp[])
 {
-    return guarded_exec_search((struct exec_request){"execvpe", AT_FDCWD, name, argv, 0},
-                               getenv("PATH"), envp);
+    return guarded_exec_search(EXEC_REQUEST("execvpe", name), getenv("PATH"), envp);
 }
 
 HOOK(int, execveat, int directory, const char *path, char *const argv[], char *const envp[],

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <time.h>
 
+#include "policy/base/clock.h"
 #include "policy/base/path.h"
 #include "policy/base/text.h"
 #include "policy/protocol/ring.h"
@@ -101,9 +101,7 @@ static pid_t name_in_directory(struct known_directory *known, const struct open_
 static bool fill_slot(struct ring_slot *slot, struct producer *self,
                       const struct open_request *request, int fd)
 {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    const uint64_t now = (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+    const uint64_t now = (uint64_t)clock_now(CLOCK_MONOTONIC);
     char *path = slot->strings + self->program_size;
     const size_t size = sizeof(slot->strings) - self->program_size;
     const pid_t known_pid = name_in_directory(self->directory, request, now, path, size);

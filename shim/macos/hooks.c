@@ -45,8 +45,7 @@ CHECKED_HOOK(setattrlist,
 
 HOOK(int, execvP, const char *name, const char *search, char *const argv[])
 {
-    return guarded_exec_search((struct exec_request){"execvP", AT_FDCWD, name, argv, 0}, search,
-                               system_environment());
+    return guarded_exec_search(EXEC_REQUEST("execvP", name), search, system_environment());
 }
 
 HOOK(int, connectx, int fd, const sa_endpoints_t *ends, sae_associd_t association, unsigned flags,

@@ -11,7 +11,6 @@
 #include "policy/base/endpoint.h"
 #include "policy/base/file.h"
 #include "policy/base/memory.h"
-#include "policy/base/path.h"
 #include "policy/base/text.h"
 #include "policy/base/tree.h"
 #include "tools/backend/environment.h"
@@ -55,10 +54,8 @@ static int furnish(const struct lab *lab)
     for (size_t i = 0; i < ARRAY_LENGTH(files); i++) {
         AUTO_FREE char *path = must_format("%s/home/%s", lab->root, files[i]);
         AUTO_FREE char *directory = must_copy_parent(path);
-        const int result =
-            make_directories(directory) ?: replace_file_at(AT_FDCWD, path, "fake\n", 5, 0600);
-        if (result < 0)
-            return result;
+        RETURN_IF_ERROR(make_directories(directory)
+                            ?: replace_file_at(AT_FDCWD, path, "fake\n", 5, 0600));
     }
     return 0;
 }

@@ -1,7 +1,6 @@
 #include "tools/cli/git_command.h"
 
 #include <fcntl.h>
-#include <string.h>
 #include <sys/wait.h>
 
 #include "policy/base/cleanup.h"

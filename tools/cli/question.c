@@ -66,9 +66,7 @@ int question_parse(const char *command, char *const operands[], struct question 
     if (!operands[0] || !operands[1] || !*operands[1])
         return COMPLAIN(-EINVAL, "usage: agentguard %s read|write|net|listen|run|env TARGET",
                         command);
-    const int result = parse_op(operands[0], &question->op);
-    if (result < 0)
-        return result;
+    RETURN_IF_ERROR(parse_op(operands[0], &question->op));
     if (question->op == POLICY_RUN)
         return parse_command(operands + 1, question);
     if (operands[2])

@@ -1,7 +1,6 @@
 #include "tools/cli/worktree.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <time.h>
@@ -11,9 +10,7 @@
 #include "policy/base/text.h"
 #include "policy/base/tree.h"
 #include "policy/git/repository.h"
-#include "policy/load/places.h"
 #include "tools/cli/git_command.h"
-#include "tools/record/message.h"
 
 #define NAME_LIMIT 100
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_."

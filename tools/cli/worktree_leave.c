@@ -11,7 +11,6 @@
 #include "policy/git/repository.h"
 #include "tools/cli/git_command.h"
 #include "tools/cli/worktree.h"
-#include "tools/record/message.h"
 
 #define UPLOAD_PACK "--upload-pack=GIT_NO_LAZY_FETCH=1 git upload-pack --strict"
 

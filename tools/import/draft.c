@@ -42,9 +42,7 @@ static void print_list(const char *name, const struct strings *rules, FILE *out)
     fprintf(out, "    \"%s\": [\n", name);
     for (size_t i = 0; i < rules->count; i++) {
         const cJSON string = {.type = cJSON_String, .valuestring = rules->items[i]};
-        const size_t size = 6 * strlen(string.valuestring) + 8; /* \u0001 is the longest escape */
-        AUTO_FREE char *quoted = must_allocate(size);
-        cJSON_PrintPreallocated((cJSON *)&string, quoted, (int)size, false);
+        AUTO_FREE char *quoted = cJSON_PrintUnformatted(&string);
         fprintf(out, "      %s%s\n", quoted, i + 1 < rules->count ? "," : "");
     }
     fputs("    ]", out);

@@ -86,9 +86,8 @@ static int read_command(struct draft *draft, const struct key *key, const cJSON 
         key_lose_item(draft, key, command, "here it would be a pattern, and allow more");
         return 0;
     }
-    const size_t size = 2 * strlen(command) + 1;
-    AUTO_FREE char *rule = must_allocate(size);
-    struct text text = text_in(rule, size);
+    AUTO_FREE char *rule = must_allocate(2 * strlen(command) + 1);
+    struct text text = text_in(rule, 2 * strlen(command) + 1);
     for (const char *word = command; *(word += strspn(word, " \t"));) {
         const size_t length = strcspn(word, " \t");
         text_add(&text, text.length ? " " : "");
@@ -211,10 +210,8 @@ static int read_base(struct draft *draft, const char *name, const char *from, in
 static int read_chain(struct draft *draft, const cJSON *settings, const char *file, int depth)
 {
     const char *base = cJSON_GetStringValue(cJSON_GetObjectItem(settings, "extends"));
-    int status = base && *base ? read_base(draft, base, file, depth) : 0;
-    if (status < 0)
-        return status;
-    status = keys_read(draft, fence_keys, settings, true);
+    RETURN_IF_ERROR(base && *base ? read_base(draft, base, file, depth) : 0);
+    int status = keys_read(draft, fence_keys, settings, true);
     return status < 0 && depth > 0 ? draft_fail(draft, "in %s: %s", file, draft->error) : status;
 }
 
@@ -238,9 +235,7 @@ static void add_local_ports(struct draft *draft)
 int import_fence(struct draft *draft, const cJSON *settings, const char *file)
 {
     draft->format = "Fence";
-    const int status = read_chain(draft, settings, file, 0);
-    if (status < 0)
-        return status;
+    RETURN_IF_ERROR(read_chain(draft, settings, file, 0));
     if (draft->switches[SWITCH_STRICT_DENY_READ] != SETTING_ON)
         draft_add_all(draft, DRAFT_READ_ALLOW,
                       draft->switches[SWITCH_DENY_READ] == SETTING_ON ? default_readable : "/");

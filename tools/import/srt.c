@@ -197,9 +197,7 @@ bool srt_is_valid(const cJSON *settings)
 int import_srt(struct draft *draft, const cJSON *settings)
 {
     draft->format = "sandbox-runtime";
-    const int status = keys_read(draft, srt_keys, settings, false);
-    if (status < 0)
-        return status;
+    RETURN_IF_ERROR(keys_read(draft, srt_keys, settings, false));
     if (!draft_has(draft, DRAFT_READ_REOPENABLE, "/"))
         draft_add(draft, DRAFT_READ_ALLOW, "/");
     add_common_defaults(draft);

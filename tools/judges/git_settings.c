@@ -1,9 +1,6 @@
-#include "tools/judges/git_settings.h"
+#include "tools/judges/judges.h"
 
-#include <string.h>
 #include <strings.h>
-
-#include "policy/base/text.h"
 
 #define SUBSECTION_LIMIT 4096
 

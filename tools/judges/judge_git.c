@@ -1,8 +1,6 @@
 /* Judges a repository's configuration: harmless settings may change, and all else must stay. */
-#include <string.h>
 
 #include "policy/base/cleanup.h"
-#include "tools/judges/git_settings.h"
 #include "tools/judges/judges.h"
 
 #define URL_LIMIT 1024
@@ -84,11 +82,7 @@ static const struct git_entry *next_fixed(const struct review *review,
 
 static bool holds(const struct git_config *config, const struct git_entry *entry)
 {
-    for (size_t i = 0; i < config->count; i++) {
-        if (same_entry(&config->entries[i], entry))
-            return true;
-    }
-    return false;
+    return ANY(INDEX_BELOW(i, config->count), same_entry(&config->entries[i], entry));
 }
 
 /* Order matters as much as content, since the last value wins. */
@@ -195,8 +189,7 @@ static bool parse(const struct bytes *content, const char *which, struct git_con
     const int result = git_config_parse(content->data, content->length, config);
     if (result == 0)
         return true;
-    text_add(reason, which);
-    text_add(reason, result == -EFBIG ? " is too large" : " is malformed at line ");
+    TEXT_ADD(reason, which, result == -EFBIG ? " is too large" : " is malformed at line ");
     if (result != -EFBIG)
         text_add_number(reason, config->error_line);
     return false;

@@ -2,7 +2,6 @@
 
 #include "policy/base/cleanup.h"
 #include "policy/git/repository.h"
-#include "tools/judges/settings.h"
 
 static bool judge_pointer(const struct submission *submission, const char *prefix,
                           struct text *reason)

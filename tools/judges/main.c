@@ -28,12 +28,12 @@ static void answer(const struct judge_request *request, const int fds[VERSION_CO
     const bool is_read = (take_content(fds[VERSION_ORIGINAL], &original) |
                           take_content(fds[VERSION_CURRENT], &current) |
                           take_content(fds[VERSION_PROPOSED], &proposed)) == 0;
-    char why[PATH_MAX];
-    struct text reason = TEXT_IN(why);
+    struct text reason = TEXT_OF(PATH_MAX);
     if (!is_read)
         text_add(&reason, "the present file cannot be read, or is over the limit of 128 MiB");
     const struct submission submission = {*request, original, current, proposed, report};
-    report(is_read && judge_submission(&submission, &reason) ? FOUND_HARMLESS : FOUND_HARMFUL, why);
+    report(is_read && judge_submission(&submission, &reason) ? FOUND_HARMLESS : FOUND_HARMFUL,
+           reason.data);
 }
 
 int main(void)

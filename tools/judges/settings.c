@@ -1,4 +1,4 @@
-#include "tools/judges/settings.h"
+#include "tools/judges/judges.h"
 
 #include <ctype.h>
 #include <utlist.h>

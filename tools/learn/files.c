@@ -1,10 +1,8 @@
 /* Sorts the files that a run was denied into those to grant and those to withhold. */
-#include <sys/stat.h>
 
 #include "policy/base/cleanup.h"
 #include "policy/base/path.h"
 #include "policy/match/authorize.h"
-#include "policy/match/explain.h"
 #include "tools/learn/fold.h"
 #include "tools/learn/lesson.h"
 

@@ -1,16 +1,12 @@
 #include "tools/learn/fold.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <string.h>
-#include <sys/stat.h>
 
 #include "policy/base/cleanup.h"
+#include "policy/base/listing.h"
 #include "policy/base/path.h"
-#include "policy/match/decide.h"
 #include "policy/match/glob.h"
-#include "tools/record/event.h"
 
 /* A directory replaces the grants beneath it when it has... */
 #define SIBLINGS_TO_FOLD 3 /* ...this many files in use, and nothing to keep closed; */
@@ -64,19 +60,6 @@ static void name_program(struct grant *grant, node_id program)
     }
 }
 
-static void close_listing(DIR **listing)
-{
-    if (*listing)
-        closedir(*listing);
-}
-
-static const struct dirent *next_entry(DIR *listing)
-{
-    const struct dirent *entry = listing ? readdir(listing) : NULL;
-    const bool is_dot = entry && (!strcmp(entry->d_name, ".") || !strcmp(entry->d_name, ".."));
-    return is_dot ? next_entry(listing) : entry;
-}
-
 static bool is_directory(DIR *listing, const struct dirent *entry)
 {
     struct stat status;
@@ -102,8 +85,8 @@ static bool is_denied_by_rule(const struct folding *folding, const char *path)
 /* Whether the directory holds a subdirectory that no grant covers, or what looks like a secret. */
 static bool has_something_to_keep_closed(const struct folding *folding, const struct level *level)
 {
-    CLEANUP(close_listing) DIR *listing = opendir(level->path);
-    for (const struct dirent *entry; (entry = next_entry(listing));) {
+    AUTO_LISTING listing = opendir(level->path);
+    FOR_EACH_ENTRY(entry, listing) {
         if (!is_covered(folding, level->node, entry->d_name) &&
             (is_directory(listing, entry) || name_suggests_secret(entry->d_name)))
             return true;
@@ -122,8 +105,8 @@ static bool is_safe_glob(const struct folding *folding, const struct level *leve
     const bool shared = scope_of(folding->image, level->path) >= SCOPE_SHARED;
     if (shared && strlen(glob) < strlen("ab*"))
         return false;
-    CLEANUP(close_listing) DIR *listing = opendir(level->path);
-    for (const struct dirent *entry; (entry = next_entry(listing));) {
+    AUTO_LISTING listing = opendir(level->path);
+    FOR_EACH_ENTRY(entry, listing) {
         const char *name = entry->d_name;
         if (is_covered(folding, level->node, name) ||
             !glob_match_name(span_of(glob), span_of(name), false))

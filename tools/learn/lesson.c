@@ -1,7 +1,6 @@
 #include "tools/learn/lesson.h"
 
 #include <limits.h>
-#include <string.h>
 
 #include "policy/base/cleanup.h"
 #include "policy/base/path.h"
@@ -40,8 +39,7 @@ char *path_rule_text(const struct policy_image *image, const char *path, const c
 {
     const char *home = image_string(image, image->home);
     const char *project = image_string(image, image->project);
-    char buffer[POLICY_MAX_RULE_LENGTH];
-    struct text text = TEXT_IN(buffer);
+    struct text text = TEXT_OF(POLICY_MAX_RULE_LENGTH);
     if (path_is_within(path, project)) {
         text_add(&text, "."); /* so that no name can read as ~ or ! */
         path += strlen(project);
@@ -52,11 +50,11 @@ char *path_rule_text(const struct policy_image *image, const char *path, const c
     add_name_literal(&text, path, strlen(path));
     if (pattern)
         TEXT_ADD(&text, strcmp(path, "/") == 0 ? "" : "/", pattern);
-    if (buffer[text.length - 1] == ' ') { /* which the loader would take for a slip */
+    if (text.data[text.length - 1] == ' ') { /* which the loader would take for a slip */
         text.length--;
         text_add(&text, "[ ]");
     }
-    return text.truncated ? NULL : must_copy(buffer);
+    return text.truncated ? NULL : must_copy(text.data);
 }
 
 /* The kernel reads a program, and a script's interpreter, with no open that a log could show. */

@@ -1,10 +1,6 @@
 #include "tools/learn/lesson.h"
 
-#include <string.h>
-
 #include "policy/base/cleanup.h"
-#include "policy/base/text.h"
-#include "policy/json/json.h"
 
 #define NEW_POLICY \
     "// Learned by agentguard. Read it before you rely on it.\n{\n  \"version\": 1\n}\n"
@@ -78,12 +74,8 @@ static bool descend(const cJSON **item, const char **opener, const char *key)
 
 static void add_lines(struct buffer *out, const char *lines, const char *newline)
 {
-    for (; *lines; lines++) {
-        if (*lines == '\n')
-            buffer_add(out, newline);
-        else
-            buffer_add_bytes(out, lines, 1);
-    }
+    for (; *lines; lines++)
+        buffer_add(out, *lines == '\n' ? newline : (char[]){*lines, '\0'});
 }
 
 static const char *newline_of(const struct buffer *text)

@@ -1,7 +1,6 @@
 #include "tools/learn/fold.h"
 
 #include <ctype.h>
-#include <string.h>
 
 #include "policy/load/expand.h"
 

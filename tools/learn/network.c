@@ -1,8 +1,6 @@
 /* Hosts are granted one by one: a wildcard over a shared domain would admit strangers. */
-#include <string.h>
 
 #include "policy/base/cleanup.h"
-#include "policy/match/explain.h"
 #include "policy/match/host.h"
 #include "tools/learn/lesson.h"
 

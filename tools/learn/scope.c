@@ -1,12 +1,9 @@
 #include "tools/learn/fold.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "policy/base/cleanup.h"
-#include "policy/base/memory.h"
 #include "policy/base/path.h"
-#include "policy/base/text.h"
 #include "policy/match/glob.h"
 
 static const char *const shared_in_system[] = {

@@ -1,11 +1,10 @@
 #include "tools/monitor/caller.h"
 
 #include <sched.h>
-#include <stdio.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <time.h>
 
+#include "policy/base/clock.h"
 #include "policy/base/linux/kernel.h"
 #include "tools/monitor/proc.h"
 #include "tools/monitor/server.h"
@@ -15,13 +14,6 @@ static struct {
     _Atomic unsigned long epoch; /* 0 for as long as every process must still have the first */
     _Atomic time_t changed;
 } umasks;
-
-static time_t this_second(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-    return now.tv_sec;
-}
 
 void caller_forget(struct caller *caller)
 {
@@ -42,7 +34,7 @@ void callers_forget(struct worker *worker)
 static struct caller *caller_of(const struct call *call)
 {
     struct caller *caller = &call->worker->callers[call->tid % CALLER_CACHE_SIZE];
-    const time_t now = this_second();
+    const time_t now = clock_now(CLOCK_MONOTONIC_COARSE) / SECOND;
     if (caller->tid != call->tid || caller->second != now) {
         caller_forget(caller);
         caller->tid = call->tid;
@@ -146,7 +138,7 @@ mode_t caller_first_umask(void)
 long handle_umask(struct call *call)
 {
     if (umasks.epoch || (call->args[0] & 0777) != umasks.first) {
-        umasks.changed = this_second();
+        umasks.changed = clock_now(CLOCK_MONOTONIC_COARSE) / SECOND;
         umasks.epoch++;
     }
     return CALL_CONTINUE;
@@ -160,9 +152,7 @@ int caller_umask(const struct call *call)
     struct caller *caller = caller_of(call);
     if (caller->umask_epoch != epoch) {
         struct task_status status = {0};
-        const int result = task_read_status(call->tid, &status);
-        if (result < 0)
-            return result;
+        RETURN_IF_ERROR(task_read_status(call->tid, &status));
         /* A sibling thread's umask() may have been let through but not have happened yet. */
         const bool settled = status.threads == 1 || caller->second > umasks.changed + 1;
         caller->umask = status.umask;

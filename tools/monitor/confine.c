@@ -1,4 +1,4 @@
-#include "tools/monitor/confine.h"
+#include "tools/monitor/supervise.h"
 
 #include "policy/base/linux/kernel.h"
 #include "policy/base/linux/lockdown.h"

@@ -1,7 +1,5 @@
 #include "tools/monitor/exec.h"
 
-#include <string.h>
-
 #include "policy/match/command.h"
 #include "tools/monitor/files/permit.h"
 #include "tools/monitor/ring.h"
@@ -59,8 +57,7 @@ static long check_exec(struct call *call, int directory, const uint64_t args[2],
     const unsigned how = (flags & AT_SYMLINK_NOFOLLOW ? 0 : PLACE_FOLLOW) |
                          (flags & AT_EMPTY_PATH ? PLACE_EMPTY : 0);
     int result = call_read_string(call, args[0], name, sizeof(name));
-    if (result == 0)
-        result = place_find(call, directory, name, how, &place);
+    result = result ?: place_find(call, directory, name, how, &place);
     if (result == -EMFILE || result == -ENFILE || result == -ENOMEM || result == CALL_AGAIN)
         return result; /* The shortage is ours: the kernel would run it, unchecked. */
     if (result < 0 || !place.exists || !S_ISREG(place.status.st_mode) ||

@@ -1,11 +1,10 @@
 #include "tools/monitor/notes.h"
 
 #include <fcntl.h>
-#include <pthread.h>
-#include <string.h>
 #include <sys/stat.h>
 
 #include "policy/base/cleanup.h"
+#include "policy/base/lock.h"
 #include "policy/match/hash.h"
 #include "tools/monitor/caller.h"
 #include "tools/monitor/files/place.h"
@@ -29,22 +28,18 @@ bool notes_is_news(pid_t process, const char *target)
     for (const char *c = target; *c; c++)
         hash = (hash ^ (unsigned char)*c) * 16777619u;
     const uint64_t key = (uint64_t)process << 32 | hash;
-    bool news = true;
-    pthread_mutex_lock(&lock);
-    for (size_t i = 0; i < REMEMBERED_TARGETS && news; i++)
-        news = told[i] != key;
+    HOLD(&lock);
+    const bool news = !ANY_OF(known, told, known == key);
     if (news)
         told[told_count++ % REMEMBERED_TARGETS] = key;
-    pthread_mutex_unlock(&lock);
     return news;
 }
 
 static void keep_for_shim(const struct call *call)
 {
-    pthread_mutex_lock(&lock);
+    HOLD(&lock);
     kept[call->tid % KEPT_NOTES].tid = call->tid;
     memcpy(kept[call->tid % KEPT_NOTES].text, call->note, strlen(call->note) + 1);
-    pthread_mutex_unlock(&lock);
 }
 
 long handle_take_note(struct call *call)

@@ -1,6 +1,5 @@
 #include "tools/monitor/proc.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -8,6 +7,7 @@
 #include <sys/prctl.h>
 
 #include "policy/base/cleanup.h"
+#include "policy/base/listing.h"
 #include "tools/monitor/spawner.h"
 
 #define MAX_ANCESTORS 4096
@@ -33,9 +33,7 @@ uint64_t proc_field(const char *text, const char *label, int base)
 int task_read_status(pid_t tid, struct task_status *status)
 {
     char text[16384]; /* The list of groups comes early and can be long. */
-    const int length = task_read_file(tid, "status", text, sizeof(text));
-    if (length < 0)
-        return length;
+    RETURN_IF_ERROR(task_read_file(tid, "status", text, sizeof(text)));
     static const char state_label[] = "\nState:\t";
     const char *state = strstr(text, state_label);
     if (!state)
@@ -86,17 +84,14 @@ bool task_is_inside(pid_t tid)
 
 unsigned signal_sandbox(pid_t group, int signal)
 {
-    DIR *listing = opendir("/proc");
-    if (!listing)
-        return 0;
+    AUTO_LISTING listing = opendir("/proc");
     unsigned count = 0;
-    for (const struct dirent *entry; (entry = readdir(listing));) {
+    FOR_EACH_ENTRY(entry, listing) {
         const pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
         struct task_status task = {0};
         if (pid > 0 && task_read_status(pid, &task) == 0 && (!group || task.group == group) &&
             (task.state != 'Z' || task.threads > 1) && is_inside(task) && kill(pid, signal) == 0)
             count++;
     }
-    closedir(listing);
     return count;
 }

@@ -1,12 +1,12 @@
 #include "tools/monitor/ring.h"
 
 #include <fcntl.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
 
 #include "policy/base/cleanup.h"
+#include "policy/base/lock.h"
 #include "policy/base/path.h"
 #include "policy/protocol/ring.h"
 #include "tools/monitor/files/permit.h"
@@ -32,12 +32,10 @@ static int create_ring(void)
 
 int ring_open(void)
 {
-    pthread_mutex_lock(&lock);
+    HOLD(&lock);
     if (ring_fd < 0)
         ring_fd = create_ring();
-    const int fd = ring_fd;
-    pthread_mutex_unlock(&lock);
-    return fd;
+    return ring_fd;
 }
 
 /* `slot` is a private copy, but its content is whatever a traced program chose. */
@@ -70,13 +68,12 @@ static bool take_slot(uint32_t index, struct ring_slot *slot)
 {
     if (atomic_load_explicit(&ring->states[index], memory_order_relaxed) != RING_READY)
         return false;
-    pthread_mutex_lock(&lock);
+    HOLD(&lock);
     const bool is_ready = ring->states[index] == RING_READY;
     if (is_ready) {
         *slot = ring->slots[index];
         ring->states[index] = RING_FREE;
     }
-    pthread_mutex_unlock(&lock);
     return is_ready;
 }
 

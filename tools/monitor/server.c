@@ -4,11 +4,11 @@
 #include <poll.h>
 #include <semaphore.h>
 #include <stdatomic.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <utlist.h>
 
 #include "policy/base/linux/kernel.h"
+#include "policy/base/lock.h"
 #include "tools/monitor/files/claims.h"
 #include "tools/monitor/files/scratch.h"
 #include "tools/monitor/notes.h"
@@ -121,10 +121,9 @@ static bool serve_one(struct worker *worker)
 
 static bool become_spare(void)
 {
-    pthread_mutex_lock(&server.lock);
+    HOLD(&server.lock);
     const bool wanted = server.spare_workers < MAX_SPARE_WORKERS;
     server.spare_workers += wanted;
-    pthread_mutex_unlock(&server.lock);
     return wanted;
 }
 

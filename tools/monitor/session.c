@@ -2,8 +2,6 @@
 #include "tools/monitor/session.h"
 
 #include <pthread.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -61,15 +59,11 @@ bool session_refresh(struct session *session)
 void session_notice(struct session *session, const char *format, ...)
 {
     char line[EXPLANATION_SIZE];
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(line, sizeof(line), format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(line, format);
 
     pthread_mutex_lock(&lock);
-    bool news = !session->quiet && notices.count < MAX_NOTICES;
-    for (size_t i = 0; i < notices.count && news; i++)
-        news = strcmp(notices.items[i], line) != 0;
+    const bool news =
+        !session->quiet && notices.count < MAX_NOTICES && !strings_have(&notices, line);
     const bool now = news && !is_full_screen(STDERR_FILENO);
     if (news) {
         is_said[notices.count] = now;
@@ -108,9 +102,7 @@ static char *explain(const struct policy_image *image, const struct event *event
     AUTO_FREE char *command = event->argv ? command_line(event->argv, EXPLANATION_SIZE / 4) : NULL;
     const struct denial denial = {event->op, command ? command : event->target, event->rule,
                                   event->reason, event->remedy};
-    struct text note = text_in(must_allocate(EXPLANATION_SIZE), EXPLANATION_SIZE);
-    describe_denial(&note, image_string(image, image->home), &denial);
-    return note.data;
+    return DESCRIBED(describe_denial, image_string(image, image->home), &denial);
 }
 
 char *session_record(const struct session *session, struct event event, struct verdict verdict)

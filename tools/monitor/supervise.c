@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include "policy/base/cleanup.h"
+#include "policy/base/clock.h"
 #include "tools/monitor/proc.h"
 #include "tools/monitor/ring.h"
 #include "tools/monitor/server.h"
@@ -49,9 +50,7 @@ int keep_log_current(struct session *session)
 static bool watch_each_tick(void)
 {
     static int64_t last;
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    const int64_t now = time.tv_sec * 1000 + time.tv_nsec / 1000000;
+    const int64_t now = clock_now(CLOCK_MONOTONIC) / MILLISECOND;
     if (now - last < TICK_MILLISECONDS / 2)
         return true;
     last = now;

@@ -15,3 +15,9 @@ int supervise(pid_t command);
 
 /* Ends what the command left running, with TERM and then KILL. Returns how many there were. */
 unsigned end_leftovers(void);
+
+/* The monitor's own seccomp filter. */
+
+/* Leaves the calling thread, and those that it starts, only the calls that serving a sandbox takes:
+ * it can no longer execute, trace, mount or gain a privilege. Returns 0 or a negative errno. */
+int confine_calls(void);

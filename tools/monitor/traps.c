@@ -1,6 +1,5 @@
 #include "tools/monitor/traps.h"
 
-#include <errno.h>
 #include <linux/seccomp.h>
 
 #include "policy/base/linux/kernel.h"

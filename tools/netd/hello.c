@@ -1,7 +1,5 @@
 #include "tools/netd/hello.h"
 
-#include <string.h>
-
 #include "policy/base/cleanup.h"
 #include "tools/netd/reader.h"
 

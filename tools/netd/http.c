@@ -1,7 +1,6 @@
 #include "tools/netd/http.h"
 
 #include <ctype.h>
-#include <string.h>
 #include <strings.h>
 
 #define HTTP_PORT 80
@@ -58,11 +57,8 @@ static bool is_token(struct span text)
 
 static bool has_control(struct span text, bool tab_too)
 {
-    for (size_t i = 0; i < text.length; i++) {
-        if ((unsigned char)text.start[i] < ' ' && (tab_too || text.start[i] != '\t'))
-            return true;
-    }
-    return false;
+    return ANY(INDEX_BELOW(i, text.length),
+               (unsigned char)text.start[i] < ' ' && (tab_too || text.start[i] != '\t'));
 }
 
 static bool parse_number(struct span text, unsigned base, uint64_t *out)

@@ -1,9 +1,6 @@
 #include "tools/record/event.h"
 
-#include <string.h>
-
 #include "policy/base/path.h"
-#include "policy/base/text.h"
 
 static bool has_telling_name(const char *path)
 {

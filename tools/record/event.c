@@ -1,7 +1,6 @@
 #include "tools/record/event.h"
 
 #include <limits.h>
-#include <string.h>
 
 #include "policy/base/cleanup.h"
 

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "policy/base/cleanup.h"
+#include "policy/base/clock.h"
 #include "policy/base/file.h"
 #include "tools/record/denials.h"
 #include "tools/record/event.h"
@@ -28,14 +29,10 @@ extern char **environ;
 
 struct recorder {
     pthread_mutex_t lock;
-    char *mode;
-    char *home;
-    char *project;
-    char *cwd;
-    struct strings command;
+    struct log_header header; /* Its strings are the caller's, but for the directory. */
+    char cwd[PATH_MAX];
     bool everything;
     bool bounded;
-    time_t started;
     double origin; /* the monotonic clock at the start */
 
     struct buffer pending; /* whole lines */
@@ -53,13 +50,6 @@ struct recorder {
     struct strings secrets;
     struct denials denials;
 };
-
-static double monotonic_seconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
 
 static void tell_error(struct recorder *recorder)
 {
@@ -88,10 +78,10 @@ static void drop_partial_line(struct recorder *recorder, const struct buffer *li
 static int open_log(struct recorder *recorder)
 {
     const bool named = recorder->path != NULL;
-    recorder->fd =
-        named ? store_open_named(recorder->path) : store_create(recorder->home, &recorder->path);
+    recorder->fd = named ? store_open_named(recorder->path)
+                         : store_create(recorder->header.home, &recorder->path);
     if (named && recorder->fd >= 0)
-        store_remember(recorder->home, recorder->path);
+        store_remember(recorder->header.home, recorder->path);
     return recorder->fd < 0 ? recorder->fd : 0;
 }
 
@@ -131,16 +121,9 @@ static void add_header(struct recorder *recorder)
 {
     secrets_collect(environ, &recorder->secrets);
     CLEANUP(strings_done) struct strings command = {0};
-    redact_command(&recorder->secrets, (const char *const *)recorder->command.items, &command);
-    const struct log_header header = {
-        .command = (const char *const *)command.items,
-        .cwd = recorder->cwd,
-        .mode = recorder->mode,
-        .home = recorder->home,
-        .project = recorder->project,
-        .started = recorder->started,
-        .denials_only = !recorder->everything,
-    };
+    struct log_header header = recorder->header;
+    redact_command(&recorder->secrets, header.command, &command);
+    header.command = (const char *const *)command.items;
     format_header(&recorder->pending, &header);
     recorder->accepted = recorder->pending.length;
 }
@@ -150,14 +133,9 @@ static void recorder_free(struct recorder *recorder)
     cleanup_close(&recorder->fd);
     denials_done(&recorder->denials);
     strings_done(&recorder->secrets);
-    strings_done(&recorder->command);
     buffer_done(&recorder->pending);
     pthread_mutex_destroy(&recorder->lock);
     free(recorder->path);
-    free(recorder->cwd);
-    free(recorder->project);
-    free(recorder->home);
-    free(recorder->mode);
     free(recorder);
 }
 
@@ -171,22 +149,21 @@ static const char *describe_open_error(int error)
 
 int recorder_open(const struct recorder_setup *setup, struct recorder **out)
 {
-    char cwd[PATH_MAX];
     struct recorder *recorder = must_allocate(sizeof(*recorder));
     pthread_mutex_init(&recorder->lock, NULL);
     pthread_cond_init(&recorder->has_written, NULL);
-    recorder->mode = must_copy(setup->mode);
-    recorder->home = must_copy(setup->home ? setup->home : "");
-    recorder->project = must_copy(setup->project ? setup->project : "");
-    recorder->cwd = must_copy(getcwd(cwd, sizeof(cwd)) ? cwd : "");
-    strings_add_all(&recorder->command, setup->command);
+    recorder->header =
+        (struct log_header){setup->command,       getcwd(recorder->cwd, PATH_MAX) ?: "",
+                            setup->mode,          setup->home ?: "",
+                            setup->project ?: "", time(NULL),
+                            !setup->everything};
     recorder->everything = setup->everything;
     recorder->bounded = !setup->path && !setup->everything;
-    recorder->started = time(NULL);
-    recorder->origin = monotonic_seconds();
+    recorder->origin = (double)clock_now(CLOCK_MONOTONIC) / SECOND;
     recorder->path = setup->path ? must_copy(setup->path) : NULL;
     recorder->fd = -1;
-    recorder->denials = (struct denials){.home = recorder->home, .project = recorder->project};
+    recorder->denials =
+        (struct denials){.home = recorder->header.home, .project = recorder->header.project};
 
     const int result = recorder->bounded ? 0 : open_log(recorder);
     if (result < 0) {
@@ -221,7 +198,8 @@ static void add_locked(struct recorder *recorder, struct event event)
         event.argv = (const char *const *)argv.items;
         event.remedy = remedy = event.remedy ? redact_text(&recorder->secrets, event.remedy) : NULL;
     }
-    event.time = (event.time > 0 ? event.time : monotonic_seconds()) - recorder->origin;
+    event.time = (event.time > 0 ? event.time : (double)clock_now(CLOCK_MONOTONIC) / SECOND) -
+                 recorder->origin;
     event.program = event.program ? event.program : "";
     event.call = event.call ? event.call : "";
     event.target = event.target ? event.target : "";
@@ -229,7 +207,7 @@ static void add_locked(struct recorder *recorder, struct event event)
     const bool is_new = !event.allowed && denials_add(&recorder->denials, &event);
     const size_t before = recorder->pending.length;
     if (has_room(recorder, &event, is_new))
-        format_event(&recorder->pending, &event, recorder->home);
+        format_event(&recorder->pending, &event, recorder->header.home);
     else
         recorder->omitted++;
     recorder->accepted += recorder->pending.length - before;
@@ -266,8 +244,9 @@ void recorder_print_summary(struct recorder *recorder)
     if (total == 0)
         return;
 
-    say("%s %zu %s:", strcmp(recorder->mode, "enforce") == 0 ? "denied" : "the policy would deny",
-        total, total == 1 ? "operation" : "operations");
+    say("%s %zu %s:",
+        strcmp(recorder->header.mode, "enforce") == 0 ? "denied" : "the policy would deny", total,
+        total == 1 ? "operation" : "operations");
     for (size_t i = 0; i < lines.count; i++)
         say("%s", lines.items[i]);
     if (left_out)

@@ -42,7 +42,8 @@ struct recorder_setup {
 
 struct recorder;
 
-/* Returns 0, or a negative errno after saying what is wrong. Starts no thread. */
+/* Returns 0, or a negative errno after saying what is wrong. Starts no thread. The strings
+ * in `setup` must outlast the recorder. */
 int recorder_open(const struct recorder_setup *setup, struct recorder **out);
 void recorder_add(struct recorder *recorder, const struct event *event);
 

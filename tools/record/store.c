@@ -116,9 +116,7 @@ int store_create(const char *home, char **path)
 {
     AUTO_FREE char *directory = store_directory(home);
     *path = new_log_path(directory);
-    const int made = make_directories(directory);
-    if (made < 0)
-        return made;
+    RETURN_IF_ERROR(make_directories(directory));
     const int fd = open(*path, O_WRONLY | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         return -errno;

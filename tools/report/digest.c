@@ -1,11 +1,7 @@
 #include "tools/report/digest.h"
 
-#include <string.h>
-
 #include "policy/base/cleanup.h"
 #include "policy/base/path.h"
-#include "policy/base/text.h"
-#include "tools/record/event.h"
 
 #define MOST_PROCESSES 100000
 #define MOST_COMMANDS 100000

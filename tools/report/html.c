@@ -1,6 +1,5 @@
 /* The page is fixed. All that comes from the log is in one block of JSON, which its script shows as
  * text. */
-#include <string.h>
 
 #include "tools/report/report.h"
 

@@ -1,5 +1,4 @@
 /* The report for scripts, and the data of the page. Written as it goes, a row a line. */
-#include <string.h>
 
 #include "policy/base/cleanup.h"
 #include "tools/report/report.h"

@@ -1,7 +1,5 @@
 #include "tools/report/report.h"
 
-#include <string.h>
-
 #include "policy/base/cleanup.h"
 
 struct census {

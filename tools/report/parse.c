@@ -2,9 +2,6 @@
 
 #include <limits.h>
 
-#include "policy/base/memory.h"
-#include "policy/base/text.h"
-
 /* Later versions may add members of any type, but those that are known must have their own. */
 static const cJSON *member(struct log_line *line, const char *key, int types)
 {

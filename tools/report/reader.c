@@ -1,12 +1,7 @@
 #include "tools/report/report.h"
 
-#include <stdio.h>
-#include <string.h>
-#include <sys/stat.h>
-
 #include "policy/base/cleanup.h"
 #include "tools/record/message.h"
-#include "tools/report/parse.h"
 
 #define LONGEST_LINE ((size_t)16 << 20) /* Linux's 2 MiB of arguments, every byte escaped */
 #define PROGRESS_STEP ((size_t)8 << 20)

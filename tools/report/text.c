@@ -1,10 +1,7 @@
 /* The report for a terminal. Empty sections are left out. */
-#include <string.h>
 
 #include "policy/base/cleanup.h"
-#include "policy/base/memory.h"
 #include "policy/base/path.h"
-#include "policy/match/explain.h"
 #include "tools/record/message.h"
 #include "tools/report/report.h"
 

@@ -1,12 +1,11 @@
 #include "tools/backend/linux/floor.h"
 
-#include <dirent.h>
-#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "policy/base/file.h"
 #include "policy/base/linux/kernel.h"
+#include "policy/base/listing.h"
 #include "policy/base/memory.h"
 #include "policy/base/path.h"
 #include "policy/match/decide.h"
@@ -52,13 +51,9 @@ static void grant_reading(struct builder *builder, const char *path);
 static void grant_matches(struct builder *builder, const char *directory, struct span pattern)
 {
     const struct span wanted = span_take_name(&pattern);
-    DIR *listing = span_equals(wanted, "**") ? NULL : opendir(directory);
-    if (!listing)
-        return;
-    for (const struct dirent *entry; (entry = readdir(listing));) {
-        const struct span name = {entry->d_name, strlen(entry->d_name)};
-        if (span_equals(name, ".") || span_equals(name, "..") ||
-            !glob_match_name(wanted, name, false))
+    AUTO_LISTING listing = span_equals(wanted, "**") ? NULL : opendir(directory);
+    FOR_EACH_ENTRY(entry, listing) {
+        if (!glob_match_name(wanted, span_of(entry->d_name), false))
             continue;
         AUTO_FREE char *path = must_format("%s/%s", directory[1] ? directory : "", entry->d_name);
         if (pattern.length > 0)
@@ -66,7 +61,6 @@ static void grant_matches(struct builder *builder, const char *directory, struct
         else
             grant_reading(builder, path);
     }
-    closedir(listing);
 }
 
 static void grant_reading(struct builder *builder, const char *path)

@@ -1,8 +1,6 @@
 /* The Linux back end: a Landlock floor, a seccomp filter, and this process as the monitor. */
 #include "tools/backend/sandbox.h"
 
-#include <limits.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
@@ -12,7 +10,6 @@
 #include "tools/backend/linux/bubblewrap.h"
 #include "tools/backend/linux/floor.h"
 #include "tools/backend/linux/launch.h"
-#include "tools/monitor/confine.h"
 #include "tools/monitor/files/scratch.h"
 #include "tools/monitor/net/entrances.h"
 #include "tools/monitor/proc.h"

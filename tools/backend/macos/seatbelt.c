@@ -2,12 +2,12 @@
  * shim, where it loads, applies the command rules and explains denials. */
 #include "tools/backend/sandbox.h"
 
-#include <pthread.h>
 #include <signal.h>
 #include <string.h>
 
 #include "policy/base/cleanup.h"
 #include "policy/base/file.h"
+#include "policy/base/lock.h"
 #include "policy/load/endpoint.h"
 #include "policy/match/explain.h"
 #include "policy/match/host.h"
@@ -116,9 +116,8 @@ static void *be_netd(void *unused)
 
 static void set_running_job(const struct sandbox_job *job)
 {
-    pthread_mutex_lock(&job_lock);
+    HOLD(&job_lock);
     running_job = job;
-    pthread_mutex_unlock(&job_lock);
 }
 
 /* Chains to the user's own proxy, if there is one; its credentials stay with the clients. */
@@ -127,8 +126,7 @@ static int open_proxy(const struct sandbox_job *job)
     for (const char *const *name = proxy_variables; *name && !parent.port; name++)
         (void)users_proxy_parse(getenv(*name) ?: "", &parent);
     proxy.address = address_from_ipv4("\177\0\0\1");
-    if ((listener = endpoint_listen(&proxy, SOCK_STREAM)) < 0)
-        return listener;
+    RETURN_IF_ERROR(endpoint_listen(&proxy, SOCK_STREAM));
     AUTO_FREE char *url = must_format("http://%.*s127.0.0.1:%u", (int)parent.credentials.length,
                                       parent.credentials.start ?: "", proxy.port);
     for (const char *const *name = proxy_variables; *name; name++)

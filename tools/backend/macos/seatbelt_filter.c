@@ -1,7 +1,6 @@
 #include "tools/backend/macos/seatbelt_filter.h"
 
 #include <ctype.h>
-#include <string.h>
 
 static void write_in_string(FILE *out, char c)
 {

@@ -2,7 +2,6 @@
  * one into the other, so no deny is written as a rule: each allow is written less the paths at
  * which some deny would beat it. Where that cannot be said exactly, the deny wins. */
 
-#include <string.h>
 #include <strings.h>
 
 #include "policy/base/cleanup.h"

@@ -2,9 +2,9 @@
 
 #include <limits.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #include "policy/base/cleanup.h"
-#include "policy/base/text.h"
 
 /* From <mach-o/dyld.h>, which clang-tidy on Linux could not find. */
 int _NSGetExecutablePath(char *buffer, uint32_t *size);
@@ -21,9 +21,7 @@ int self_executable(char *path, size_t size)
     AUTO_FREE char *resolved = realpath(given, NULL);
     if (!resolved)
         return -errno;
-    struct text text = text_in(path, size);
-    text_add(&text, resolved);
-    return text.truncated ? -ENAMETOOLONG : 0;
+    return snprintf(path, size, "%s", resolved) < (int)size ? 0 : -ENAMETOOLONG;
 }
 
 /* Seatbelt does not say whose profile is in force. Ours is known by the shim's variable, and under

@@ -1,12 +1,9 @@
-#include "tools/monitor/files/bound_file.h"
+#include "tools/monitor/files/sockets.h"
 
-#include <errno.h>
 #include <linux/netlink.h>
 #include <linux/rtnetlink.h>
 #include <linux/sock_diag.h>
 #include <linux/unix_diag.h>
-#include <stdint.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "policy/base/cleanup.h"

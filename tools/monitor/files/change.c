@@ -1,7 +1,6 @@
 #include "tools/monitor/files/change.h"
 
 #include <pthread.h>
-#include <stdio.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <sys/xattr.h>

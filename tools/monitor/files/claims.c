@@ -2,7 +2,6 @@
 
 #include <linux/futex.h>
 #include <pthread.h>
-#include <string.h>
 #include <strings.h>
 #include <utlist.h>
 

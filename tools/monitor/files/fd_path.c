@@ -1,12 +1,12 @@
 #include "tools/monitor/files/fd_path.h"
 
-#include <dirent.h>
 #include <limits.h>
 #include <pthread.h>
 #include <string.h>
 
 #include "policy/base/file.h"
 #include "policy/base/linux/kernel.h"
+#include "policy/base/listing.h"
 #include "policy/base/memory.h"
 #include "policy/base/path.h"
 #include "policy/base/text.h"
@@ -59,7 +59,7 @@ static int climb(int directory, char **tail)
     if (fstat(directory, &wanted) < 0 || !S_ISDIR(wanted.st_mode))
         return -ENAMETOOLONG;
     const int parent = open_plainly(directory, "..", O_RDONLY, 0);
-    DIR *listing = parent < 0 ? NULL : fdopendir(parent);
+    AUTO_LISTING listing = parent < 0 ? NULL : fdopendir(parent);
     int result = parent < 0 ? parent : -ENOENT;
     for (const struct dirent *entry; listing && result == -ENOENT && (entry = readdir(listing));) {
         struct stat status;
@@ -73,8 +73,6 @@ static int climb(int directory, char **tail)
                      ? -ENAMETOOLONG
                      : OR_ERRNO(fcntl(parent, F_DUPFD_CLOEXEC, 0));
     }
-    if (listing)
-        closedir(listing);
     return result;
 }
 
@@ -86,8 +84,7 @@ int fd_path(int fd, char **path)
     int result = 0;
     while ((result = ask_kernel(fd, head)) == -ENAMETOOLONG) {
         AUTO_CLOSE const int below = above;
-        if ((fd = above = climb(fd, &tail)) < 0)
-            return fd;
+        RETURN_IF_ERROR(above = climb(fd, &tail));
     }
     if (result == 0) {
         free(*path);

@@ -1,12 +1,10 @@
 #include "tools/monitor/files/git_pointer.h"
 
-#include <limits.h>
-#include <pthread.h>
-#include <string.h>
 #include <sys/stat.h>
 
 #include "policy/base/cleanup.h"
 #include "policy/base/linux/kernel.h"
+#include "policy/base/lock.h"
 #include "policy/base/path.h"
 #include "policy/match/authorize.h"
 #include "tools/monitor/files/claims.h"
@@ -18,26 +16,15 @@ static struct strings targets;
 
 static bool remember(const char *target)
 {
-    pthread_mutex_lock(&targets_lock);
-    bool known = false;
-    for (size_t i = 0; i < targets.count && !known; i++)
-        known = strcmp(targets.items[i], target) == 0;
-    if (!known && targets.count < TARGET_LIMIT) {
-        strings_add(&targets, target);
-        known = true;
-    }
-    pthread_mutex_unlock(&targets_lock);
-    return known;
+    HOLD(&targets_lock);
+    return targets.count < TARGET_LIMIT ? (strings_add_new(&targets, target), true)
+                                        : strings_have(&targets, target);
 }
 
 bool git_pointer_passes_through(const char *path)
 {
-    bool found = false;
-    pthread_mutex_lock(&targets_lock);
-    for (size_t i = 0; i < targets.count && !found; i++)
-        found = path_is_within(targets.items[i], path);
-    pthread_mutex_unlock(&targets_lock);
-    return found;
+    HOLD(&targets_lock);
+    return ANY(INDEX_BELOW(i, targets.count), path_is_within(targets.items[i], path));
 }
 
 static bool has_symlink(const char *path)
@@ -74,8 +61,7 @@ static struct verdict decide_inside(const struct git_review *review, const char 
 
 static bool is_worktree_directory(const char *directory)
 {
-    AUTO_FREE char *parent = must_copy(directory);
-    path_to_parent(parent);
+    AUTO_FREE char *parent = must_copy_parent(directory);
     return strcmp(path_name(parent), "worktrees") == 0;
 }
 
@@ -95,10 +81,8 @@ static bool is_kept_by_git(const struct git_review *review, const char *director
 static const char *accept_target(const struct git_review *review, const char *target)
 {
     static const char *const names[] = {"config", "config.worktree", "commondir", "hooks"};
-    for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
-        if (decide_inside(review, target, names[i]).allowed)
-            return "it would point git at settings and hooks that the sandbox can write";
-    }
+    if (ANY_OF(name, names, decide_inside(review, target, name).allowed))
+        return "it would point git at settings and hooks that the sandbox can write";
     return remember(target) ? NULL : "this run has made too many worktrees and submodules";
 }
 

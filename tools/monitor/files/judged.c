@@ -1,13 +1,11 @@
 #include "tools/monitor/files/judged.h"
 
-#include <pthread.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <uthash.h>
 
 #include "policy/base/file.h"
 #include "policy/base/linux/kernel.h"
+#include "policy/base/lock.h"
 #include "policy/base/path.h"
 #include "tools/monitor/caller.h"
 #include "tools/monitor/files/change.h"
@@ -42,7 +40,7 @@ static int original_of(const char *path, int current)
     static struct original *originals;
     static unsigned open_count;
     struct original *original = NULL;
-    pthread_mutex_lock(&lock);
+    HOLD(&lock);
     HASH_FIND_STR(originals, path, original);
     if (!original && HASH_COUNT(originals) < MAX_ORIGINALS &&
         (current < 0 || open_count < MAX_OPEN_ORIGINALS)) {
@@ -54,7 +52,6 @@ static int original_of(const char *path, int current)
             HASH_ADD_KEYPTR(hh, originals, original->path, (unsigned)strlen(path), original);
         }
     }
-    pthread_mutex_unlock(&lock);
     return original ? original->fd : current;
 }
 
@@ -80,8 +77,7 @@ static int judge(struct call *call, const char *path, struct verdict verdict, bo
     AUTO_CLOSE const int nothing = OR_ERRNO(open("/dev/null", O_RDONLY | O_CLOEXEC));
     for (size_t i = 0; i < VERSION_COUNT; i++)
         fds[i] = fds[i] < 0 ? nothing : fds[i];
-    AUTO_FREE char *directory = must_copy(path);
-    path_to_parent(directory);
+    AUTO_FREE char *directory = must_copy_parent(path);
     const struct policy_image *image = session_image_of(call->session, verdict.rule);
     struct judge_request request = {.is_moved = is_moved,
                                     .is_main_file = strcmp(path_name(path), "config") == 0,

@@ -1,8 +1,5 @@
 #include "tools/monitor/files/names.h"
 
-#include <string.h>
-
-#include "policy/base/path.h"
 #include "tools/monitor/files/change.h"
 #include "tools/monitor/files/git_pointer.h"
 #include "tools/monitor/files/permit.h"

@@ -94,9 +94,7 @@ static bool may_block(const struct place *place, int flags)
 static int open_waiting(struct call *call, struct place *place, int flags)
 {
     /* Other calls run meanwhile and may rename things, so hold on to the file itself. */
-    const int result = place_open_object(place);
-    if (result < 0)
-        return result;
+    RETURN_IF_ERROR(place_open_object(place));
     claims_release(call);
     call_block_begin(call);
     return (int)call_block_end(call, open_place(call, place, flags & ~O_CREAT, 0));

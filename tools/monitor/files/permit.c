@@ -1,7 +1,5 @@
 #include "tools/monitor/files/permit.h"
 
-#include <string.h>
-
 #include "tools/monitor/files/git_pointer.h"
 #include "tools/monitor/files/repositories.h"
 #include "tools/monitor/files/terminals.h"

@@ -1,12 +1,9 @@
 #include "tools/monitor/files/place.h"
 
 #include <linux/magic.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
 
-#include "policy/base/file.h"
 #include "policy/base/linux/kernel.h"
 #include "policy/base/path.h"
 #include "tools/monitor/caller.h"
@@ -336,8 +333,7 @@ static int find_by_walking(struct call *call, int directory, const char *name, u
     walk.rest = &walk.buffer[sizeof(walk.buffer) - 1];
     *walk.rest = '\0';
     int result = name[0] == '/' ? 0 : enter(place, open_callers(call, directory));
-    if (result == 0)
-        result = push(&walk, name, false);
+    result = result ?: push(&walk, name, false);
     return result < 0 ? result : walk_to_end(&walk);
 }
 

@@ -1,8 +1,6 @@
 /* A name may move only if nothing at or under it changes its protection. */
 #include <dirent.h>
 #include <signal.h>
-#include <stdio.h>
-#include <string.h>
 
 #include "policy/base/linux/kernel.h"
 #include "policy/base/path.h"
@@ -53,8 +51,7 @@ static struct verdict ask(const struct move *move, enum action action, const cha
 
 static bool is_floor_root(const struct policy_image *image, const char *path)
 {
-    AUTO_FREE char *parent = must_copy(path);
-    path_to_parent(parent);
+    AUTO_FREE char *parent = must_copy_parent(path);
     return floor_grants_write(image, path) && !floor_grants_write(image, parent);
 }
 
@@ -136,8 +133,7 @@ static int check_tree(struct move *move, int parent, const char *name, int depth
         if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
             result = check_child(move, listing, entry, depth);
     }
-    if (result == 0)
-        result = -errno;
+    result = result ?: -errno;
     closedir(listing);
     return result;
 }

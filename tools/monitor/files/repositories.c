@@ -1,11 +1,11 @@
 #include "tools/monitor/files/repositories.h"
 
-#include <pthread.h>
 #include <stdint.h>
 #include <sys/stat.h>
 #include <uthash.h>
 
 #include "policy/base/cleanup.h"
+#include "policy/base/lock.h"
 #include "policy/base/memory.h"
 #include "policy/base/path.h"
 
@@ -28,14 +28,13 @@ static bool look_up(const char *entry, enum update update)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static struct repository *created;
-    AUTO_FREE char *directory = must_copy(entry);
-    path_to_parent(directory);
+    AUTO_FREE char *directory = must_copy_parent(entry);
     struct stat status;
     if (lstat(directory, &status) < 0)
         return false;
     const struct repository wanted = {.identity = {status.st_dev, status.st_ino}};
     struct repository *found = NULL;
-    pthread_mutex_lock(&lock);
+    HOLD(&lock);
     HASH_FIND(hh, created, wanted.identity, sizeof(wanted.identity), found);
     const bool was_known = found != NULL;
     if (found && update == FORGET) {
@@ -45,7 +44,6 @@ static bool look_up(const char *entry, enum update update)
         found = memcpy(must_allocate(sizeof(wanted)), &wanted, sizeof(wanted));
         HASH_ADD(hh, created, identity, sizeof(found->identity), found);
     }
-    pthread_mutex_unlock(&lock);
     return was_known;
 }
 

@@ -1,13 +1,13 @@
 #include "tools/monitor/files/scratch.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <utlist.h>
 
+#include "policy/base/clock.h"
 #include "policy/base/file.h"
 #include "policy/base/linux/kernel.h"
+#include "policy/base/lock.h"
 #include "policy/base/path.h"
 #include "policy/protocol/judge.h"
 #include "policy/protocol/link.h"
@@ -19,7 +19,6 @@
 
 #define MAX_SCRATCHES 256
 #define KEPT_FAILURES 16
-#define MILLISECOND 1000000L
 #define SLOWEST_LOOK (64 * MILLISECOND)
 #define GRACE (200 * MILLISECOND) /* how long unrelated calls wait for one that is being saved */
 #define LAST_WAIT (600000 * MILLISECOND)
@@ -46,16 +45,9 @@ static struct {
     int error;
 } failures[KEPT_FAILURES];
 
-static int64_t now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_REALTIME, &time);
-    return time.tv_sec * 1000 * MILLISECOND + time.tv_nsec;
-}
-
 static void wait_for_news(int64_t until)
 {
-    const struct timespec time = {until / (1000 * MILLISECOND), until % (1000 * MILLISECOND)};
+    const struct timespec time = {until / SECOND, until % SECOND};
     pthread_cond_timedwait(&news, &lock, &time);
 }
 
@@ -68,7 +60,7 @@ static int try_lease(int fd)
 static bool is_closed(struct scratch *scratch)
 {
     if (!scratch->closed && try_lease(scratch->fd) == 0) {
-        scratch->closed = now();
+        scratch->closed = clock_now(CLOCK_REALTIME);
         pthread_cond_broadcast(&news);
     }
     return scratch->closed;
@@ -98,9 +90,7 @@ static int save(struct scratch *scratch)
     struct call *call = &scratch->call;
     AUTO_PLACE struct place place = PLACE_NONE;
     call->changes_seen = claims_count_changes();
-    int result = place_of_entry(call, scratch->directory, path_name(scratch->path), &place);
-    if (result < 0)
-        return result;
+    RETURN_IF_ERROR(place_of_entry(call, scratch->directory, path_name(scratch->path), &place));
     char reason[REASON_SIZE];
     struct verdict verdict = decide_action(call, &place, ACT_WRITE);
     struct stat status;
@@ -113,9 +103,9 @@ static int save(struct scratch *scratch)
             .reason =
                 "it was changed while it was open, and saving this edit would lose that change"};
     }
-    result = is_judged_by_content(verdict)
-                 ? judged_save(call, scratch->fd, &place, &verdict, reason)
-                 : -EACCES;
+    int result = is_judged_by_content(verdict)
+                     ? judged_save(call, scratch->fd, &place, &verdict, reason)
+                     : -EACCES;
     if (result == CALL_AGAIN || (result < 0 && verdict.allowed))
         return result;
     struct event event = scratch->event;
@@ -132,7 +122,7 @@ static void *watch(void *argument)
     pthread_mutex_lock(&lock);
     for (int64_t delay = MILLISECOND / 4; !is_closed(scratch);
          delay += delay < SLOWEST_LOOK ? delay : 0)
-        wait_for_news(now() + delay);
+        wait_for_news(clock_now(CLOCK_REALTIME) + delay);
     pthread_mutex_unlock(&lock);
 
     int result = 0;
@@ -165,9 +155,7 @@ static int make_content(const struct place *place, int flags, struct stat *base)
     AUTO_CLOSE const int memory = OR_ERRNO(memfd_create("agentguard-scratch", MFD_CLOEXEC));
     if (memory >= 0 && place->exists && !(flags & O_TRUNC)) {
         AUTO_CLOSE const int old = place_open(place, O_RDONLY | O_NONBLOCK, 0);
-        const int result = old < 0 ? old : OR_ERRNO(fstat(old, base)) ?: copy_contents(old, memory, JUDGED_FILE_LIMIT) ?: OR_ERRNO(futimens(memory, (struct timespec[]){base->st_atim, base->st_mtim}));
-        if (result < 0)
-            return result;
+        RETURN_IF_ERROR(old < 0 ? old : OR_ERRNO(fstat(old, base)) ?: copy_contents(old, memory, JUDGED_FILE_LIMIT) ?: OR_ERRNO(futimens(memory, (struct timespec[]){base->st_atim, base->st_mtim})));
     }
     return memory < 0 ? memory : reopen(memory, O_RDONLY);
 }
@@ -217,14 +205,13 @@ static int begin(struct call *call, const struct place *place, int flags, mode_t
 static int join(const char *path, int flags)
 {
     int fd = -ENOENT;
-    pthread_mutex_lock(&lock);
+    HOLD(&lock);
     for (const struct scratch *scratch = scratches; scratch; scratch = scratch->next) {
         if (strcmp(scratch->path, path) == 0)
             fd = scratch->closed  ? CALL_AGAIN
                  : flags & O_EXCL ? -EEXIST
                                   : reopen(scratch->fd, flags);
     }
-    pthread_mutex_unlock(&lock);
     return fd;
 }
 
@@ -258,7 +245,7 @@ static int64_t deadline_for(const char *path, ino_t inode)
         const int64_t end = scratch->closed + (path || inode ? LAST_WAIT : GRACE);
         deadline = end > deadline ? end : deadline;
     }
-    return deadline > now() ? deadline : 0;
+    return deadline > clock_now(CLOCK_REALTIME) ? deadline : 0;
 }
 
 static int wait_for(struct call *call, const char *path, ino_t inode)
@@ -293,11 +280,9 @@ long handle_closed(struct call *call)
 {
     const ino_t inode = call->args[2];
     (void)wait_for(call, NULL, inode);
-    pthread_mutex_lock(&lock);
-    const int error =
-        failures[inode % KEPT_FAILURES].inode == inode ? failures[inode % KEPT_FAILURES].error : 0;
-    pthread_mutex_unlock(&lock);
-    return error;
+    HOLD(&lock);
+    return failures[inode % KEPT_FAILURES].inode == inode ? failures[inode % KEPT_FAILURES].error
+                                                          : 0;
 }
 
 void scratch_finish(void)

@@ -1,10 +1,6 @@
 #include "tools/monitor/files/sockets.h"
 
-#include <stddef.h>
-#include <string.h>
-
 #include "policy/base/linux/kernel.h"
-#include "tools/monitor/files/bound_file.h"
 #include "tools/monitor/files/change.h"
 #include "tools/monitor/files/permit.h"
 

@@ -1,8 +1,10 @@
 /* Unix sockets' names are files, so the network side comes here for them. */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+#include <time.h>
 
 #include "tools/monitor/call.h"
 
@@ -14,3 +16,10 @@ int files_find(struct call *call, const char *name, char path[PATH_MAX]);
  * getsockname() then gives the name as the caller spelled it. Returns an O_PATH descriptor of the
  * new file, or a negative errno. */
 int files_bind(struct call *call, int socket, const struct sockaddr_un *address, socklen_t length);
+
+/* bind() does not say which file it made, and where the floor grants writing, the sandbox can put
+ * an outside socket under that name before the monitor has opened it. */
+
+/* Whether `file` is the one that `socket` is bound to. `before` is CLOCK_REALTIME_COARSE as it was
+ * before the bind. */
+bool is_bound_file(int socket, int file, struct timespec before);

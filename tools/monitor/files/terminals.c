@@ -1,7 +1,6 @@
 #include "tools/monitor/files/terminals.h"
 
 #include <fcntl.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -10,7 +9,9 @@
 
 #include "policy/base/cleanup.h"
 #include "policy/base/file.h"
+#include "policy/base/lock.h"
 #include "policy/base/memory.h"
+#include "policy/base/text.h"
 #include "tools/monitor/proc.h"
 
 #define PTS_MAJOR 136
@@ -46,27 +47,21 @@ void terminal_note_created(int master)
     const int node = ioctl(master, TIOCGPTN, &number) < 0 ? -1 : open_numbered(number, O_PATH);
     if (node < 0)
         return;
-    pthread_mutex_lock(&lock);
+    HOLD(&lock);
     drop_closed();
     nodes = must_resize(nodes, node_count + 1, sizeof(*nodes));
     nodes[node_count++] = node;
-    pthread_mutex_unlock(&lock);
 }
 
 bool terminal_is_ours(const char *path)
 {
-    struct stat wanted;
+    struct stat wanted, status;
     if (lstat(path, &wanted) < 0)
         return false;
-    bool found = false;
-    pthread_mutex_lock(&lock);
+    HOLD(&lock);
     drop_closed();
-    for (size_t i = 0; i < node_count && !found; i++) {
-        struct stat status;
-        found = fstat(nodes[i], &status) == 0 && is_same_inode(&status, &wanted);
-    }
-    pthread_mutex_unlock(&lock);
-    return found;
+    return ANY(INDEX_BELOW(i, node_count),
+               fstat(nodes[i], &status) == 0 && is_same_inode(&status, &wanted));
 }
 
 static dev_t controlling_terminal(pid_t tid)

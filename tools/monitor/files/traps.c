@@ -10,77 +10,30 @@
 #define ACCESS_BITS (O_WRONLY | O_RDWR)
 #define WRITING_BITS (ACCESS_BITS | O_CREAT | O_TRUNC)
 
-static struct name_at at(const struct call *call, size_t index)
-{
-    return (struct name_at){(int)call->args[index], call->args[index + 1]};
-}
+/* The name at argument `index`, after its directory if the call has that. */
+#define AT(index) ((struct name_at){(int)call->args[index], call->args[(index) + 1]})
+#define HERE(index) ((struct name_at){AT_FDCWD, call->args[index]})
+#define HANDLER(name, function, ...)             \
+    static long handle_##name(struct call *call) \
+    {                                            \
+        return function(call, __VA_ARGS__);      \
+    }                                            \
+    _Static_assert(1, "")
 
-static long handle_mkdirat(struct call *call)
-{
-    return files_make_directory(call, at(call, 0), (mode_t)call->args[2]);
-}
-
-static long handle_mknodat(struct call *call)
-{
-    return files_make_node(call, at(call, 0), (mode_t)call->args[2], (unsigned)call->args[3]);
-}
-
-static long handle_symlinkat(struct call *call)
-{
-    return files_make_symlink(call, call->args[0], at(call, 1));
-}
-
-static long handle_linkat(struct call *call)
-{
-    return files_link(call, at(call, 0), at(call, 2), (int)call->args[4]);
-}
-
-static long handle_unlinkat(struct call *call)
-{
-    return files_remove(call, at(call, 0), (int)call->args[2]);
-}
-
-static long handle_renameat(struct call *call)
-{
-    const unsigned flags = call->number == SYS_renameat2 ? (unsigned)call->args[4] : 0;
-    return files_rename(call, at(call, 0), at(call, 2), flags);
-}
-
+HANDLER(mkdirat, files_make_directory, AT(0), (mode_t)call->args[2]);
+HANDLER(mknodat, files_make_node, AT(0), (mode_t)call->args[2], (unsigned)call->args[3]);
+HANDLER(symlinkat, files_make_symlink, call->args[0], AT(1));
+HANDLER(linkat, files_link, AT(0), AT(2), (int)call->args[4]);
+HANDLER(unlinkat, files_remove, AT(0), (int)call->args[2]);
+HANDLER(renameat, files_rename, AT(0), AT(2),
+        call->number == SYS_renameat2 ? (unsigned)call->args[4] : 0);
 #ifdef SYS_open /* x86-64 also has each call without directory descriptors. */
-static struct name_at here(const struct call *call, size_t index)
-{
-    return (struct name_at){AT_FDCWD, call->args[index]};
-}
-
-static long handle_mkdir(struct call *call)
-{
-    return files_make_directory(call, here(call, 0), (mode_t)call->args[1]);
-}
-
-static long handle_mknod(struct call *call)
-{
-    return files_make_node(call, here(call, 0), (mode_t)call->args[1], (unsigned)call->args[2]);
-}
-
-static long handle_symlink(struct call *call)
-{
-    return files_make_symlink(call, call->args[0], here(call, 1));
-}
-
-static long handle_link(struct call *call)
-{
-    return files_link(call, here(call, 0), here(call, 1), 0);
-}
-
-static long handle_unlink(struct call *call)
-{
-    return files_remove(call, here(call, 0), call->number == SYS_rmdir ? AT_REMOVEDIR : 0);
-}
-
-static long handle_rename(struct call *call)
-{
-    return files_rename(call, here(call, 0), here(call, 1), 0);
-}
+HANDLER(mkdir, files_make_directory, HERE(0), (mode_t)call->args[1]);
+HANDLER(mknod, files_make_node, HERE(0), (mode_t)call->args[1], (unsigned)call->args[2]);
+HANDLER(symlink, files_make_symlink, call->args[0], HERE(1));
+HANDLER(link, files_link, HERE(0), HERE(1), 0);
+HANDLER(unlink, files_remove, HERE(0), call->number == SYS_rmdir ? AT_REMOVEDIR : 0);
+HANDLER(rename, files_rename, HERE(0), HERE(1), 0);
 #endif
 
 /* clang-format off */

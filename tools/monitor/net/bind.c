@@ -1,12 +1,11 @@
 /* bind() and listen(): loopback is free, and any other interface needs net.listen. */
 #include <net/if.h>
-#include <string.h>
 
 #include "policy/match/host.h"
 #include "tools/monitor/net/handlers.h"
 #include "tools/monitor/net/held.h"
 #include "tools/monitor/net/own.h"
-#include "tools/monitor/net/unix.h"
+#include "tools/record/event.h"
 
 #define LOOPBACK_DEVICE "lo"
 
@@ -19,17 +18,10 @@ static struct verdict decide(struct session *session, const struct endpoint *end
     return decide_listen(session->image, &endpoint->address, endpoint->port);
 }
 
-static void describe(char target[HOST_TARGET_SIZE], const struct endpoint *endpoint)
-{
-    struct text text = text_in(target, HOST_TARGET_SIZE);
-    describe_destination(
-        &text, (struct destination){.address = &endpoint->address, .port = endpoint->port});
-}
-
 static bool permits(struct call *call, const struct endpoint *endpoint, struct verdict verdict)
 {
-    char target[HOST_TARGET_SIZE];
-    describe(target, endpoint);
+    AUTO_FREE char *target = DESCRIBED(
+        describe_destination, (struct destination){NULL, &endpoint->address, endpoint->port});
     return call_permits(call, (struct event){.op = POLICY_LISTEN, .target = target}, verdict);
 }
 
@@ -41,8 +33,7 @@ static void announce_narrowing(struct session *session, const struct endpoint *e
     if (announced[endpoint->port / 8] & bit)
         return;
     announced[endpoint->port / 8] |= bit;
-    char target[HOST_TARGET_SIZE];
-    describe(target, &(struct endpoint){address_from_ipv4("\0\0\0"), .port = endpoint->port});
+    AUTO_FREE char *target = must_format(endpoint->port ? "0.0.0.0:%d" : "0.0.0.0", endpoint->port);
     session_notice(session,
                    "a server on %s listens on loopback only; to open it to the network, add "
                    "\"%s\" to net.listen",
@@ -131,8 +122,7 @@ long handle_bind(struct call *call)
         return result == SOCKET_NOT_HELD ? -EINVAL : result;
     struct socket_name name;
     result = read_socket_name(call, call->args[1], call->args[2], &name);
-    if (result == 0)
-        result = bind_socket(call, &socket, &name);
+    result = result ?: bind_socket(call, &socket, &name);
     if (result == -EADDRINUSE && held_sweep())
         result = bind_socket(call, &socket, &name);
     return result;
@@ -141,9 +131,7 @@ long handle_bind(struct call *call)
 static int check_listener(struct call *call, const struct caller_socket *socket)
 {
     struct endpoint endpoint;
-    int result = endpoint_of_socket(socket->fd, &endpoint);
-    if (result < 0)
-        return result;
+    RETURN_IF_ERROR(endpoint_of_socket(socket->fd, &endpoint));
     const struct verdict verdict = decide(call->session, &endpoint);
     const bool loopback = address_is_loopback(&endpoint.address);
     if (!loopback && (verdict.allowed || !address_is_wildcard(&endpoint.address)))
@@ -169,8 +157,7 @@ long handle_listen(struct call *call)
     if (socket.kind == SOCKET_OTHER)
         return -EACCES;
     result = socket.kind == SOCKET_TCP ? check_listener(call, &socket) : 0;
-    if (result == 0)
-        result = OR_ERRNO(listen(socket.fd, (int)call->args[1]));
+    result = result ?: OR_ERRNO(listen(socket.fd, (int)call->args[1]));
     if (result == 0 && socket.kind == SOCKET_TCP)
         own_add(&socket);
     if (result == 0)

@@ -5,7 +5,6 @@
 #include "tools/monitor/net/entrances.h"
 #include "tools/monitor/net/handlers.h"
 #include "tools/monitor/net/held.h"
-#include "tools/monitor/net/unix.h"
 
 /* A local connection is made at once, and handing the receiver's role on would cost more than it.
  * Returns connect()'s result, or -EINPROGRESS, -EALREADY or -EAGAIN if that takes a wait. */
@@ -38,9 +37,7 @@ static long connect_port(struct call *call, const struct caller_socket *socket,
                          const struct socket_name *name)
 {
     struct route route;
-    const int chosen = route_choose(call, socket, name, true, &route);
-    if (chosen < 0)
-        return chosen;
+    RETURN_IF_ERROR(route_choose(call, socket, name, true, &route));
     if (route.kind == ROUTE_RELAY)
         return relay_connect(call, socket, &route);
     /* On an unconnected UDP socket this reports ENOTCONN, but it takes effect, and for good. */
@@ -78,8 +75,7 @@ long handle_connect(struct call *call)
         return result == SOCKET_NOT_HELD ? -EISCONN : result;
     struct socket_name name;
     result = read_socket_name(call, call->args[1], call->args[2], &name);
-    if (result == 0)
-        result = connect_socket(call, &socket, &name);
+    result = result ?: connect_socket(call, &socket, &name);
     held_release(&socket);
     return result;
 }

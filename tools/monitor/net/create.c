@@ -1,7 +1,6 @@
 /* socket() and socketpair(). Their arguments are all in registers, so they may be continued. */
 #include "tools/monitor/net/handlers.h"
 #include "tools/monitor/net/held.h"
-#include "tools/monitor/net/socket.h"
 
 #define PROTOCOL_MPTCP 262
 

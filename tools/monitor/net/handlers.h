@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tools/monitor/call.h"
+#include "tools/monitor/net/socket.h"
 
 long handle_socket(struct call *call);
 long handle_socketpair(struct call *call);
@@ -19,3 +20,13 @@ long handle_setsockopt(struct call *call);
 long handle_getsockopt(struct call *call);
 long handle_getsockname(struct call *call);
 long handle_getpeername(struct call *call);
+
+/* Unix sockets: the sandbox's own are open, and others need a unix: rule. */
+
+/* Decides on connecting or sending to `name`, and rewrites it to one that means the same socket to
+ * the monitor for as long as `pin`, a descriptor or -1, is open. Returns 0 or a negative errno. */
+int unix_route(struct call *call, const struct caller_socket *socket, struct socket_name *name,
+               int *pin);
+
+int unix_bind(struct call *call, const struct caller_socket *socket,
+              const struct socket_name *name);

@@ -1,17 +1,13 @@
 #include "tools/monitor/net/held.h"
 
-#include <dirent.h>
 #include <fcntl.h>
-#include <pthread.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/epoll.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <uthash.h>
 
-#include "policy/base/memory.h"
-#include "tools/monitor/net/standin.h"
+#include "policy/base/clock.h"
+#include "policy/base/listing.h"
+#include "policy/base/lock.h"
 #include "tools/monitor/server.h"
 
 #define SWEEP_INTERVAL_MS 500
@@ -68,10 +64,8 @@ static void mark_holdings(long pid)
 {
     char path[PROC_PATH_SIZE];
     snprintf(path, sizeof(path), "/proc/%ld/fd", pid);
-    DIR *descriptors = opendir(path);
-    if (!descriptors)
-        return;
-    for (const struct dirent *entry; (entry = readdir(descriptors));) {
+    AUTO_LISTING descriptors = opendir(path);
+    FOR_EACH_ENTRY(entry, descriptors) {
         uint64_t inode = 0;
         const int result = read_socket_inode(dirfd(descriptors), entry->d_name, &inode);
         if (result == -EACCES) /* a process outside the sandbox */
@@ -80,13 +74,12 @@ static void mark_holdings(long pid)
         if (held)
             held->misses = 0;
     }
-    closedir(descriptors);
 }
 
 /* A socket on its way to another process has no holder for a moment, hence `patience`. */
 static bool sweep(unsigned patience)
 {
-    DIR *processes = table ? opendir("/proc") : NULL;
+    AUTO_LISTING processes = table ? opendir("/proc") : NULL;
     if (!processes)
         return false;
     struct held *held, *next;
@@ -97,7 +90,6 @@ static bool sweep(unsigned patience)
         if (pid > 0 && pid != getpid())
             mark_holdings(pid);
     }
-    closedir(processes);
     const unsigned before = HASH_COUNT(table);
     HASH_ITER(hh, table, held, next) {
         if (held->misses > patience)
@@ -109,10 +101,8 @@ static bool sweep(unsigned patience)
 
 bool held_sweep(void)
 {
-    pthread_mutex_lock(&lock);
-    const bool dropped = sweep(0);
-    pthread_mutex_unlock(&lock);
-    return dropped;
+    HOLD(&lock);
+    return sweep(0);
 }
 
 static bool is_settled(int fd)
@@ -122,16 +112,9 @@ static bool is_settled(int fd)
            socket_option(fd, SOL_SOCKET, SO_ACCEPTCONN) > 0;
 }
 
-static int64_t now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
 static void *keep(void *unused)
 {
-    for (int64_t swept = now_ms();;) {
+    for (int64_t swept = clock_now(CLOCK_MONOTONIC);;) {
         struct epoll_event event;
         const bool ready = epoll_wait(events, &event, 1, SWEEP_INTERVAL_MS) == 1;
         pthread_mutex_lock(&lock);
@@ -140,9 +123,9 @@ static void *keep(void *unused)
             standin_pump(held->standin, held->real);
         else if (held && is_settled(held->real))
             drop(held);
-        if (now_ms() - swept >= SWEEP_INTERVAL_MS) {
+        if (clock_now(CLOCK_MONOTONIC) - swept >= SWEEP_INTERVAL_MS * MILLISECOND) {
             sweep(1);
-            swept = now_ms();
+            swept = clock_now(CLOCK_MONOTONIC);
         }
         while (!table)
             pthread_cond_wait(&not_empty, &lock);
@@ -177,14 +160,12 @@ static long give(struct call *call, struct held *held, bool close_on_exec)
     long result = OR_ERRNO(fstat(given, &status));
     held->inode = status.st_ino;
     HASH_ADD(hh, table, inode, sizeof(held->inode), held);
-    if (result == 0)
-        result = start_keeper();
+    result = result ?: start_keeper();
     if (result == 0 && held->standin)
         result = watch(held->real, held->inode, EPOLLIN);
     if (result == 0 && held->standin)
         result = watch(held->standin->our_end, held->inode, EPOLLIN | EPOLLOUT);
-    if (result == 0)
-        result = call_return_fd(call, given, close_on_exec);
+    result = result ?: call_return_fd(call, given, close_on_exec);
     if (result != CALL_ANSWERED)
         drop(held);
     pthread_cond_signal(&not_empty);
@@ -201,12 +182,10 @@ long held_give(struct call *call, int real, bool needs_standin, bool close_on_ex
     }
     struct held *held = must_allocate(sizeof(*held));
     *held = (struct held){.real = real, .standin = standin};
-    pthread_mutex_lock(&lock); /* No sweep may come between the entry and its holder. */
+    HOLD(&lock); /* No sweep may come between the entry and its holder. */
     if (HASH_COUNT(table) >= count_after_sweep + SWEEP_AFTER_SOCKETS)
         sweep(1);
-    const long result = give(call, held, close_on_exec);
-    pthread_mutex_unlock(&lock);
-    return result;
+    return give(call, held, close_on_exec);
 }
 
 int held_take(pid_t tid, int number, ino_t *inode, int *standin)
@@ -214,12 +193,10 @@ int held_take(pid_t tid, int number, ino_t *inode, int *standin)
     char link[PROC_PATH_SIZE];
     snprintf(link, sizeof(link), "/proc/%d/fd/%d", tid, number);
     uint64_t key = 0;
-    int result = read_socket_inode(AT_FDCWD, link, &key);
-    if (result < 0)
-        return result;
-    pthread_mutex_lock(&lock);
+    RETURN_IF_ERROR(read_socket_inode(AT_FDCWD, link, &key));
+    HOLD(&lock);
     struct held *held = find(key);
-    result = held ? 0 : SOCKET_NOT_HELD;
+    int result = held ? 0 : SOCKET_NOT_HELD;
     if (held && held->standin) {
         standin_pump(held->standin, held->real); /* What was written earlier goes first. */
         result = *standin = OR_ERRNO(fcntl(held->standin->callers_end, F_DUPFD_CLOEXEC, 0));
@@ -229,7 +206,6 @@ int held_take(pid_t tid, int number, ino_t *inode, int *standin)
         *inode = key;
         result = OR_ERRNO(fcntl(held->real, F_DUPFD_CLOEXEC, 0));
     }
-    pthread_mutex_unlock(&lock);
     return result;
 }
 
@@ -237,21 +213,19 @@ void held_release(const struct caller_socket *socket)
 {
     if (!socket->held_inode || socket->standin >= 0 || socket->kind == SOCKET_ROUTE)
         return;
-    pthread_mutex_lock(&lock);
+    HOLD(&lock);
     struct held *held = find(socket->held_inode);
     if (held && is_settled(held->real))
         drop(held);
     else if (held)
         watch(held->real, held->inode, EPOLLOUT);
-    pthread_mutex_unlock(&lock);
 }
 
 void held_find_sender(const struct caller_socket *socket, bool peeked, struct socket_name *out)
 {
-    pthread_mutex_lock(&lock);
+    HOLD(&lock);
     const struct held *held = find(socket->held_inode);
     out->length = 0;
     if (held && held->standin)
         standin_find_sender(held->standin, peeked, out);
-    pthread_mutex_unlock(&lock);
 }

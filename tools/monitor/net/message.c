@@ -1,5 +1,7 @@
 #include "tools/monitor/net/message.h"
 
+#include <sys/param.h>
+
 #define TRANSFER_LIMIT 0x7ffff000 /* The kernel cuts any one transfer to this. */
 #define CONTROL_LIMIT ((size_t)128 << 10)
 
@@ -9,26 +11,19 @@ struct control_header {
     int type;
 };
 
-static size_t smaller(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
 int message_read(const struct call *call, uint64_t address, struct message *out)
 {
-    int result = call_read(call, address, &out->header, sizeof(out->header));
-    if (result < 0)
-        return result;
+    RETURN_IF_ERROR(call_read(call, address, &out->header, sizeof(out->header)));
     const size_t count = out->header.part_count;
     if (count > MESSAGE_PARTS_LIMIT)
         return -EMSGSIZE;
-    result =
+    int result =
         count ? call_read(call, out->header.parts, out->parts, count * sizeof(*out->parts)) : 0;
     out->length = 0;
     for (size_t i = 0; i < count && result == 0; i++) {
         if (out->parts[i].length > INT64_MAX)
             return -EINVAL;
-        out->length = smaller(out->length + out->parts[i].length, TRANSFER_LIMIT);
+        out->length = MIN(out->length + out->parts[i].length, TRANSFER_LIMIT);
     }
     return result;
 }
@@ -36,7 +31,7 @@ int message_read(const struct call *call, uint64_t address, struct message *out)
 void message_of_buffer(uint64_t address, uint64_t length, struct message *out)
 {
     out->header = (struct message_header){.part_count = 1};
-    out->length = smaller(length, TRANSFER_LIMIT);
+    out->length = MIN(length, TRANSFER_LIMIT);
     out->parts[0] = (struct message_part){address, out->length};
 }
 
@@ -44,8 +39,8 @@ int message_gather(const struct call *call, const struct message *message, size_
                    char *buffer, size_t length)
 {
     for (const struct message_part *part = message->parts; length > 0; part++) {
-        const size_t skipped = smaller(offset, part->length);
-        const size_t count = smaller(part->length - skipped, length);
+        const size_t skipped = MIN(offset, part->length);
+        const size_t count = MIN(part->length - skipped, length);
         if (count > 0 && call_read(call, part->address + skipped, buffer, count) < 0)
             return -EFAULT;
         offset -= skipped;
@@ -59,7 +54,7 @@ int message_scatter(const struct call *call, const struct message *message, cons
                     size_t length)
 {
     for (const struct message_part *part = message->parts; length > 0; part++) {
-        const size_t count = smaller(part->length, length);
+        const size_t count = MIN(part->length, length);
         if (count > 0 && call_write(call, part->address, buffer, count) < 0)
             return -EFAULT;
         buffer += count;

@@ -1,10 +1,9 @@
 #include "tools/monitor/net/names.h"
 
-#include <pthread.h>
-#include <stdio.h>
-#include <string.h>
 #include <strings.h>
 #include <uthash.h>
+
+#include "policy/base/lock.h"
 
 #define ADDRESS_LIMIT 16384
 #define NAMES_PER_ADDRESS 256
@@ -66,7 +65,7 @@ static void put_first(struct known_address *known, const char *text)
 
 void names_add(const struct address *address, const char *name)
 {
-    pthread_mutex_lock(&lock);
+    HOLD(&lock);
     struct known_address *known = find(address);
     if (!known && HASH_COUNT(addresses) == ADDRESS_LIMIT) {
         known = addresses;
@@ -79,29 +78,17 @@ void names_add(const struct address *address, const char *name)
     known->address = *address;
     HASH_ADD(hh, addresses, address, sizeof(known->address), known);
     put_first(known, name);
-    pthread_mutex_unlock(&lock);
 }
 
-static void collect(const struct address *address, bool take_unused, struct strings *out)
+void names_find(const struct address *address, bool take_unused, struct strings *out)
 {
-    pthread_mutex_lock(&lock);
+    HOLD(&lock);
     const struct known_address *known = find(address);
     for (struct known_name *name = known ? known->latest : NULL; name; name = name->older) {
         if (!take_unused || !name->used)
             strings_add(out, name->text);
         name->used |= take_unused;
     }
-    pthread_mutex_unlock(&lock);
-}
-
-void names_find(const struct address *address, struct strings *out)
-{
-    collect(address, false, out);
-}
-
-void names_take_unused(const struct address *address, struct strings *out)
-{
-    collect(address, true, out);
 }
 
 static size_t alias_index(const char *alias)
@@ -114,7 +101,7 @@ static size_t alias_index(const char *alias)
 
 void names_add_alias(const char *alias, const char *name)
 {
-    pthread_mutex_lock(&lock);
+    HOLD(&lock);
     size_t i = alias_index(alias);
     if (i == ALIAS_LIMIT)
         i = next_alias++ % ALIAS_LIMIT;
@@ -122,15 +109,13 @@ void names_add_alias(const char *alias, const char *name)
     free(aliases[i].name);
     aliases[i].alias = must_copy(alias);
     aliases[i].name = must_copy(name);
-    pthread_mutex_unlock(&lock);
 }
 
 bool names_find_alias(const char *alias, char name[HOST_NAME_SIZE])
 {
-    pthread_mutex_lock(&lock);
+    HOLD(&lock);
     const size_t i = alias_index(alias);
     if (i < ALIAS_LIMIT)
         snprintf(name, HOST_NAME_SIZE, "%s", aliases[i].name);
-    pthread_mutex_unlock(&lock);
     return i < ALIAS_LIMIT;
 }

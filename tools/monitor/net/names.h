@@ -7,11 +7,8 @@
 
 void names_add(const struct address *address, const char *name);
 
-/* Appends the address's names, latest first. */
-void names_find(const struct address *address, struct strings *out);
-
-/* Appends those that no earlier call has given. */
-void names_take_unused(const struct address *address, struct strings *out);
+/* Appends the address's names, latest first; or only those that no earlier call has taken. */
+void names_find(const struct address *address, bool take_unused, struct strings *out);
 
 /* A program may ask about a CNAME's target itself, and that stands for the name that led there. */
 void names_add_alias(const char *alias, const char *name);

@@ -4,14 +4,11 @@
 #include "tools/monitor/net/own.h"
 
 #include <fcntl.h>
-#include <pthread.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/epoll.h>
 #include <sys/stat.h>
 
 #include "policy/base/file.h"
-#include "policy/base/memory.h"
+#include "policy/base/lock.h"
 #include "policy/match/hash.h"
 
 #define FDINFO_LIMIT ((size_t)16 << 20)
@@ -104,9 +101,8 @@ static void add(int socket, struct claim claim)
     if (fstat(socket, &status) < 0)
         return;
     claim.inode = status.st_ino;
-    pthread_mutex_lock(&lock);
+    HOLD(&lock);
     add_to(set_for(&claim), socket, &claim);
-    pthread_mutex_unlock(&lock);
 }
 
 void own_add(const struct caller_socket *socket)
@@ -127,22 +123,16 @@ static bool any_claim(const struct set *set,
                       bool (*matches)(const struct claim *, const struct claim *),
                       const struct claim *wanted)
 {
-    for (size_t i = 0; i < set->count; i++) {
-        if (set->claims[i].kind == wanted->kind && matches(&set->claims[i], wanted))
-            return true;
-    }
-    return false;
+    return ANY(INDEX_BELOW(i, set->count),
+               set->claims[i].kind == wanted->kind && matches(&set->claims[i], wanted));
 }
 
 static bool any_live_claim(bool (*matches)(const struct claim *, const struct claim *),
                            const struct claim *wanted)
 {
     struct set *set = set_for(wanted);
-    pthread_mutex_lock(&lock);
-    const bool found =
-        any_claim(set, matches, wanted) && prune(set) && any_claim(set, matches, wanted);
-    pthread_mutex_unlock(&lock);
-    return found;
+    HOLD(&lock);
+    return any_claim(set, matches, wanted) && prune(set) && any_claim(set, matches, wanted);
 }
 
 static bool has_endpoint(const struct claim *claim, const struct claim *wanted)

@@ -1,8 +1,6 @@
 #include "tools/monitor/net/question.h"
 
 #include <ctype.h>
-#include <stdio.h>
-#include <string.h>
 #include <strings.h>
 #include <unistd.h>
 

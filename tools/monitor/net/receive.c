@@ -65,9 +65,7 @@ long handle_recvfrom(struct call *call)
     const long length = receive(call, &socket, &message, flags, &sender);
     if (length < 0)
         return length;
-    const int result = write_socket_name(call, call->args[4], call->args[5], &sender);
-    if (result < 0)
-        return result;
+    RETURN_IF_ERROR(write_socket_name(call, call->args[4], call->args[5], &sender));
     return flags & MSG_TRUNC || (size_t)length < message.length ? length : (long)message.length;
 }
 
@@ -90,9 +88,10 @@ long handle_recvmsg(struct call *call)
     message.header.control_length = 0;
     message.header.flags = cut ? MSG_TRUNC : 0;
     result = call_write(call, header, &message.header, sizeof(message.header));
-    if (result == 0)
-        result = write_socket_name(call, message.header.name,
-                                   header + offsetof(struct message_header, name_length), &sender);
+    result =
+        result
+            ?: write_socket_name(call, message.header.name,
+                                 header + offsetof(struct message_header, name_length), &sender);
     if (result < 0)
         return result;
     return cut ? (long)message.length : length;

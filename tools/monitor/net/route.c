@@ -1,8 +1,5 @@
 #include "tools/monitor/net/route.h"
 
-#include <stdio.h>
-#include <string.h>
-
 #include "tools/monitor/net/entrances.h"
 #include "tools/monitor/net/names.h"
 #include "tools/monitor/net/own.h"
@@ -68,7 +65,7 @@ static bool report(const struct attempt *attempt, const char *name, struct verdi
 static void report_unused_names(const struct attempt *attempt)
 {
     CLEANUP(strings_done) struct strings unused = {0};
-    names_take_unused(&attempt->route->to.address, &unused);
+    names_find(&attempt->route->to.address, true, &unused);
     for (size_t i = 0; i < unused.count; i++) {
         if (strcmp(unused.items[i], attempt->route->host) != 0)
             report(attempt, unused.items[i], decide_as(attempt, unused.items[i]), NULL);
@@ -132,7 +129,7 @@ static int route_by_rules(struct attempt *attempt)
     struct session *session = attempt->call->session;
     struct route *route = attempt->route;
     CLEANUP(strings_done) struct strings names = {0};
-    names_find(&route->to.address, &names);
+    names_find(&route->to.address, false, &names);
     hosts_file_find(&route->to.address, &names);
     decide(attempt, &names);
     if (is_route_probe(attempt))
@@ -182,16 +179,14 @@ int route_choose(struct call *call, const struct caller_socket *socket,
                  const struct socket_name *name, bool connecting, struct route *out)
 {
     *out = (struct route){.kind = ROUTE_DIRECT};
-    int result = endpoint_from_name(name, &out->to);
-    if (result < 0)
-        return result;
+    RETURN_IF_ERROR(endpoint_from_name(name, &out->to));
     const int family = name->any.sa_family;
     if (family != socket->family && (socket->family == AF_INET || socket->kind == SOCKET_TCP))
         return family == AF_INET ? -EINVAL : -EAFNOSUPPORT;
     /* The kernel would take the wildcard for whichever address the socket is bound to. */
     if (address_is_wildcard(&out->to.address))
         out->to.address = address_loopback_like(&out->to.address);
-    result = choose(
+    int result = choose(
         &(struct attempt){.call = call, .socket = socket, .connecting = connecting, .route = out});
     out->name = endpoint_to_name(&out->to, family);
     return result;

@@ -6,7 +6,6 @@
 #include "tools/monitor/net/handlers.h"
 #include "tools/monitor/net/message.h"
 #include "tools/monitor/net/route.h"
-#include "tools/monitor/net/unix.h"
 
 #define STREAM_CHUNK ((size_t)256 << 10)
 #define DATAGRAM_LIMIT ((size_t)32 << 20)
@@ -66,8 +65,7 @@ static long send_data(struct sending *sending, const struct message *message)
         const size_t length = is_last ? message->length - done : limit;
         const int flags = is_last ? sending->flags : sending->flags & ~(MSG_OOB | MSG_EOR);
         result = message_gather(sending->call, message, done, buffer, length);
-        if (result == 0)
-            result = send_buffer(sending, &control, buffer, length, flags);
+        result = result ?: send_buffer(sending, &control, buffer, length, flags);
         control_done(&control); /* It goes with the first byte. */
         done += result > 0 ? (size_t)result : 0;
     } while (is_stream && result > 0 && done < message->length);
@@ -87,9 +85,7 @@ static long send_to_port(struct sending *sending, const struct message *message)
     if (sending->name.any.sa_family == AF_UNSPEC)
         sending->name.any.sa_family = AF_INET;
     struct route route;
-    const int result = route_choose(sending->call, socket, &sending->name, false, &route);
-    if (result < 0)
-        return result;
+    RETURN_IF_ERROR(route_choose(sending->call, socket, &sending->name, false, &route));
     if (route.kind == ROUTE_NOWHERE)
         return (long)message->length;
     /* The send would choose a port too, but the reply could come before we had noted it. */
@@ -178,8 +174,7 @@ long handle_sendmmsg(struct call *call)
     while (count < (uint32_t)call->args[2] && count < MESSAGE_PARTS_LIMIT) {
         const uint64_t entry = call->args[1] + count * sizeof(struct batch_entry);
         result = message_read(call, entry, &message);
-        if (result == 0)
-            result = send_message(&sending, &message);
+        result = result ?: send_message(&sending, &message);
         if (result < 0)
             break;
         const uint32_t sent = (uint32_t)result;

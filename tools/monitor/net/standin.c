@@ -1,11 +1,9 @@
-#include "tools/monitor/net/standin.h"
+#include "tools/monitor/net/held.h"
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
 
-#include "policy/base/memory.h"
 #include "tools/monitor/net/handlers.h"
-#include "tools/monitor/net/socket.h"
 
 #define DATAGRAM_LIMIT ((size_t)256 << 10)
 #define OPTION_LIMIT 512
@@ -116,13 +114,11 @@ long handle_getsockopt(struct call *call)
         return CALL_CONTINUE;
     char value[OPTION_LIMIT] = {0};
     socklen_t length;
-    int result = call_read(call, call->args[4], &length, sizeof(length));
-    if (result < 0)
-        return result;
+    RETURN_IF_ERROR(call_read(call, call->args[4], &length, sizeof(length)));
     length = length < sizeof(value) ? length : sizeof(value);
     if (getsockopt(socket.fd, level, option, value, &length) < 0)
         return -errno;
-    result =
+    int result =
         call_write(call, call->args[3], value, length < sizeof(value) ? length : sizeof(value));
     return result < 0 ? result : call_write(call, call->args[4], &length, sizeof(length));
 }

@@ -1,7 +1,4 @@
-#include "tools/monitor/net/unix.h"
-
-#include <stdio.h>
-#include <string.h>
+#include "tools/monitor/net/handlers.h"
 
 #include "policy/base/path.h"
 #include "policy/match/host.h"
@@ -23,12 +20,9 @@ static const struct {
 
 static bool is_optional_daemon(const char *path, bool resolves_names)
 {
-    for (size_t i = 0; i < ARRAY_LENGTH(optional_daemons); i++) {
-        if (optional_daemons[i].resolves_names == resolves_names &&
-            path_is_within(path, optional_daemons[i].path))
-            return true;
-    }
-    return false;
+    return ANY(INDEX_BELOW(i, ARRAY_LENGTH(optional_daemons)),
+               optional_daemons[i].resolves_names == resolves_names &&
+                   path_is_within(path, optional_daemons[i].path));
 }
 
 static bool is_well_formed(const struct socket_name *name)
