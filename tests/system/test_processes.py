@@ -21,7 +21,7 @@ def box(box, request):
 
 
 @pytest.mark.parametrize("options", [[], ["--deny-read", "**/.env"]])
-def test_outside_processes_and_the_helper_are_out_of_reach(box, linkage, options):
+def test_outside_processes_and_the_monitor_are_out_of_reach(box, linkage, options):
     probe = PROBES / f"process-{linkage}"
     options = [*options, *READ_PROBES]
     outsider = box.start("sleep", 600, stdin=-1)

@@ -122,14 +122,13 @@ def run_measured(box, *arguments):
     """Runs agentguard with a terminal as stderr. Returns its stdout, what the terminal was shown,
     and its peak memory in MB."""
     terminal, stderr = pty.openpty()
-    with open(box.root / "out", "w") as stdout:
-        process = box.start(AGENTGUARD, *arguments, stdout=stdout, stderr=stderr)
-    _, status, usage = os.wait4(process.pid, 0)
+    peak = box.root / "peak"  # A child of this process would inherit its figure.
+    result = box.run(need("time"), "-f%M", "-o", peak, AGENTGUARD, *arguments, stderr=stderr)
     shown = os.read(terminal, 1 << 16).decode()
     os.close(terminal)
     os.close(stderr)
-    assert status == 0, shown
-    return (box.root / "out").read_text(), shown, usage.ru_maxrss / 1024
+    assert result.returncode == 0, shown
+    return result.stdout, shown, int(peak.read_text()) / 1024
 
 
 def test_a_million_distinct_files_fit_in_200_mb(box):

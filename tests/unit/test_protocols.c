@@ -20,7 +20,8 @@ Test(dns, a_query_is_rebuilt_from_its_question)
 {
     struct dns_question question;
     uint8_t rebuilt[DNS_QUERY_SIZE];
-    cr_expect_not(dns_parse_query(BYTES(QUERY_HEADER QUESTION "extra"), &question));
+    cr_assert(dns_parse_query(BYTES(QUERY_HEADER QUESTION "extra"), &question));
+    cr_expect_eq(dns_write_query(&question, rebuilt), sizeof(QUERY_HEADER QUESTION) - 1);
     cr_assert(dns_parse_query(
         BYTES("\0\7\1\0\0\1\0\1\0\0\0\0" QUESTION RECORD("\0", "\20", "\5extra")), &question));
     cr_expect_str_eq(question.name, "a.test");

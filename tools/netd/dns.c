@@ -1,6 +1,7 @@
 #include "tools/netd/dns.h"
 
 #include <arpa/nameser.h>
+#include <resolv.h>
 #include <strings.h>
 
 enum {
@@ -41,8 +42,13 @@ static bool read_question(const uint8_t *message, size_t length, ns_msg *parser,
 
 bool dns_parse_query(const uint8_t *message, size_t length, struct dns_question *out)
 {
+    /* Resolvers ignore what follows a lone question, but ns_initparse() does not. */
+    const int name = length > DNS_HEADER_SIZE && !memcmp(message + 6, "\0\0\0\0\0\0", 6)
+                         ? dn_skipname(message + DNS_HEADER_SIZE, message + length)
+                         : -1;
+    const size_t end = name < 0 ? length : DNS_HEADER_SIZE + (size_t)name + NS_QFIXEDSZ;
     ns_msg parser;
-    if (!read_question(message, length, &parser, out) || out->flags & FLAG_REPLY)
+    if (!read_question(message, end < length ? end : length, &parser, out) || out->flags & FLAG_REPLY)
         return false;
     ns_rr record;
     if (ns_parserr(&parser, ns_s_ar, 0, &record) == 0 && ns_rr_type(record) == ns_t_opt)
