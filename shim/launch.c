@@ -98,6 +98,7 @@ static const char **add_settings(const char **word)
         launch_fail("AGENTGUARD_BEST_EFFORT must be 0 or 1, not", best_effort, 0);
 
     *word++ = enforcing ? "run" : mode;
+    word = add_option(word, "--preset", setting("AGENTGUARD_PRESET"));
     word = add_option(word, "--policy", setting("AGENTGUARD_POLICY"));
     word = add_option(word, "--log", setting("AGENTGUARD_LOG"));
     word = add_option(word, "-o", learning ? output : NULL);

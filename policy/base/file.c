@@ -100,3 +100,9 @@ int make_directories(const char *path)
     }
     return make_private_directory(path) == 0 || errno == EEXIST ? 0 : -errno;
 }
+
+bool is_free_name(const char *path)
+{
+    struct stat status;
+    return lstat(path, &status) < 0 && errno == ENOENT;
+}

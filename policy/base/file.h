@@ -31,6 +31,7 @@ static inline bool is_shared_directory(const char *path)
     struct stat status;
     return stat(path, &status) == 0 && status.st_mode & S_ISVTX && status.st_mode & S_IWOTH;
 }
+bool is_free_name(const char *path);
 
 /* Reads to the end; -EFBIG past `limit` bytes. */
 int read_all(int fd, size_t limit, struct bytes *out);

@@ -5,6 +5,7 @@
 #include "policy/base/cleanup.h"
 #include "policy/base/text.h"
 #include "policy/git/project.h"
+#include "policy/load/own.h"
 
 static int add_git_rules(struct loader *loader)
 {
@@ -21,20 +22,6 @@ static int add_git_rules(struct loader *loader)
     }
     git_rule_list_done(&list);
     return result;
-}
-
-static int add_private_directory(struct loader *loader)
-{
-    const char *parent = getenv("TMPDIR");
-    if (!parent || *parent != '/' || access(parent, W_OK) < 0)
-        parent = "/tmp";
-    AUTO_FREE char *path = must_format("%s/agentguard-XXXXXX", parent);
-    if (!mkdtemp(path))
-        return loader_fail(loader, "cannot make a temporary directory in %s: %s", parent,
-                           strerror(errno));
-    char *resolved = realpath(path, NULL);
-    loader->policy->private_directory = resolved ? resolved : TAKE_POINTER(path);
-    return loader_add_path(loader, POLICY_WRITE, 0, JUDGE_NONE, loader->policy->private_directory);
 }
 
 int add_base_layer(struct loader *loader)
@@ -58,9 +45,7 @@ int add_base_layer(struct loader *loader)
         result = loader_add_path(loader, POLICY_WRITE, 0, JUDGE_NONE, request->terminal);
     if (result == 0 && request->program)
         result = loader_add_installation(loader, request->program);
-    if (result == 0 && request->will_run && strcmp(loader->base, "strict") == 0)
-        result = add_private_directory(loader);
-    return result;
+    return result ?: loader_add_own(loader);
 }
 
 static int protect(struct loader *loader, const char *path)

@@ -5,6 +5,7 @@
 #include "policy/base/cleanup.h"
 #include "policy/base/path.h"
 #include "policy/base/text.h"
+#include "policy/load/own.h"
 #include "policy/load/presets.h"
 #include "policy/load/suggest.h"
 
@@ -105,14 +106,16 @@ static int check_section(struct loader *loader, const cJSON *section)
 static int check_preset(struct loader *loader, const cJSON *item)
 {
     if (!cJSON_IsString(item))
-        return loader_fail(loader, "\"preset\" must be \"code\", \"strict\" or \"none\"");
+        return loader_fail(loader,
+                           "\"preset\" must be \"code\", \"unattended\", \"strict\" or \"none\"");
     const char *name = item->valuestring;
     if (preset_is_base(name))
         return 0;
     if (preset_is_agent(name))
         return loader_fail(loader, "\"%s\" is an agent's preset; write \"extends\": [\"%s\"]", name,
                            name);
-    AUTO_FREE char *advice = suggest_word(name, (const char *[]){"code", "strict", "none", NULL});
+    AUTO_FREE char *advice =
+        suggest_word(name, (const char *[]){"code", "unattended", "strict", "none", NULL});
     return loader_fail(loader, "unknown preset \"%.100s\"; %s", name, advice);
 }
 
@@ -249,5 +252,6 @@ int loader_add_preset(struct loader *loader, const char *name)
         return loader_fail(loader, "the preset \"%.100s\" is unknown, or is not JSON", name);
     RETURN_IF_ERROR(FIRST_ERROR(EACH_CHILD(part, json_member(root, "include")),
                                 loader_add_preset(loader, part->valuestring)));
+    loader_note_own(loader, json_member(root, "own"));
     return loader_add_document(loader, root, ALL_RULES);
 }

@@ -214,7 +214,7 @@ int policy_load(const struct policy_request *request, struct policy *policy)
     loader_check_links(&loader);
     const char *project = policy->places.project;
     compile(policy, (project && ignores_case(project) ? IMAGE_FOLD_CASE : 0) |
-                        (loader.verify_tls ? IMAGE_VERIFY_TLS : 0));
+                        (loader.verify_tls ? IMAGE_VERIFY_TLS : 0) | loader.own);
     return 0;
 }
 
@@ -277,6 +277,7 @@ void policy_done(struct policy *policy)
     strings_done(&policy->trust.widenings);
     places_done(&policy->places);
     free(policy->private_directory);
+    free(policy->cache_directory);
     free(policy->services);
     free(policy->error);
     *policy = (struct policy){0};

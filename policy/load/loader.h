@@ -31,6 +31,7 @@ struct loader {
     const char *base;  /* the base preset's name */
     const char *agent; /* the agent's preset if --preset named one, or NULL */
     bool verify_tls;
+    unsigned own; /* the IMAGE_OWN_* flags that the preset asks for */
 
     unsigned layer;
     enum layer_kind kind;

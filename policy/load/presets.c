@@ -26,7 +26,8 @@ cJSON *preset_parse(const char *name)
 
 bool preset_is_base(const char *name)
 {
-    return strcmp(name, "code") == 0 || strcmp(name, "strict") == 0 || strcmp(name, "none") == 0;
+    return strcmp(name, "code") == 0 || strcmp(name, "strict") == 0 ||
+           strcmp(name, "unattended") == 0 || strcmp(name, "none") == 0;
 }
 
 bool preset_is_agent(const char *name)
@@ -36,5 +37,5 @@ bool preset_is_agent(const char *name)
 
 bool preset_narrows(const char *name, const char *other)
 {
-    return strcmp(name, other) == 0 || (strcmp(name, "strict") == 0 && strcmp(other, "code") == 0);
+    return strcmp(name, other) == 0 || (strcmp(name, "strict") == 0 && strcmp(other, "none") != 0);
 }

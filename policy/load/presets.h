@@ -16,7 +16,7 @@ extern const struct preset embedded_presets[];
 /* A tree for json_done(); NULL if there is no such preset. */
 cJSON *preset_parse(const char *name);
 
-/* "code", "strict" or "none". */
+/* "code", "unattended", "strict" or "none". */
 bool preset_is_base(const char *name);
 
 /* Any other preset, except for the parts that presets include. */

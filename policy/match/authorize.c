@@ -60,6 +60,30 @@ static bool is_own_process_setting(const struct access *access)
     return false;
 }
 
+size_t shared_entry_length(const struct policy_image *image, const char *path)
+{
+    const char *directory = path[1] == 't' ? "/tmp/" : "/dev/shm/";
+    const size_t length = strlen(directory);
+    return (image->flags & (path[1] == 't' ? IMAGE_OWN_IN_TMP : IMAGE_OWN_IN_SHM)) &&
+                   strncmp(path, directory, length) == 0
+               ? length + strcspn(path + length, "/")
+               : 0;
+}
+
+/* Some programs insist on /tmp or /dev/shm, whatever TMPDIR says. */
+static bool is_own_shared_use(const struct policy_image *image, const struct access *access)
+{
+    const enum action action = access->action;
+    /* Writing to a directory is O_TMPFILE. Removing a tree starts by opening its parent. */
+    if (strcmp(access->path, "/tmp") == 0)
+        return action == ACT_WRITE ? image->flags & IMAGE_OWN_TEMPORARY
+                                   : action == ACT_READ && (image->flags & IMAGE_OWN_IN_TMP);
+    const size_t length = shared_entry_length(image, access->path);
+    return length > 0 &&
+           (has(access, IN_OWN_SHARED_FILE) ||
+            (action != ACT_READ && !access->path[length] && has(access, IS_FREE_NAME)));
+}
+
 /* A granted directory that is missing may be missing its parents too. */
 static const struct policy_rule *find_grant_beneath(const struct policy_image *image,
                                                     const char *path)
@@ -102,7 +126,8 @@ struct verdict authorize(const struct policy_image *image, const struct access *
     if (!verdict.allowed && !verdict.rule) {
         if (action == ACT_MAKE_DIRECTORY)
             verdict.rule = find_grant_beneath(image, path);
-        verdict.allowed = verdict.rule || (action == ACT_WRITE && is_own_process_setting(access));
+        verdict.allowed = verdict.rule || (action == ACT_WRITE && is_own_process_setting(access)) ||
+                          is_own_shared_use(image, access);
     }
     if ((verdict.allowed || verdict.judge) && access->link_rule)
         return (struct verdict){.rule = access->link_rule};

@@ -22,6 +22,8 @@ enum action {
 /* What only a running sandbox can say of a path. */
 enum standing {
     IS_OWN_TERMINAL,
+    IS_FREE_NAME,       /* Nothing has it yet. */
+    IN_OWN_SHARED_FILE, /* This run made the entry of /tmp or /dev/shm that holds it. */
     IS_OWN_PROCESS,     /* It lies in /proc/PID, for a process inside. */
     IN_OWN_REPOSITORY,  /* It is an entry of a git directory that this run made... */
     IN_NEW_REPOSITORY,  /* ...or of one that is still without its configuration. */
@@ -41,6 +43,10 @@ struct verdict authorize(const struct policy_image *image, const struct access *
 
 /* Whether `path` lies in some repository's `.git/modules` or `.git/worktrees`. */
 bool is_in_repository_store(const char *path);
+
+/* If `path` lies in a shared directory where a run has only its own files, the length of that
+ * directory's entry that holds it; or else 0. */
+size_t shared_entry_length(const struct policy_image *image, const char *path);
 
 static inline enum policy_op op_of(enum action action)
 {

@@ -75,6 +75,11 @@ struct policy_rule {
 enum image_flag {
     IMAGE_VERIFY_TLS = 1 << 0,
     IMAGE_FOLD_CASE = 1 << 1, /* The project's file system ignores case, so denies must too. */
+    /* A preset's "own". */
+    IMAGE_OWN_TEMPORARY = 1 << 8,
+    IMAGE_OWN_CACHES = 1 << 9,
+    IMAGE_OWN_IN_TMP = 1 << 10, /* No rule grants /tmp, but a run may use what it makes there. */
+    IMAGE_OWN_IN_SHM = 1 << 11,
 };
 
 struct policy_image {

@@ -7,6 +7,7 @@
 #include "policy/base/path.h"
 #include "policy/base/text.h"
 #include "policy/match/decide.h"
+#include "tools/backend/caches.h"
 #include "tools/backend/self.h"
 
 extern char **environ;
@@ -47,34 +48,11 @@ static void add_preload(struct strings *environment, const char *shim)
     environment_set(environment, "ASAN_OPTIONS", options);
 }
 
-/* `strict` shares no cache, and these tools fail without one. A cache that a rule opens is kept. */
-static void move_caches(const struct policy *policy, struct strings *environment)
-{
-    static const struct {
-        const char *variable;
-        const char *usual; /* in home */
-    } caches[] = {
-        {"npm_config_cache", ".npm"},    {"PIP_CACHE_DIR", ".cache/pip"},
-        {"UV_CACHE_DIR", ".cache/uv"},   {"GOCACHE", ".cache/go-build"},
-        {"CCACHE_DIR", ".cache/ccache"},
-    };
-    for (size_t i = 0; i < ARRAY_LENGTH(caches); i++) {
-        const char *given = getenv(caches[i].variable);
-        AUTO_FREE char *usual = must_format("%s/%s", policy->places.home, caches[i].usual);
-        char place[PATH_MAX];
-        if (path_join(place, sizeof(place), policy->places.cwd, given ?: usual) == 0 &&
-            decide_path(policy->image, POLICY_WRITE, place).allowed)
-            continue;
-        AUTO_FREE char *moved = must_format("%s/%s", policy->private_directory, caches[i].usual);
-        environment_set(environment, caches[i].variable, moved);
-    }
-}
-
 static void choose_temporary_directory(const struct policy *policy, struct strings *environment)
 {
     if (policy->private_directory) {
         environment_set(environment, "TMPDIR", policy->private_directory);
-        move_caches(policy, environment);
+        caches_move(policy, environment);
         return;
     }
     const char *given = getenv("TMPDIR");

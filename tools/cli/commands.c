@@ -43,7 +43,7 @@ const struct command commands[] = {
 const struct known_option known_options[] = {
     {"policy", 'p', OPTIONS_POLICY, LIST, FIELD(policy.policy_files), "FILE", "add a policy file"},
     {"preset", 't', OPTIONS_POLICY, VALUE, FIELD(policy.preset), "PRESET",
-     "code (default), strict, none, or an agent's"},
+     "code (default), unattended, strict, none, or an agent's"},
     RULE("allow-read", ALLOW_RULE, POLICY_READ, "PATH", "allow reading a path or glob"),
     RULE("deny-read", DENY_RULE, POLICY_READ, "PATH", "deny reading and writing it"),
     RULE("allow-write", ALLOW_RULE, POLICY_WRITE, "PATH", "allow writing and reading it"),

@@ -138,7 +138,7 @@ static int write_starter(const char *path, const char *preset)
     AUTO_FREE char *text = must_format(
         "// This project's sandbox. Relative paths start at the project. Denies apply at once;\n"
         "// anything that widens the sandbox applies after `agentguard config trust`.\n"
-        "{\n  \"version\": 1,\n  %s\"preset\": \"%s\",  // code, strict or none\n%s}\n",
+        "{\n  \"version\": 1,\n  %s\"preset\": \"%s\",  // code, unattended, strict or none\n%s}\n",
         preset ? "" : "// ", preset ?: "strict", starter_rules);
     AUTO_CLOSE const int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (fd < 0)
@@ -154,7 +154,7 @@ int config_init(struct options *options)
     const struct policy_request *request = &options->policy;
     if (options->operands[0] || request->flag_rule_count || request->policy_files.count ||
         (request->preset && !preset_is_base(request->preset)))
-        return GIVE_UP("usage: agentguard config init [--preset code|strict|none]");
+        return GIVE_UP("usage: agentguard config init [--preset code|unattended|strict|none]");
     CLEANUP(places_done) struct places places = {0};
     if (!find_places(&places))
         return EXIT_GUARD_FAILED;

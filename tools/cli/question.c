@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "policy/base/cleanup.h"
+#include "policy/base/file.h"
 #include "policy/load/resolve.h"
 #include "policy/load/suggest.h"
 #include "policy/match/authorize.h"
@@ -102,12 +103,19 @@ static char *resolved_target(const struct places *places, const char *prefix, co
     return must_format("%s%s", prefix, resolved.path);
 }
 
+/* As in a run that has made nothing yet. */
+static bool has_standing(enum standing standing, const char *path)
+{
+    return standing == IS_FREE_NAME && is_free_name(path);
+}
+
 static struct verdict decide_through(const struct policy_image *image, enum policy_op op,
                                      const char *path, const struct strings *links)
 {
     struct stat status;
     struct access access = {op == POLICY_READ ? ACT_READ : ACT_WRITE, path,
-                            .type = lstat(path, &status) == 0 ? status.st_mode : 0};
+                            .type = lstat(path, &status) == 0 ? status.st_mode : 0,
+                            .has_standing = has_standing};
     for (size_t i = 0; i < links->count && !access.link_rule; i++)
         access.link_rule = find_glob_on_link(image, op, links->items[i]);
     return authorize(image, &access);

@@ -48,7 +48,8 @@ bool dns_parse_query(const uint8_t *message, size_t length, struct dns_question 
                          : -1;
     const size_t end = name < 0 ? length : DNS_HEADER_SIZE + (size_t)name + NS_QFIXEDSZ;
     ns_msg parser;
-    if (!read_question(message, end < length ? end : length, &parser, out) || out->flags & FLAG_REPLY)
+    if (!read_question(message, end < length ? end : length, &parser, out) ||
+        out->flags & FLAG_REPLY)
         return false;
     ns_rr record;
     if (ns_parserr(&parser, ns_s_ar, 0, &record) == 0 && ns_rr_type(record) == ns_t_opt)

@@ -68,6 +68,8 @@ static struct strings writable_trees(const struct policy *policy)
         if (!(rule->flags & RULE_PRESET) || is_directory(parent))
             add_tree(&trees, base);
     }
+    if (image->flags & IMAGE_OWN_TEMPORARY)
+        add_tree(&trees, "/tmp");
     /* What the monitor itself writes afterwards. The policy keeps the command out. */
     if (policy->private_directory) {
         AUTO_FREE char *parent = must_copy_parent(policy->private_directory);

@@ -11,6 +11,7 @@
 #include "tools/backend/linux/floor.h"
 #include "tools/backend/linux/launch.h"
 #include "tools/monitor/files/scratch.h"
+#include "tools/monitor/files/shared.h"
 #include "tools/monitor/net/entrances.h"
 #include "tools/monitor/proc.h"
 #include "tools/monitor/ring.h"
@@ -36,7 +37,8 @@ static unsigned facts_of(const struct sandbox_job *job, const struct floor *floo
                                (floor->read_holes ? WHEN_READ_HOLES | WHEN_READS_TRAP : 0);
     if (job->record_everything) /* A tagged call would be missing from the log. */
         return enforcing | WHEN_RECORDING | WHEN_READS_TRAP;
-    const bool sees_reads = floor->narrow || job->policy->watch_reads;
+    const bool sees_reads =
+        floor->narrow || job->policy->watch_reads || (job->policy->image->flags & IMAGE_OWN_IN_TMP);
     return enforcing | WHEN_TAG_WRITES |
            (sees_reads && !floor->read_holes ? WHEN_READS_TRAP | WHEN_TAG_READS : 0);
 }
@@ -102,6 +104,7 @@ static int serve(struct session *session, pid_t command, struct sandbox_result *
     result->left_running = end_leftovers();
     server_finish();
     scratch_finish();
+    shared_remove_all();
     if (session->facts & WHEN_TRACING)
         ring_finish(session);
     session_end(session);

@@ -11,6 +11,7 @@
 #include "policy/base/linux/landlock.h"
 #include "policy/match/authorize.h"
 #include "tools/monitor/caller.h"
+#include "tools/monitor/files/shared.h"
 
 /* At every moment the name leads to the old file or to the whole of the new one. */
 static int replace(const struct change *change)
@@ -122,5 +123,9 @@ int change_files(struct call *call, const struct change *change)
 {
     const bool has_umask = change->kind <= CHANGE_SOCKET && (change->mode & ACCESSPERMS);
     const int masked = has_umask ? caller_adopt_umask(call) : 0;
-    return masked < 0 ? masked : perform(call, change, change->mode & ~(mode_t)masked);
+    const int result = masked < 0 ? masked : perform(call, change, change->mode & ~(mode_t)masked);
+    if (result >= 0 && change->kind <= CHANGE_RENAME &&
+        (change->kind != CHANGE_OPEN || !change->place->exists))
+        shared_note_made(call->session->image, change->place);
+    return result;
 }

@@ -163,8 +163,10 @@ static long open_once(struct call *call, const struct open_request *request, con
     if (is_device(&place, DEV_TTY) && !request->is_relayed && floor_decides(call->session, flags) &&
         floor_grants_write(call->session->first_image, place.path))
         return CALL_CONTINUE;
-    result = open_for_caller(call, &place, flags, request->mode);
-    *raced = result == -ELOOP && follows; /* It has become a symlink. */
+    /* Another program may take a free name in a shared directory first. */
+    const bool must_be_new = !place.exists && shared_entry_length(call->session->image, place.path);
+    result = open_for_caller(call, &place, flags | (must_be_new ? O_EXCL : 0), request->mode);
+    *raced = (result == -ELOOP && follows) || (result == -EEXIST && !(flags & O_EXCL));
     return result;
 }
 

@@ -1,7 +1,11 @@
 #include "tools/monitor/files/permit.h"
 
+#include <string.h>
+
+#include "policy/base/file.h"
 #include "tools/monitor/files/git_pointer.h"
 #include "tools/monitor/files/repositories.h"
+#include "tools/monitor/files/shared.h"
 #include "tools/monitor/files/terminals.h"
 #include "tools/monitor/proc.h"
 
@@ -14,6 +18,8 @@ bool has_standing(enum standing standing, const char *path)
 {
     static bool (*const tests[])(const char *path) = {
         [IS_OWN_TERMINAL] = terminal_is_ours,
+        [IS_FREE_NAME] = is_free_name,
+        [IN_OWN_SHARED_FILE] = shared_is_ours,
         [IS_OWN_PROCESS] = is_own_process,
         [IN_OWN_REPOSITORY] = repository_is_ours,
         [IN_NEW_REPOSITORY] = repository_is_new,

@@ -1,0 +1,67 @@
+#include "policy/load/own.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "policy/base/cleanup.h"
+#include "policy/base/file.h"
+#include "policy/base/text.h"
+
+static const struct {
+    const char *name;
+    enum image_flag flag;
+} kinds[] = {
+    {"temporary", IMAGE_OWN_TEMPORARY},
+    {"caches", IMAGE_OWN_CACHES},
+    {"/tmp", IMAGE_OWN_IN_TMP},
+    {"/dev/shm", IMAGE_OWN_IN_SHM},
+};
+
+void loader_note_own(struct loader *loader, const cJSON *list)
+{
+    for (const cJSON *item = list ? list->child : NULL; item; item = item->next) {
+        for (size_t i = 0; i < ARRAY_LENGTH(kinds); i++)
+            loader->own |= strcmp(item->valuestring, kinds[i].name) == 0 ? kinds[i].flag : 0;
+    }
+}
+
+static int add_temporary(struct loader *loader)
+{
+    const char *parent = getenv("TMPDIR");
+    if (!parent || *parent != '/' || access(parent, W_OK) < 0)
+        parent = "/tmp";
+    AUTO_FREE char *path = must_format("%s/agentguard-XXXXXX", parent);
+    if (!mkdtemp(path))
+        return loader_fail(loader, "cannot make a temporary directory in %s: %s", parent,
+                           strerror(errno));
+    loader->policy->private_directory = realpath(path, NULL) ?: TAKE_POINTER(path);
+    return loader_add_path(loader, POLICY_WRITE, 0, JUDGE_NONE, loader->policy->private_directory);
+}
+
+static int add_caches(struct loader *loader)
+{
+    const struct places *places = loader->places;
+    const char *given = getenv("XDG_CACHE_HOME");
+    AUTO_FREE char *key =
+        project_key(places->original ? places->original->project : places->project);
+    AUTO_FREE char *path = given && *given == '/'
+                               ? must_format("%s/agentguard/%s", given, key)
+                               : must_format("%s/.cache/agentguard/%s", places->home, key);
+    const int result = loader->request->will_run ? make_directories(path) : 0;
+    if (result < 0) {
+        loader_notice(loader, "cannot make %s (%s), so caches last only for this run", path,
+                      strerror(-result));
+        return 0;
+    }
+    loader->policy->cache_directory = realpath(path, NULL) ?: TAKE_POINTER(path);
+    return loader_add_path(loader, POLICY_WRITE, 0, JUDGE_NONE, loader->policy->cache_directory);
+}
+
+int loader_add_own(struct loader *loader)
+{
+    const bool has_temporary = (loader->own & IMAGE_OWN_TEMPORARY) && loader->request->will_run;
+    const bool has_caches = (loader->own & IMAGE_OWN_CACHES) && loader->places->project;
+    return (has_temporary ? add_temporary(loader) : 0) ?: has_caches ? add_caches(loader) : 0;
+}

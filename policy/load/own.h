@@ -1,0 +1,12 @@
+/* What a run has to itself, in place of what `code` shares with programs outside. */
+#pragma once
+
+#include <cjson/cJSON.h>
+
+#include "policy/load/loader.h"
+
+/* `list` is a preset's "own", or NULL. */
+void loader_note_own(struct loader *loader, const cJSON *list);
+
+/* Grants the directories that were noted, and makes them if the policy is for a run. */
+int loader_add_own(struct loader *loader);
