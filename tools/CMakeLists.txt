@@ -2,6 +2,7 @@ find_package(Threads REQUIRED)
 
 # Each folder uses only those before it.
 add_folder(record USES match Threads::Threads)
+add_folder(journal USES record)
 
 find_path(EV_INCLUDE_DIR ev.h REQUIRED)
 find_library(EV_LIBRARY ev REQUIRED)
@@ -20,6 +21,7 @@ else()
     add_folder(monitor ALSO files/*.c net/*.c USES record load)
 endif()
 
+add_folder(undo USES journal load)
 add_folder(report USES record json)
 include(report/embed.cmake)
 add_folder(learn USES report load)
@@ -29,5 +31,5 @@ add_folder(import USES load)
 add_folder(backend ALSO ${platform}/*.c best_effort/*.c macos/seatbelt_*.c
            USES record load ${beneath_backend})
 
-add_folder(cli USES backend report learn import)
+add_folder(cli USES backend undo report learn import)
 add_program(agentguard cli bin)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "policy/load/load.h"
+#include "tools/journal/run.h"
 #include "tools/record/recorder.h"
 
 enum {
@@ -13,7 +14,8 @@ enum {
 struct sandbox_job {
     struct policy *policy;
     struct recorder *recorder;
-    const char *program; /* as found on PATH */
+    const struct run *run; /* its place in the registry; NULL if it enforces nothing */
+    const char *program;   /* as found on PATH */
     char *const *argv;
     struct strings *environment;
     bool enforce;

@@ -22,6 +22,7 @@ struct options {
     bool json;
     bool html;
     bool seatbelt;
+    bool all;
     char **operands; /* what follows the options; ends with NULL */
 };
 
@@ -37,6 +38,7 @@ enum option_group {
     OPTIONS_ANYWHERE = 1 << 7, /* Options may also follow operands. */
     OPTIONS_WORKTREE = 1 << 8,
     OPTIONS_DOCTOR = 1 << 9,
+    OPTIONS_ALL = 1 << 16,
     OPTIONS_ALWAYS = 1 << 30,
 };
 
@@ -75,6 +77,7 @@ int command_run(struct options *options);
 int command_trace(struct options *options);
 int command_learn(struct options *options);
 int command_report(struct options *options);
+int command_runs(struct options *options);
 int command_why(struct options *options);
 int command_allow(struct options *options);
 int command_config(struct options *options);

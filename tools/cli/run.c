@@ -114,6 +114,30 @@ static int run_job(const struct options *options, struct sandbox_job job, int *w
     return 0;
 }
 
+static void register_run(const struct sandbox_job *job, struct run *run)
+{
+    const struct policy_image *image = job->policy->image;
+    const struct places *places = &job->policy->places;
+    CLEANUP(strings_done) struct strings writable = {0};
+    FOR_EACH_RULE(rule, image, POLICY_WRITE, POLICY_WRITE) {
+        if (rule_kind_of(rule->flags) == KIND_ALLOW)
+            strings_add(&writable, image_string(image, rule->base));
+    }
+    const char *project = places->original ? places->original->project : places->project;
+    (void)run_begin(&(struct run_facts){places->state, project, places->cwd,
+                                        (const char *const *)job->argv, &writable},
+                    run);
+}
+
+static void note_end(const struct run *run, int status, const struct run_outcome *outcome)
+{
+    CLEANUP(buffer_done) struct buffer log = {0};
+    buffer_add_member(&log, "log", outcome->log);
+    if (log.length)
+        run_note(run->directory, log.data);
+    run_end(run, "exited", status ? W_EXITCODE(status, 0) : outcome->wait_status);
+}
+
 static int record_job(const struct options *options, enum run_mode mode, struct sandbox_job job,
                       struct run_outcome *outcome)
 {
@@ -129,8 +153,15 @@ static int record_job(const struct options *options, enum run_mode mode, struct 
                                          .everything = job.record_everything};
     if (recorder_open(&setup, &job.recorder) < 0)
         return EXIT_GUARD_FAILED;
+    CLEANUP(run_done) struct run run = RUN_NONE;
+    if (job.enforce) {
+        register_run(&job, &run);
+        job.run = &run;
+    }
     const int status = run_job(options, job, &outcome->wait_status);
     outcome->log = recorder_close(job.recorder);
+    if (job.enforce)
+        note_end(&run, status, outcome);
     return status;
 }
 

@@ -1,0 +1,52 @@
+"""The registry of runs."""
+
+import json
+import subprocess
+
+from harness import AGENTGUARD, SECRET
+
+
+def runs(box, *options, **settings):
+    return json.loads(box.cli("runs", "--json", *options, check=True, **settings).stdout)
+
+
+def test_runs_are_listed_newest_first_with_their_state(box):
+    assert runs(box) == []
+    box.guard("false")
+    waiting = box.start_guard("sh", "-c", "echo up; read x", stdin=subprocess.PIPE)
+    waiting.stdout.readline()
+    new, old = runs(box)
+    assert (old["command"], old["state"], old["status"]) == (["false"], "exited", 1)
+    assert new["state"] == "running" and new["started"] >= old["started"]
+    waiting.kill()
+    waiting.wait()
+    assert [run["state"] for run in runs(box)] == ["killed", "exited"]
+    assert box.cli("runs").stdout.splitlines()[1].startswith(new["id"])
+
+
+def test_other_projects_runs_need_all(box):
+    box.preload("true", cwd=box.outside, check=True)
+    assert runs(box) == []
+    assert [run["project"] for run in runs(box, "--all")] == [str(box.outside)]
+
+
+def test_a_listed_command_holds_no_secret_and_cannot_drive_the_terminal(box):
+    box.guard("true", "\033[2J", SECRET, env={"MY_TOKEN": SECRET}, check=True)
+    for options in [(), ("--json",)]:
+        listed = box.cli("runs", *options).stdout
+        assert "MY_TOKEN" in listed and SECRET not in listed and "\033" not in listed
+
+
+def test_a_run_goes_ahead_where_it_cannot_be_registered(box):
+    (box.home / ".local").mkdir(mode=0o500)
+    assert box.guard("echo", "hi", check=True).stdout == "hi\n"
+
+
+def test_a_program_of_the_same_name_still_runs_unless_a_sandbox_could_have_made_it(box):
+    for directory, wins in [(box.outside, True), (box.project, False)]:
+        box.write(directory / "runs", "#!/bin/sh\necho theirs\n").chmod(0o755)
+        env = {"PATH": f"{directory}:{box.env['PATH']}"}
+        result = box.cli("runs", env=env, check=True)
+        assert (result.stdout == "theirs\n") == wins
+        assert ("agentguard --own runs" in result.stderr) == wins
+        assert box.run(AGENTGUARD, "--own", "runs", "--json", env=env).stdout.startswith("[")

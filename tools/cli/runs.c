@@ -1,0 +1,118 @@
+/* `agentguard runs` */
+#include "tools/cli/runs.h"
+
+#include <limits.h>
+#include <string.h>
+
+#include "policy/base/cleanup.h"
+#include "policy/base/text.h"
+#include "tools/cli/cli.h"
+#include "tools/record/event.h"
+#include "tools/record/message.h"
+
+#define COMMAND_WIDTH 60
+
+bool history_read(const char *command, struct history *history)
+{
+    *history = (struct history){0};
+    if (inside_sandbox())
+        return COMPLAIN(false, "%s does not work inside a sandbox; run it outside", command);
+    if (!find_places(&history->places))
+        return false;
+    registry_read(history->places.state, &history->registry);
+    return true;
+}
+
+void history_done(struct history *history)
+{
+    registry_done(&history->registry);
+    places_done(&history->places);
+}
+
+bool history_is_here(const struct history *history, const struct run_entry *run)
+{
+    return strcmp(run->project, history->places.project ?: history->places.cwd) == 0;
+}
+
+const struct run_entry *history_find(const struct history *history, const char *name)
+{
+    const struct run_entry *run = registry_find(&history->registry, name);
+    if (!run)
+        say("\"%s\" is not the id of one run; see: agentguard runs --all", name);
+    return run;
+}
+
+static void add_time(struct buffer *out, const char *key, int64_t nanoseconds)
+{
+    const time_t seconds = (time_t)(nanoseconds / NANOSECONDS);
+    struct tm parts = {0};
+    char text[32] = "";
+    gmtime_r(&seconds, &parts);
+    (void)strftime(text, sizeof(text), "%Y-%m-%dT%H:%M:%SZ", &parts);
+    buffer_add_member(out, key, nanoseconds ? text : NULL);
+}
+
+static void add_object(struct buffer *out, const struct run_entry *run)
+{
+    static const char *const counts[] = {"status", "changed"};
+    buffer_add_format(out, "\n{\"id\": \"%s\"", run->id);
+    format_words(out, "command", (const char *const *)run->command.items);
+    buffer_add_member(out, "project", run->project);
+    add_time(out, "started", run->started);
+    add_time(out, "ended", run->ended);
+    buffer_add_member(out, "state", run->state);
+    buffer_add_member(out, "undoes", run->undoes);
+    for (size_t i = 0; i < ARRAY_LENGTH(counts); i++) {
+        if (json_member(run->record, counts[i]))
+            buffer_add_count(out, counts[i], (uint64_t)json_integer(run->record, counts[i]));
+    }
+    buffer_add(out, "}");
+}
+
+static void add_row(struct buffer *out, const struct run_entry *run, bool with_project)
+{
+    const time_t seconds = (time_t)(run->started / NANOSECONDS);
+    struct tm parts = {0};
+    char started[32] = "";
+    localtime_r(&seconds, &parts);
+    (void)strftime(started, sizeof(started), "%Y-%m-%d %H:%M", &parts);
+    char changed[24] = "?";
+    if (json_member(run->record, "changed") || !run->has_journal)
+        (void)snprintf(changed, sizeof(changed), "%lld",
+                       (long long)json_integer(run->record, "changed"));
+    AUTO_FREE char *command = command_line((const char *const *)run->command.items, COMMAND_WIDTH);
+    char last[PATH_MAX];
+    struct text text = TEXT_IN(last);
+    text_add_printable(&text, command);
+    text_add(&text, with_project ? "  in " : "");
+    text_add_printable(&text, with_project ? run->project : "");
+    buffer_add_format(out, "%s  %s  %-7s  %7s  %s\n", run->id, started, run->state,
+                      json_member(run->record, "unjournaled") ? "-" : changed, last);
+}
+
+int command_runs(struct options *options)
+{
+    if (options->operands[0])
+        return GIVE_UP("usage: agentguard runs [--all] [--json]");
+    CLEANUP(history_done) struct history history;
+    if (!history_read("runs", &history))
+        return EXIT_GUARD_FAILED;
+    CLEANUP(buffer_done) struct buffer out = {0};
+    for (size_t i = 0; i < history.registry.count; i++) {
+        const struct run_entry *run = &history.registry.runs[i];
+        if (!options->all && !history_is_here(&history, run))
+            continue;
+        buffer_add(&out, options->json && out.length ? "," : "");
+        if (options->json)
+            add_object(&out, run);
+        else
+            add_row(&out, run, options->all);
+    }
+    if (options->json)
+        printf("[%s\n]\n", out.data ?: "");
+    else if (out.length)
+        printf("RUN          STARTED           STATE    CHANGED  COMMAND\n%s", out.data);
+    else
+        say("%s", options->all ? "there are no runs" : "this project has no runs; see: --all");
+    return 0;
+}
