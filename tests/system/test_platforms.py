@@ -1,6 +1,8 @@
 """`doctor`, and the hosts that it is for: containers, old kernels, and no Landlock at all."""
 
 import json
+import os
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -153,3 +155,21 @@ def test_config_show_prints_a_seatbelt_profile(box):
     refused = box.cli("config", "show", "--seatbelt", "--deny-read", "a\tb")
     assert refused.returncode == 125 and refused.stdout == ""
     assert "control character" in refused.stderr
+
+
+def test_rules_hold_on_9p_without_a_cache(box):
+    if not (drive := os.environ.get("AGENTGUARD_TEST_9P")):
+        pytest.skip("tests/platform/old-kernel has the 9p mount")
+    with tempfile.TemporaryDirectory(dir=drive) as top:
+        granted, other = (box.write(f"{top}/{name}/file", "text") for name in ("granted", "other"))
+        probe, options = (PROBES / "files-static", "read"), ["--allow-read", granted.parent]
+        assert "text" in box.run(*probe, other).stdout
+        assert "text" in box.guard(*probe, granted, options=options).stdout
+        assert box.guard(*probe, other, options=options).stdout == "13\n"
+
+
+@pytest.mark.parametrize("preset", ["code", "strict"])
+def test_sssd_is_open_for_names_alone(box, preset):
+    for name, status in (("nss", 0), ("pam", 1)):
+        why = box.cli("why", "--preset", preset, "net", f"unix:/var/lib/sss/pipes/{name}")
+        assert why.returncode == status, why

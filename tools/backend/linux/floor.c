@@ -1,7 +1,9 @@
 #include "tools/backend/linux/floor.h"
 
+#include <linux/magic.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
 #include "policy/base/file.h"
 #include "policy/base/linux/kernel.h"
@@ -37,6 +39,11 @@ static void grant(struct builder *builder, int fd, const struct stat *status, ui
     const int result = landlock_add_rule(builder->floor->ruleset, fd, access);
     if (result < 0 && result != -EBADFD) /* EBADFD: not on a file system that Landlock covers */
         builder->error = result;
+    /* 9p, as under WSL's /mnt/c, makes a new inode for a name that nobody has open, and the rule
+     * stays with the old one. So that descriptor is never closed. */
+    struct statfs system;
+    if (fstatfs(fd, &system) == 0 && system.f_type == V9FS_MAGIC)
+        (void)fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 }
 
 static int open_object(const char *path, struct stat *status)

@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "policy/base/cleanup.h"
@@ -15,6 +17,12 @@ static long yama_scope(void)
     CLEANUP(bytes_done) struct bytes text = {0};
     const int result = read_file_at(AT_FDCWD, "/proc/sys/kernel/yama/ptrace_scope", 64, &text);
     return result < 0 ? 0 : strtol(text.data, NULL, 10);
+}
+
+static bool is_older_than(const char *release)
+{
+    struct utsname system;
+    return uname(&system) == 0 && strverscmp(system.release, release) < 0;
 }
 
 void machine_inspect(struct machine *machine)
@@ -33,6 +41,10 @@ void machine_inspect(struct machine *machine)
                     "Without the Landlock of Linux 6.12, the monitor checks a signal's target "
                     "and then lets the kernel send it. A process outside that took over the "
                     "id in that instant would get the signal.");
+    if (is_older_than("6.18"))
+        strings_add(notes,
+                    "Unless this kernel has had the stable updates of October 2025, a signal "
+                    "can now and then make a call that the monitor has performed run twice.");
     if (!can_take_descriptors())
         strings_add(notes,
                     "pidfd_getfd is refused, as it is in Docker. Network rules hold, except "

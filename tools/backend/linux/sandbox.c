@@ -68,7 +68,7 @@ static int check_launch(const struct launched *launched, struct sandbox_result *
                               "networkingMode=nat in .wslconfig); start agentguard outside it";
     else if (launched->filter_error)
         result->unavailable = "this kernel or container refuses seccomp user notification; "
-                              "Linux 5.19 or later is needed";
+                              "Linux 5.19 or later is needed, and gVisor does not have it";
     result->exec_error = -launched->exec_error;
     return launched->filter_error ? -EOPNOTSUPP : 0;
 }
@@ -164,7 +164,7 @@ static int run_on_bubblewrap(struct session *session, const struct sandbox_job *
         (void)snprintf(
             cause, sizeof(cause),
             "Landlock is not available (it needs Linux 5.19 or later, with `landlock` in "
-            "the lsm= boot parameter), and nor is bubblewrap (%s)",
+            "the lsm= boot parameter; gVisor does not have it), and nor is bubblewrap (%s)",
             problem);
         result->unavailable = cause;
         return -EOPNOTSUPP;
