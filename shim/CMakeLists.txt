@@ -17,6 +17,10 @@ target_compile_options(shim_core PRIVATE -U_FORTIFY_SOURCE)
 
 if(APPLE)
     file(GLOB system_sources CONFIGURE_DEPENDS macos/*.c)
+    # dyld aborts a program for which an inserted library has no slice. Only Apple's compiler has all.
+    if(CMAKE_C_COMPILER_ID STREQUAL AppleClang)
+        set_target_properties(shim shim_core PROPERTIES OSX_ARCHITECTURES "arm64;arm64e;x86_64")
+    endif()
 else()
     file(GLOB system_sources CONFIGURE_DEPENDS linux/*.c)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS linux/symbols.txt)

@@ -15,7 +15,8 @@
 #define PLAIN_LINK_FLAGS AT_SYMLINK_FOLLOW /* what link() means in terms of linkat() */
 #define UNNAMED_FILE_FLAGS 0
 #define PATH_ONLY_FLAG 0
-#define STARTS_FROM_HOOKS false /* libSystem calls hooks while it is still setting itself up. */
+#define STARTS_FROM_HOOKS false   /* libSystem calls hooks while it is still setting itself up. */
+#define FLOOR_DECIDES_JUDGED true /* Seatbelt opens some judged files, to be judged later. */
 #else
 #define SHIM_NAME "libagentguard.so"
 #define PRELOAD_VARIABLE "LD_PRELOAD"
@@ -24,6 +25,7 @@
 #define UNNAMED_FILE_FLAGS O_TMPFILE
 #define PATH_ONLY_FLAG O_PATH
 #define STARTS_FROM_HOOKS true
+#define FLOOR_DECIDES_JUDGED false
 #endif
 
 /* Whether the page at that address can be read. Keeps errno. */

@@ -9,6 +9,7 @@ find_library(EV_LIBRARY ev REQUIRED)
 add_folder(netd USES match ${EV_LIBRARY})
 target_include_directories(netd SYSTEM PUBLIC ${EV_INCLUDE_DIR})
 target_compile_options(netd PRIVATE -fno-strict-aliasing) # libev's watchers share their first members.
+add_folder(judges USES load)
 if(APPLE)
     set_source_files_properties(netd/dns.c netd/resolver.c PROPERTIES HEADER_FILE_ONLY ON)
     set(beneath_backend netd)
@@ -16,7 +17,6 @@ else()
     target_link_libraries(netd PUBLIC resolv)
     add_program(agentguard-netd netd libexec/agentguard)
     set(beneath_backend monitor)
-    add_folder(judges USES load)
     add_program(agentguard-judge judges libexec/agentguard)
     add_folder(monitor ALSO files/*.c net/*.c USES record load)
 endif()
@@ -29,7 +29,7 @@ add_folder(import USES load)
 
 # A Seatbelt profile is only text, so every platform can make one.
 add_folder(backend ALSO ${platform}/*.c best_effort/*.c macos/seatbelt_*.c
-           USES record load ${beneath_backend})
+           USES record judges ${beneath_backend})
 
 add_folder(cli USES backend undo report learn import)
 add_program(agentguard cli bin)

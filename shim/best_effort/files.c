@@ -27,7 +27,10 @@ static enum action action_of(const struct resolution *target, unsigned use)
 
 static struct verdict ask(enum action action, const char *path, mode_t type)
 {
-    return authorize(shim.image, &(struct access){action, path, type, NULL, has_standing});
+    struct verdict verdict =
+        authorize(shim.image, &(struct access){action, path, type, NULL, has_standing});
+    verdict.allowed |= FLOOR_DECIDES_JUDGED && verdict.judge;
+    return verdict;
 }
 
 /* Opening /dev/stdout and its kin grants nothing new if the descriptor already has that access. */

@@ -6,6 +6,10 @@
 
 #include "policy/base/memory.h"
 
+#define LONGEST_STRING 1022
+
+const char *model_vnode_type = "REGULAR-FILE";
+
 /* A word or string if it has `text`, or else a list. */
 struct model {
     char *text;
@@ -50,7 +54,8 @@ static bool parse_list(const char **cursor, char closer, struct model *list)
         struct model *item = *slot = must_allocate(sizeof(*item));
         slot = &item->next;
         if (**cursor == '"') {
-            item->text = parse_string(cursor);
+            if (strlen(item->text = parse_string(cursor)) > LONGEST_STRING)
+                return false;
         } else if (**cursor != '(') {
             const size_t length = strcspn(*cursor, " \n()\"");
             item->text = must_format("%.*s", (int)length, *cursor);
@@ -116,13 +121,16 @@ static bool filter_matches(const struct model *filter, const char *subject)
         return address_matches(argument->next->text, subject);
     if (is_call(filter, "require-not"))
         return !filter_matches(argument, subject);
-    if (!is_call(filter, "require-all"))
+    if (is_call(filter, "vnode-type"))
+        return strcmp(argument->text, model_vnode_type) == 0;
+    const bool any = is_call(filter, "require-any");
+    if (!any && !is_call(filter, "require-all"))
         return false;
     for (; argument; argument = argument->next) {
-        if (!filter_matches(argument, subject))
-            return false;
+        if (filter_matches(argument, subject) == any)
+            return any;
     }
-    return true;
+    return !any;
 }
 
 static bool names_operation(const char *name, const char *operation)

@@ -6,9 +6,13 @@
 
 struct model;
 
-/* NULL if the text is not a series of well-formed lists, or a regular expression is invalid. */
+/* NULL if the text is not a series of well-formed lists, a string is too long for Seatbelt, or a
+ * regular expression is invalid. */
 struct model *model_parse(const char *profile);
 void model_free(struct model *model);
+
+/* What kind of file the subjects are. */
+extern const char *model_vnode_type;
 
 /* `subject` is a path, or "localhost:PORT" or "elsewhere:PORT" for a network operation. */
 bool model_allows(const struct model *model, const char *operation, const char *subject);

@@ -7,4 +7,8 @@ void machine_inspect(struct machine *machine)
     strings_add(&machine->notes,
                 "Here only programs that honour proxy variables reach allowed hosts, and command "
                 "rules hold only in programs that load the shim, which Apple's do not.");
+    strings_add(&machine->notes,
+                "Changes to git's and the agent's settings are judged only when a run ends. The "
+                "system's certificate service can be made to fetch a URL, and a server in the "
+                "sandbox may be reachable from the network.");
 }

@@ -15,6 +15,7 @@
 #include "tools/backend/best_effort/shim_only.h"
 #include "tools/backend/environment.h"
 #include "tools/backend/macos/seatbelt_profile.h"
+#include "tools/backend/macos/seatbelt_review.h"
 #include "tools/netd/netd.h"
 #include "tools/record/event.h"
 #include "tools/record/message.h"
@@ -174,8 +175,14 @@ static int run_with_channel(const struct sandbox_job *job, struct shim_channel *
                             struct sandbox_result *result)
 {
     AUTO_FREE char *rules = seatbelt_profile_or_complain(job->policy->image, proxy.port);
-    if (!rules)
+    CLEANUP(seatbelt_review_done) struct seatbelt_review review = {0};
+    if (!rules || seatbelt_review_begin(&review, job->policy->image) < 0)
         return -EINVAL;
+    if (review.count > 0)
+        say("on macOS, changes to git's and the agent's settings are judged only when the run "
+            "ends");
+    /* Without templates `git init` makes no hooks directory, so that can stay closed. */
+    environment_set(job->environment, "GIT_TEMPLATE_DIR", "");
     /* The channel's name is of our own making, and needs no quoting. */
     profile = must_format("%s(allow file-read* file-write* (subpath \"%s\"))\n", rules,
                           channel->directory);
@@ -185,6 +192,7 @@ static int run_with_channel(const struct sandbox_job *job, struct shim_channel *
     const int status = shim_only_execute(channel, job->program, job->argv, job->environment->items,
                                          &hooks, &result->wait_status);
     set_running_job(NULL);
+    (void)seatbelt_review_finish(&review);
     free(TAKE_POINTER(profile));
     if (status != 0)
         result->wait_status = status << 8; /* as if it had exited so; the cause is printed */

@@ -1,8 +1,17 @@
 #include "tools/backend/macos/seatbelt_filter.h"
 
 #include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
 
-static void write_in_string(FILE *out, char c)
+#include "policy/base/cleanup.h"
+#include "policy/base/memory.h"
+
+#define ANY_DEPTH "(/[^/]+)*"
+#define UNION_LIMIT 1000 /* Seatbelt cannot read a string of 1,023 bytes. */
+
+    static void
+    write_in_string(FILE *out, char c)
 {
     if (c == '"' || c == '\\')
         fputc('\\', out);
@@ -91,17 +100,42 @@ static void write_name(FILE *out, struct span name, const struct path_set *set)
     }
 }
 
-static void write_regex(FILE *out, const struct path_set *set)
+/* A regular expression in three parts, of which a union can share the outer two. */
+struct regex {
+    char *head;
+    char *body;
+    char *tail;
+};
+
+static void write_literals(FILE *out, const char *string, bool fold_case)
 {
-    const bool at_root = strcmp(set->base, "/") == 0;
-    fputs("(regex \"^", out);
-    for (const char *c = at_root ? "" : set->base; *c; c++)
-        write_literal(out, *c, set->fold_case);
-    bool named = set->pattern.length == 0;
-    for (struct span rest = set->pattern; rest.length > 0;) {
+    for (; *string; string++)
+        write_literal(out, *string, fold_case);
+}
+
+static bool starts_anywhere(struct span pattern)
+{
+    return pattern.length > 3 && memcmp(pattern.start, "**/", 3) == 0;
+}
+
+static void write_head(FILE *out, const struct path_set *set)
+{
+    if (strcmp(set->base, "/") != 0)
+        write_literals(out, set->base, set->fold_case && !set->exact_base);
+    if (starts_anywhere(set->pattern))
+        fputs(ANY_DEPTH, out);
+}
+
+static void write_body(FILE *out, const struct path_set *set)
+{
+    struct span rest = set->pattern;
+    if (starts_anywhere(rest))
+        span_take_name(&rest);
+    bool named = rest.length == 0;
+    while (rest.length > 0) {
         const struct span name = span_take_name(&rest);
         if (span_equals(name, "**")) {
-            fputs("(/[^/]+)*", out);
+            fputs(ANY_DEPTH, out);
             continue;
         }
         fputc('/', out);
@@ -110,17 +144,87 @@ static void write_regex(FILE *out, const struct path_set *set)
     }
     if (!named)
         fputs("/[^/]+", out); /* A glob never matches its own base. */
-    if (set->extent == EXTENT_NAME)
-        fputs("$\")", out);
-    else
-        fputs(set->extent == EXTENT_BENEATH ? "/[^/]\")" : "($|/)\")", out);
+}
+
+static void write_tail(FILE *out, const struct path_set *set)
+{
+    if (set->then) {
+        fputs(ANY_DEPTH "/", out);
+        write_literals(out, set->then, false);
+    }
+    fputs(set->extent == EXTENT_NAME      ? "$"
+          : set->extent == EXTENT_BENEATH ? "/[^/]"
+                                          : "($|/)",
+          out);
+}
+
+static char *render(void (*write)(FILE *out, const struct path_set *set),
+                    const struct path_set *set)
+{
+    char *text = NULL;
+    size_t length = 0;
+    FILE *out = open_memstream(&text, &length);
+    if (!out)
+        abort();
+    write(out, set);
+    if (ferror(out) || fclose(out) != 0)
+        abort(); /* Half a filter could allow too much. */
+    return text;
+}
+
+static struct regex regex_of(const struct path_set *set)
+{
+    return (struct regex){render(write_head, set), render(write_body, set),
+                          render(write_tail, set)};
+}
+
+static void regex_done(struct regex *regex)
+{
+    free(regex->head);
+    free(regex->body);
+    free(regex->tail);
+}
+
+static bool regex_join(struct regex *regex, const struct path_set *set)
+{
+    CLEANUP(regex_done) struct regex other = regex_of(set);
+    if (!*regex->body || !*other.body || strcmp(regex->head, other.head) != 0 ||
+        strcmp(regex->tail, other.tail) != 0 ||
+        strlen(other.head) + strlen(regex->body) + strlen(other.body) + strlen(other.tail) >
+            UNION_LIMIT)
+        return false;
+    AUTO_FREE char *body = regex->body;
+    regex->body = must_format("%s|%s", body, other.body);
+    return true;
+}
+
+/* Writes one expression for as many of the sets as it can, and returns how many. */
+static size_t write_regex(FILE *out, const struct path_set *sets, size_t count)
+{
+    CLEANUP(regex_done) struct regex regex = regex_of(sets);
+    size_t used = 1;
+    while (used < count && regex_join(&regex, &sets[used]))
+        used++;
+    fprintf(out, used > 1 ? "(regex \"^%s(%s)%s\")" : "(regex \"^%s%s%s\")", regex.head, regex.body,
+            regex.tail);
+    return used;
+}
+
+void seatbelt_write_any(FILE *out, const struct path_set *sets, size_t count)
+{
+    fputs("(require-any", out);
+    for (size_t done = 0; done < count;) {
+        fputs("\n        ", out);
+        done += write_regex(out, sets + done, count - done);
+    }
+    fputc(')', out);
 }
 
 void seatbelt_write_filter(FILE *out, struct path_set set)
 {
     const bool folds = set.fold_case && strcmp(set.base, "/") != 0;
     if (set.pattern.length > 0 || folds || set.extent == EXTENT_BENEATH) {
-        write_regex(out, &set);
+        write_regex(out, &set, 1);
         return;
     }
     fputs(set.extent == EXTENT_NAME ? "(literal " : "(subpath ", out);

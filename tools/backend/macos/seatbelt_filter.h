@@ -20,10 +20,15 @@ struct path_set {
     /* Seatbelt matches bytes, and globs match characters. Where `?` or a class meets one outside
      * ASCII, a wide filter matches and a narrow one does not. */
     bool wide;
+    bool exact_base;  /* The base is not folded, as where the rule's other filters spell it. */
+    const char *then; /* If set, the pattern goes on to this literal name, at any depth. */
 };
 
 /* The base and the pattern must be free of control characters. */
 void seatbelt_write_filter(FILE *out, struct path_set set);
+
+/* One filter for the union. Neighbours that begin and end alike share a regular expression. */
+void seatbelt_write_any(FILE *out, const struct path_set *sets, size_t count);
 
 /* As a string literal, with its quotes. */
 void seatbelt_write_string(FILE *out, const char *string);

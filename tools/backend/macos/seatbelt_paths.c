@@ -10,6 +10,8 @@
 #include "policy/match/decide.h"
 #include "tools/backend/macos/seatbelt_filter.h"
 
+#define SPECIAL "*?[\\"
+
 /* One allow against one deny or fence. */
 struct contest {
     FILE *out;
@@ -33,6 +35,12 @@ static struct path_set set_of(const struct policy_image *image, const struct pol
 static bool is_glob(const struct policy_image *image, const struct policy_rule *rule)
 {
     return *image_string(image, rule->pattern) != '\0';
+}
+
+static bool same_base(const struct policy_image *image, const struct policy_rule *one,
+                      const struct policy_rule *other)
+{
+    return strcmp(image_string(image, one->base), image_string(image, other->base)) == 0;
 }
 
 /* Whether the first `length` bytes of `directory` name `path` or one of its ancestors. */
@@ -133,8 +141,8 @@ static bool names_may_meet(const struct policy_image *image, const struct policy
         const char *slash = strrchr(image_string(image, part), '/');
         names[i] = slash ? slash + 1 : image_string(image, part);
     }
-    const size_t first = strcspn(names[0], "*?[\\");
-    const size_t second = strcspn(names[1], "*?[\\");
+    const size_t first = strcspn(names[0], SPECIAL);
+    const size_t second = strcspn(names[1], SPECIAL);
     const size_t shared = first < second ? first : second;
     return shared == 0 || strncasecmp(names[0], names[1], shared) == 0;
 }
@@ -218,13 +226,128 @@ static void subtract_deny(const struct contest *contest)
     }
 }
 
-/* Judges need the monitor to see each call, which it cannot on macOS: their denies simply hold. */
+/* A judged deny simply holds here; seatbelt_reviewed.h names the few files that are opened again.
+ */
 static bool opposes(const struct contest *contest, enum policy_op op)
 {
     const unsigned flags = contest->deny->flags;
     if ((flags & RULE_EXCEPT) || contest->deny->op > op)
         return false;
     return flags & RULE_FENCE ? contest->allow->flags & RULE_PRESET : flags & RULE_DENY;
+}
+
+/* Packages are sheltered from a deny: it names T at any depth, and an exception names T at any
+ * depth beneath some directory. Returns that directory's name, to be freed, or NULL. */
+static char *shelter_of(const struct policy_image *image, const struct policy_rule *deny)
+{
+    const char *denied = image_string(image, deny->pattern);
+    if (strncmp(denied, "**/", 3) != 0 || strpbrk(denied += 3, SPECIAL))
+        return NULL;
+    FOR_EACH_RULE(rule, image, POLICY_READ, POLICY_WRITE) {
+        const char *name = image_string(image, rule->pattern);
+        if (!excepts(rule, deny) || !same_base(image, rule, deny) || strncmp(name, "**/", 3) != 0)
+            continue;
+        const size_t length = strcspn(name += 3, "/" SPECIAL);
+        AUTO_FREE char *shelter = must_format("%.*s", (int)length, name);
+        if (strncmp(name + length, "/**/", 4) == 0 && !strcasestr(denied, shelter) &&
+            glob_match_path(span_of(name + length + 4), span_of(denied), false))
+            return TAKE_POINTER(shelter);
+    }
+    return NULL;
+}
+
+/* Most of a preset's denies are globs with one base, and can be taken from a plain tree together.
+ */
+static bool is_bundled(const struct contest *contest)
+{
+    const struct policy_image *image = contest->image;
+    const struct policy_rule *deny = contest->deny;
+    return !is_glob(image, contest->allow) && is_glob(image, deny) &&
+           !((contest->allow->flags | deny->flags) & (RULE_EXACT | RULE_FENCE)) &&
+           path_is_within(image_string(image, deny->base),
+                          image_string(image, contest->allow->base));
+}
+
+static bool same_bundle(const struct contest *contest, const struct policy_rule *other)
+{
+    const struct policy_rule *deny = contest->deny;
+    return other->op == deny->op && other->layer == deny->layer &&
+           (other->flags & (RULE_DENY | RULE_EXCEPT)) == RULE_DENY &&
+           same_base(contest->image, other, deny) &&
+           is_bundled(&(struct contest){NULL, contest->image, contest->allow, other});
+}
+
+struct sets {
+    struct path_set *items;
+    size_t count;
+};
+
+static void sets_done(struct sets *sets)
+{
+    free(sets->items);
+}
+
+/* Takes that extent of the `denied` sets from the allow, but for what `spared` matches. */
+static void subtract_sets(FILE *out, struct sets denied, enum extent extent, struct sets spared)
+{
+    for (size_t i = 0; i < denied.count; i++)
+        denied.items[i].extent = extent;
+    if (denied.count == 0)
+        return;
+    fputs("\n    (require-not (require-all ", out);
+    seatbelt_write_any(out, denied.items, denied.count);
+    if (spared.count > 0) {
+        fputs(" (require-not ", out);
+        seatbelt_write_any(out, spared.items, spared.count);
+        fputc(')', out);
+    }
+    fputs("))", out);
+}
+
+/* What lies beneath a sheltered name is denied unless the path has the shelter in it, and even then
+ * if the name comes first. */
+static void subtract_sheltered(FILE *out, struct sets denied, const char *shelter)
+{
+    AUTO_FREE char *anywhere = must_format("**/%s", shelter);
+    struct path_set inside = {denied.items[0].base, span_of(anywhere), .extent = EXTENT_BENEATH};
+    subtract_sets(out, denied, EXTENT_BENEATH, (struct sets){&inside, 1});
+    for (size_t i = 0; i < denied.count; i++)
+        denied.items[i].then = shelter;
+    subtract_sets(out, denied, EXTENT_BENEATH, (struct sets){0});
+}
+
+/* Does the whole bundle for its first deny, and nothing for the others. */
+static void subtract_bundle(const struct contest *contest)
+{
+    const struct policy_image *image = contest->image;
+    CLEANUP(sets_done) struct sets names = {0};
+    CLEANUP(sets_done) struct sets exceptions = {0};
+    CLEANUP(sets_done) struct sets plain = {0};
+    CLEANUP(sets_done) struct sets sheltered = {0};
+    AUTO_FREE char *shelter = NULL;
+    FOR_EACH_RULE(rule, image, POLICY_READ, POLICY_WRITE) {
+        struct path_set set = set_of(image, rule);
+        if (excepts(rule, contest->deny)) {
+            set.extent = EXTENT_NAME;
+            APPEND(exceptions.items, exceptions.count, set);
+        }
+        if (!same_bundle(contest, rule))
+            continue;
+        if (rule < contest->deny)
+            return;
+        set.exact_base = same_base(image, rule, contest->allow);
+        APPEND(names.items, names.count, set);
+        AUTO_FREE char *its = shelter_of(image, rule);
+        if (its && !shelter)
+            shelter = must_copy(its);
+        struct sets *kind = its && strcmp(its, shelter) == 0 ? &sheltered : &plain;
+        APPEND(kind->items, kind->count, set);
+    }
+    subtract_sets(contest->out, names, exceptions.count ? EXTENT_NAME : EXTENT_TREE, exceptions);
+    if (exceptions.count > 0)
+        subtract_sets(contest->out, plain, EXTENT_BENEATH, (struct sets){0});
+    if (sheltered.count > 0)
+        subtract_sheltered(contest->out, sheltered, shelter);
 }
 
 static void write_grant(struct contest contest, enum policy_op op, const char *operations)
@@ -239,7 +362,7 @@ static void write_grant(struct contest contest, enum policy_op op, const char *o
     FOR_EACH_RULE(deny, contest.image, POLICY_READ, POLICY_WRITE) {
         contest.deny = deny;
         if (opposes(&contest, op))
-            subtract_deny(&contest);
+            (is_bundled(&contest) ? subtract_bundle : subtract_deny)(&contest);
     }
     fputs("))\n", contest.out);
 }
@@ -253,16 +376,21 @@ void seatbelt_write_grants(FILE *out, const struct policy_image *image, enum pol
     }
 }
 
-static void pin(FILE *out, struct strings *pinned, struct path_set set)
+static void pin(FILE *out, struct strings *pinned, struct path_set set, const char *shelter)
 {
-    AUTO_FREE char *key = must_format("%s/%.*s", set.base, (int)set.pattern.length,
-                                      set.pattern.length > 0 ? set.pattern.start : "");
+    AUTO_FREE char *key =
+        must_format("%s %s/%.*s", shelter ?: "", set.base, (int)set.pattern.length,
+                    set.pattern.length > 0 ? set.pattern.start : "");
     if (!strings_add_new(pinned, key))
         return;
     set.extent = EXTENT_NAME;
-    fputs("(deny file-write-create file-write-unlink ", out);
+    fputs("(deny file-write-create file-write-unlink (require-all ", out);
     seatbelt_write_filter(out, set);
-    fputs(")\n", out);
+    if (shelter) {
+        AUTO_FREE char *anywhere = must_format("**/%s", shelter);
+        write_not(out, (struct path_set){set.base, .pattern = span_of(anywhere)}, EXTENT_BENEATH);
+    }
+    fputs("))\n", out);
 }
 
 static void pin_ancestors(FILE *out, struct strings *pinned, const struct policy_image *image,
@@ -270,12 +398,13 @@ static void pin_ancestors(FILE *out, struct strings *pinned, const struct policy
 {
     struct path_set set = set_of(image, deny);
     const struct span whole = set.pattern;
+    AUTO_FREE char *shelter = shelter_of(image, deny);
     for (struct span rest = whole; rest.length > 0;) {
         const struct span name = span_take_name(&rest);
         set.pattern.length = (size_t)(name.start - whole.start) + name.length;
         /* A wildcard would pin every directory that it matches. */
         if (rest.length > 0 && !glob_has_wildcard(name))
-            pin(out, pinned, set);
+            pin(out, pinned, set, shelter);
     }
     AUTO_FREE char *directory = must_copy(set.base);
     set = (struct path_set){.base = directory, .fold_case = set.fold_case};
@@ -283,7 +412,7 @@ static void pin_ancestors(FILE *out, struct strings *pinned, const struct policy
         path_to_parent(directory);
     for (; directory[1] != '\0'; path_to_parent(directory)) {
         if (decide_path(image, POLICY_WRITE, directory).allowed)
-            pin(out, pinned, set);
+            pin(out, pinned, set, NULL);
     }
 }
 

@@ -3,9 +3,11 @@
 #include <stdlib.h>
 
 #include "policy/base/cleanup.h"
+#include "policy/base/path.h"
 #include "policy/match/explain.h"
 #include "policy/match/host.h"
 #include "tools/backend/macos/seatbelt_filter.h"
+#include "tools/backend/macos/seatbelt_reviewed.h"
 #include "tools/record/event.h"
 #include "tools/record/message.h"
 
@@ -22,10 +24,17 @@ static const char preamble[] =
     "(allow sysctl-read)\n"
     "(deny sysctl-read (sysctl-name-prefix \"kern.procargs\"))\n"
     "(allow ipc-posix-sem)\n"
+    "(allow ipc-posix-shm* (ipc-posix-name-prefix \"/psm_\"))\n" /* Python's multiprocessing */
+    "(allow ipc-posix-shm-read* (ipc-posix-name \"apple.shm.notification_center\"))\n"
+    "(allow iokit-open (iokit-registry-entry-class \"RootDomainUserClient\"))\n"
     "(allow mach-lookup\n"
+    "    (global-name \"com.apple.FSEvents\")\n"
     "    (global-name \"com.apple.PowerManagement.control\")\n"
     "    (global-name \"com.apple.SystemConfiguration.configd\")\n"
     "    (global-name \"com.apple.bsd.dirhelper\")\n"
+    "    (global-name \"com.apple.logd\")\n"
+    "    (global-name \"com.apple.system.logger\")\n"
+    "    (global-name \"com.apple.system.notification_center\")\n"
     "    (global-name \"com.apple.system.opendirectoryd.libinfo\")\n"
     "    (global-name \"com.apple.system.opendirectoryd.membership\")\n"
     "    (global-name \"com.apple.trustd.agent\"))\n"
@@ -159,7 +168,9 @@ static void write_network(FILE *out, const struct policy_image *image, uint16_t 
 {
     if (allows_every_host(image))
         fputs("(allow network-outbound (remote ip \"*:*\"))\n"
-              "(allow network-outbound (literal \"/private/var/run/mDNSResponder\"))\n",
+              "(allow network-outbound (literal \"/private/var/run/mDNSResponder\"))\n"
+              "(allow mach-lookup (global-name \"com.apple.dnssd.service\")\n"
+              "    (global-name \"com.apple.SystemConfiguration.DNSConfiguration\"))\n",
               out);
     write_loopback(out, image);
     if (proxy_port)
@@ -168,6 +179,24 @@ static void write_network(FILE *out, const struct policy_image *image, uint16_t 
         fputs("; A run also opens the port of its proxy, which applies the host rules.\n", out);
     write_listening(out, image);
     write_unix_sockets(out, image);
+}
+
+/* The pins name their operations, and so must whatever is to beat them. */
+static void write_reviewed(FILE *out, const struct policy_image *image)
+{
+    CLEANUP(strings_done) struct strings files = {0};
+    seatbelt_list_reviewed(image, &files);
+    for (size_t i = 0; i < files.count; i++) {
+        fputs("(allow file-write* (literal ", out);
+        seatbelt_write_string(out, files.items[i]);
+        fputs("))\n", out);
+        path_to_parent(files.items[i]);
+        if (!seatbelt_may_make_repository(image, files.items[i]))
+            continue;
+        fputs("(allow file-write-create (require-all (vnode-type DIRECTORY) (literal ", out);
+        seatbelt_write_string(out, files.items[i]);
+        fputs(")))\n", out);
+    }
 }
 
 static bool has_control_character(const char *string)
@@ -199,6 +228,8 @@ char *seatbelt_profile(const struct policy_image *image, uint16_t proxy_port,
     fputs("(deny file-ioctl (ioctl-command TIOCSTI))\n", out);
     fputs("\n; Directories above denied paths stay where they are\n", out);
     seatbelt_write_pins(out, image);
+    fputs("\n; Settings that are judged when the run ends\n", out);
+    write_reviewed(out, image);
     fputs("\n; Network\n", out);
     write_network(out, image, proxy_port);
 
