@@ -25,7 +25,9 @@ static long get_image(struct call *call)
 {
     /* The shim wants it to learn what the floor grants, which only the first image records. */
     static _Atomic int sealed = -1;
-    const int fd = sealed >= 0 ? sealed : (sealed = seal(call->session->first_image));
+    int fd = sealed;
+    if (fd < 0)
+        sealed = fd = seal(call->session->first_image);
     return fd < 0 ? fd : call_return_fd(call, fd, true);
 }
 

@@ -10,8 +10,7 @@
 #define ANY_DEPTH "(/[^/]+)*"
 #define UNION_LIMIT 1000 /* Seatbelt cannot read a string of 1,023 bytes. */
 
-    static void
-    write_in_string(FILE *out, char c)
+static void write_in_string(FILE *out, char c)
 {
     if (c == '"' || c == '\\')
         fputc('\\', out);
