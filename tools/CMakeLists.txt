@@ -18,6 +18,8 @@ else()
     add_program(agentguard-netd netd libexec/agentguard)
     set(beneath_backend monitor)
     add_program(agentguard-judge judges libexec/agentguard)
+    add_folder(git_broker USES load Threads::Threads)
+    add_program(agentguard-git git_broker libexec/agentguard)
     add_folder(monitor ALSO files/*.c net/*.c USES record load)
 endif()
 

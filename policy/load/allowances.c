@@ -41,10 +41,15 @@ static void remove_string(cJSON *list, const char *string)
 
 static bool insert(cJSON *root, enum policy_op op, const char *rule)
 {
-    const char *section_key = policy_op_name(op == POLICY_LISTEN ? POLICY_NET : op);
-    const char *list_key = op == POLICY_LISTEN ? "listen" : "allow";
+    const char *section_key =
+        is_git_op(op) ? "git" : policy_op_name(op == POLICY_LISTEN ? POLICY_NET : op);
+    const char *list_key = op == POLICY_LISTEN || is_git_op(op) ? policy_op_name(op) : "allow";
     cJSON *section = cJSON_GetObjectItemCaseSensitive(root, section_key);
     section = section ? section : cJSON_AddObjectToObject(root, section_key);
+    if (op == POLICY_SIGN) {
+        cJSON_DeleteItemFromObjectCaseSensitive(section, list_key);
+        return cJSON_IsObject(section) && cJSON_AddTrueToObject(section, list_key);
+    }
     cJSON *list = cJSON_GetObjectItemCaseSensitive(section, list_key);
     list = list ? list : cJSON_AddArrayToObject(section, list_key);
     remove_string(list, rule);

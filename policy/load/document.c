@@ -6,6 +6,7 @@
 #include "policy/base/path.h"
 #include "policy/base/text.h"
 #include "policy/load/own.h"
+#include "policy/load/git_grants.h"
 #include "policy/load/presets.h"
 #include "policy/load/suggest.h"
 
@@ -122,10 +123,12 @@ static int check_preset(struct loader *loader, const cJSON *item)
 static int check_member(struct loader *loader, const cJSON *item)
 {
     static const char *const known[] = {"version", "preset", "extends", "read", "write",
-                                        "net",     "run",    "env",     NULL};
+                                        "net",     "run",    "env",     "git",  NULL};
     loader->line = json_line(item);
     if (find_section(item))
         return check_section(loader, item);
+    if (key_is(item, "git"))
+        return git_section_check(loader, item);
     if (key_is(item, "extends"))
         return check_strings(loader, item);
     if (key_is(item, "preset"))
@@ -205,7 +208,7 @@ static int add_above(struct loader *loader, const cJSON *names)
 
 int loader_add_document(struct loader *loader, const cJSON *root, enum rule_choice choice)
 {
-    int result = 0;
+    int result = git_section_add(loader, json_member(root, "git"), choice);
     for (const cJSON *item = root->child; item && result == 0; item = item->next) {
         const struct section *section = find_section(item);
         for (const cJSON *list = section ? item->child : NULL; list && result == 0;
@@ -233,6 +236,7 @@ int loader_add_document(struct loader *loader, const cJSON *root, enum rule_choi
 
 void document_list_grants(const cJSON *root, struct strings *grants)
 {
+    git_section_list_grants(json_member(root, "git"), grants);
     for (const cJSON *item = root->child; item; item = item->next) {
         for (const cJSON *list = find_section(item) ? item->child : NULL; list; list = list->next) {
             if (key_is(list, "verifyTls") && cJSON_IsFalse(list))

@@ -11,6 +11,7 @@
 #include "policy/base/tree.h"
 #include "policy/load/builtin.h"
 #include "policy/load/enclosing.h"
+#include "policy/load/git_grants.h"
 #include "policy/load/presets.h"
 #include "policy/load/suggest.h"
 #include "policy/load/trust.h"
@@ -168,7 +169,7 @@ static int add_layers(struct loader *loader, const struct files *files)
     if ((result = sources_add(loader, &files->named, ALL_RULES)) < 0 ||
         (result = add_flags(loader)) < 0)
         return result;
-    return add_own_protections(loader);
+    return add_own_protections(loader) ?: add_git_broker_rules(loader);
 }
 
 /* Asks for a name that exists, in the other case. Nothing is created. */
@@ -264,6 +265,8 @@ void policy_done(struct policy *policy)
 {
     if (policy->private_directory)
         remove_tree_at(AT_FDCWD, policy->private_directory);
+    if (policy->git_directory)
+        remove_tree_at(AT_FDCWD, policy->git_directory);
     if (policy->history) {
         for (size_t i = 0; i < policy->history->old_image_count && !policy->keep_images; i++)
             free(policy->history->old_images[i]);
@@ -278,6 +281,7 @@ void policy_done(struct policy *policy)
     places_done(&policy->places);
     free(policy->private_directory);
     free(policy->cache_directory);
+    free(policy->git_directory);
     free(policy->services);
     free(policy->error);
     *policy = (struct policy){0};

@@ -6,6 +6,7 @@
 #include "policy/base/path.h"
 #include "policy/match/command.h"
 #include "policy/match/host.h"
+#include "policy/match/push.h"
 
 void loader_done(struct loader *loader)
 {
@@ -125,6 +126,8 @@ int loader_add_rule(struct loader *loader, enum policy_op op, unsigned flags, en
         struct text compiled = TEXT_IN(buffer);
         problem = command_rule_compile(text, &compiled);
         rule.pattern = buffer;
+    } else if (is_git_op(op)) {
+        problem = op == POLICY_PUSH ? push_rule_problem(text) : NULL;
     } else if (op == POLICY_ENV) {
         problem = variable_problem(text);
     } else {

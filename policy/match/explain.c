@@ -12,6 +12,8 @@ void describe_rule(struct text *text, const struct policy_image *image,
     TEXT_ADD(text, image_string(image, rule->origin), ": ");
     if (rule->op == POLICY_LISTEN) {
         text_add(text, "net.listen ");
+    } else if (is_git_op(rule->op)) {
+        text_add(text, rule->op == POLICY_PUSH ? "git.push " : "git.sign ");
     } else {
         TEXT_ADD(text, policy_op_name(rule->op), rule->flags & RULE_DENY ? ".deny " : ".allow ");
     }
@@ -44,7 +46,10 @@ void describe_fix(struct text *text, const char *home, const struct denial *deni
     const char *target = denial->remedy ? denial->remedy : denial->target;
     if (!has_fix(denial))
         return;
-    TEXT_ADD(text, "agentguard allow ", policy_op_name(denial->op), " ");
+    TEXT_ADD(text, "agentguard allow ", policy_op_name(denial->op));
+    if (denial->op == POLICY_SIGN)
+        return;
+    text_add(text, " ");
     const char *rest = denial->op <= POLICY_WRITE ? beneath_home(home, target) : NULL;
     if (rest)
         text_add(text, *rest ? "~/" : "~");

@@ -4,7 +4,8 @@
 
 const char *policy_op_name(enum policy_op op)
 {
-    static const char names[POLICY_OP_COUNT][8] = {"read", "write", "net", "listen", "run", "env"};
+    static const char names[POLICY_OP_COUNT][8] = {"read", "write", "net",  "listen",
+                                                   "run",  "env",   "push", "sign"};
     return op < POLICY_OP_COUNT ? names[op] : "?";
 }
 

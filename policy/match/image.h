@@ -15,8 +15,15 @@ enum policy_op {
     POLICY_LISTEN,
     POLICY_RUN,
     POLICY_ENV,
+    POLICY_PUSH,
+    POLICY_SIGN,
     POLICY_OP_COUNT,
 };
+
+static inline bool is_git_op(enum policy_op op)
+{
+    return op == POLICY_PUSH || op == POLICY_SIGN;
+}
 
 enum rule_flag {
     RULE_DENY = 1 << 0,
@@ -106,5 +113,5 @@ static inline const char *image_string(const struct policy_image *image, uint32_
 /* The image in `size` bytes of 8-aligned memory, or NULL if any offset in it is out of bounds. */
 const struct policy_image *image_validate(const void *memory, size_t size);
 
-/* "read", "write", "net", "listen", "run" or "env". */
+/* "read", "write", "net" and so on, as `agentguard allow` takes them. */
 const char *policy_op_name(enum policy_op op);

@@ -29,6 +29,7 @@ enum finding {
     FOUND_POINTER,     /* where a `.git` file or `commondir` leads */
     FOUND_OLD_POINTER, /* the same, if the file does not change */
     FOUND_WORK_TREE,   /* a new core.worktree */
+    FOUND_REMOTE,      /* the remote_digest() of a URL that the sandbox gives a remote */
     FOUND_HARMLESS,
     FOUND_HARMFUL, /* and why */
 };

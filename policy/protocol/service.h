@@ -11,6 +11,7 @@
 enum service {
     SERVICE_JUDGE,
     SERVICE_NETD,
+    SERVICE_GIT,
     SERVICE_COUNT,
 };
 

@@ -4,28 +4,32 @@
 
 #include "policy/base/cleanup.h"
 #include "policy/base/path.h"
+#include "policy/git/provenance.h"
+#include "policy/git/repository.h"
 #include "policy/load/allowances.h"
 #include "policy/load/expand.h"
 #include "policy/match/command.h"
 #include "policy/match/explain.h"
+#include "policy/match/push.h"
 #include "tools/cli/cli.h"
 #include "tools/cli/question.h"
 #include "tools/record/event.h"
 
+#define ON_RESTART "restart running sandboxes for it to take effect"
 #ifdef __linux__
 #define AT_ONCE "running sandboxes have it now, unless their flags or --policy deny it"
 #define READS_AT_ONCE                                                                          \
     AT_ONCE "; they need a restart to run programs from there, or for static and Go programs " \
             "(such as Crush) to read there"
 #else
-#define AT_ONCE "restart running sandboxes for it to take effect"
+#define AT_ONCE ON_RESTART
 #define READS_AT_ONCE AT_ONCE
 #endif
 
 static const char *const effects[POLICY_OP_COUNT] = {
-    [POLICY_READ] = READS_AT_ONCE, [POLICY_WRITE] = READS_AT_ONCE,
-    [POLICY_NET] = AT_ONCE,        [POLICY_LISTEN] = AT_ONCE,
-    [POLICY_RUN] = AT_ONCE,        [POLICY_ENV] = "restart running sandboxes for it to take effect",
+    [POLICY_READ] = READS_AT_ONCE, [POLICY_WRITE] = READS_AT_ONCE, [POLICY_NET] = AT_ONCE,
+    [POLICY_LISTEN] = AT_ONCE,     [POLICY_RUN] = AT_ONCE,         [POLICY_ENV] = ON_RESTART,
+    [POLICY_PUSH] = ON_RESTART,    [POLICY_SIGN] = ON_RESTART,
 };
 
 /* The shell has expanded what was meant to expand, so the path is literal, unless it has a * or ?
@@ -94,13 +98,35 @@ static bool would_work(struct options options, const struct question *question, 
            !say_denying_rule(&trial, question, "that rule would not lift");
 }
 
+/* The broker looks again at each start. */
+static bool names_sandboxes_remote(const struct places *places, const char *rule)
+{
+    CLEANUP(git_repository_done) struct git_repository repository = {0};
+    CLEANUP(git_config_done) struct git_config config = {0};
+    if (!git_repository_find(places->project, &repository))
+        return false;
+    AUTO_FREE char *file = must_format("%s/config", repository.common);
+    (void)git_config_read(file, &config);
+    for (size_t i = 0; i < config.count; i++) {
+        const struct git_entry *entry = &config.entries[i];
+        if (git_entry_is_destination(entry) &&
+            span_equals(push_rule_split(rule).remote, entry->subsection) &&
+            remote_is_marked(places->state, places->home, repository.common, entry)) {
+            say(MARKED_REMOTE_FORMAT, entry->subsection, entry->value);
+            return true;
+        }
+    }
+    return false;
+}
+
 static int save(const struct policy *policy, const struct question *question, const char *rule)
 {
     AUTO_FREE char *backup = NULL;
     const int result = allowances_add(&policy->places, question->op, rule, &backup);
     if (result < 0)
         return GIVE_UP("cannot update %s: %s", policy->places.allowances, strerror(-result));
-    say("allowed %s %s for %s, in %s", policy_op_name(question->op), rule, policy->places.project,
+    say("allowed %s %s for %s, in %s", policy_op_name(question->op),
+        question->op == POLICY_SIGN ? SIGNING_TARGET : rule, policy->places.project,
         policy->places.allowances);
     (void)say_denying_rule(policy, question, "this makes an exception to");
     if (backup)
@@ -126,6 +152,8 @@ int command_allow(struct options *options)
             "all projects go in %s",
             policy.places.user_policy);
     AUTO_FREE char *rule = rule_for(&policy.places, &question);
+    if (question.op == POLICY_PUSH && names_sandboxes_remote(&policy.places, rule))
+        return EXIT_GUARD_FAILED;
     return would_work(*options, &question, rule) ? save(&policy, &question, rule)
                                                  : EXIT_GUARD_FAILED;
 }

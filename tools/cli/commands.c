@@ -4,7 +4,7 @@
 
 #include "policy/base/text.h"
 
-#define OPERATIONS "read write net listen run env"
+#define OPERATIONS "read write net listen run env push sign"
 #define GUARDING (OPTIONS_POLICY | OPTIONS_RUN)
 
 const struct command commands[] = {
@@ -57,6 +57,8 @@ const struct known_option known_options[] = {
     RULE("deny-run", DENY_RULE, POLICY_RUN, "COMMAND", "deny a command, such as 'git push'"),
     RULE("allow-env", ALLOW_RULE, POLICY_ENV, "VARIABLE", "pass on one that looks secret"),
     RULE("deny-env", DENY_RULE, POLICY_ENV, "VARIABLE", "remove one"),
+    RULE("allow-push", ALLOW_RULE, POLICY_PUSH, "REMOTE[:GLOB]", "fetch, and push branches"),
+    RULE("allow-sign", ALLOW_RULE, POLICY_SIGN, NULL, "sign commits and tags with your key"),
     {"log", 0, OPTIONS_RUN, VALUE, FIELD(log), "FILE", "record every access, not only denials"},
     {"quiet", 'q', OPTIONS_RUN, SWITCH, FIELD(quiet), NULL, "no notices, denial lines or summary"},
     {"argv0", 0, OPTIONS_RUN, VALUE, FIELD(argv0), "NAME", NULL},

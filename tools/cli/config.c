@@ -47,8 +47,8 @@ static void print_safely(const char *before, const char *string)
 
 static const char *list_name(const struct rule *rule)
 {
-    if (rule->op == POLICY_LISTEN)
-        return "listen";
+    if (rule->op == POLICY_LISTEN || is_git_op(rule->op))
+        return policy_op_name(rule->op);
     if (rule->flags & (RULE_EXCEPT | RULE_FENCE))
         return rule->flags & RULE_FENCE ? "fence" : "except";
     return rule->flags & RULE_DENY ? "deny" : "allow";
@@ -69,7 +69,9 @@ static bool is_self_evident(const struct places *places, const struct rule *rule
 static void print_rule(const struct places *places, const struct rule *rule)
 {
     print_safely("", rule->origin);
-    printf(": %s.%s", policy_op_name(rule->op == POLICY_LISTEN ? POLICY_NET : rule->op),
+    printf(": %s.%s",
+           is_git_op(rule->op) ? "git"
+                               : policy_op_name(rule->op == POLICY_LISTEN ? POLICY_NET : rule->op),
            list_name(rule));
     print_safely(" ", rule->text);
     if (rule->op <= POLICY_WRITE && !is_self_evident(places, rule)) {

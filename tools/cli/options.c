@@ -6,6 +6,11 @@
 #include "policy/base/cleanup.h"
 #include "tools/cli/commands.h"
 
+static bool is_switch(const struct known_option *option)
+{
+    return option->kind == SWITCH || (option->kind == ALLOW_RULE && !option->value);
+}
+
 static void store(struct options *options, const struct known_option *option, const char *value)
 {
     void *field = (char *)options + option->target;
@@ -17,9 +22,9 @@ static void store(struct options *options, const struct known_option *option, co
     } else if (option->kind == VALUE || option->kind == OPTIONAL_VALUE) {
         *(const char **)field = value ? value : "";
     } else {
-        APPEND(
-            policy->flag_rules, policy->flag_rule_count,
-            (struct flag_rule){(enum policy_op)option->target, option->kind == DENY_RULE, value});
+        APPEND(policy->flag_rules, policy->flag_rule_count,
+               (struct flag_rule){(enum policy_op)option->target, option->kind == DENY_RULE,
+                                  value ?: "true"});
     }
 }
 
@@ -34,10 +39,10 @@ static int take_option(const struct command *command, const char *word, int code
         return COMPLAIN(-EINVAL, "%s has no option %.*s; see agentguard --help", command->name,
                         (int)length, word);
     const char *value = word[length] ? word + length + 1 : optarg;
-    if (option->kind == SWITCH ? word[length]
-                               : code == '?' || (!word[length] && value && !strcmp(value, "--")))
+    if (is_switch(option) ? word[length]
+                          : code == '?' || (!word[length] && value && !strcmp(value, "--")))
         return COMPLAIN(-EINVAL, "--%s %s", option->name,
-                        option->kind == SWITCH ? "takes no value" : "needs a value");
+                        is_switch(option) ? "takes no value" : "needs a value");
     store(options, option, value);
     return 0;
 }
@@ -48,10 +53,10 @@ int options_parse(int argc, char **argv, const struct command *command, struct o
     for (size_t i = 0; i == 0 || table[i - 1].name; i++) {
         const enum option_kind kind = known_options[i].kind;
         table = must_resize(table, i + 1, sizeof(*table));
-        table[i] = (struct option){known_options[i].name, .has_arg = kind == SWITCH ? no_argument
-                                                                     : kind == OPTIONAL_VALUE
-                                                                         ? optional_argument
-                                                                         : required_argument};
+        table[i] = (struct option){known_options[i].name,
+                                   .has_arg = is_switch(&known_options[i]) ? no_argument
+                                              : kind == OPTIONAL_VALUE     ? optional_argument
+                                                                           : required_argument};
     }
     char **operand = options->operands = must_allocate((size_t)argc * sizeof(char *));
     opterr = 0;

@@ -10,6 +10,7 @@
 #include "policy/match/authorize.h"
 #include "policy/match/command.h"
 #include "policy/match/host.h"
+#include "policy/match/push.h"
 #include "tools/record/message.h"
 
 #define MAX_COMMAND_LINE 16384
@@ -64,6 +65,10 @@ static int parse_command(char *const operands[], struct question *question)
 int question_parse(const char *command, char *const operands[], struct question *question)
 {
     *question = (struct question){0};
+    if (operands[0] && strcmp(operands[0], "sign") == 0) {
+        *question = (struct question){.op = POLICY_SIGN, .target = must_copy("true")};
+        return operands[1] ? COMPLAIN(-EINVAL, "sign takes no target") : 0;
+    }
     if (!operands[0] || !operands[1] || !*operands[1])
         return COMPLAIN(-EINVAL, "usage: agentguard %s read|write|net|listen|run|env TARGET",
                         command);
@@ -133,6 +138,9 @@ struct verdict question_decide(const struct question *question, const struct pol
     *subject = question->op == POLICY_NET && names_socket_file(target)
                    ? resolved_target(&policy->places, "unix:", target + strlen("unix:"), &links)
                    : must_copy(target);
+    if (is_git_op(question->op))
+        return question->op == POLICY_PUSH ? decide_push(policy->image, target)
+                                           : decide_sign(policy->image);
     if (question->op == POLICY_ENV)
         return decide_variable(policy->image, target);
     if (question->op == POLICY_RUN)

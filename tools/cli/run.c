@@ -1,4 +1,5 @@
 /* `agentguard run`, and the part of it that `trace` and `learn` share. */
+#include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
 #include <string.h>
@@ -7,6 +8,7 @@
 #include <sys/wait.h>
 
 #include "policy/base/cleanup.h"
+#include "policy/base/tree.h"
 #include "policy/match/command.h"
 #include "policy/match/explain.h"
 #include "tools/backend/best_effort/shim_only.h"
@@ -95,8 +97,13 @@ static int run_job(const struct options *options, struct sandbox_job job, int *w
 
     struct sandbox_result result = {0};
     const int error = sandbox_run(&job, &result);
-    if (error == -EOPNOTSUPP && options->best_effort && job.enforce && shim)
+    if (error == -EOPNOTSUPP && options->best_effort && job.enforce && shim) {
+        if (job.policy->git_directory) {
+            say("git.push and git.sign do nothing under --best-effort");
+            remove_tree_at(AT_FDCWD, job.policy->git_directory);
+        }
         return run_best_effort(&job, result.unavailable, wait_status);
+    }
     if (error == -EOPNOTSUPP)
         say("refusing to run unconfined: %s. See `agentguard doctor`", result.unavailable);
     if (error < 0)

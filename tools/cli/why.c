@@ -4,6 +4,7 @@
 #include "policy/match/command.h"
 #include "policy/match/explain.h"
 #include "policy/match/host.h"
+#include "policy/match/push.h"
 #include "tools/cli/cli.h"
 #include "tools/cli/question.h"
 
@@ -48,12 +49,14 @@ static int answer(const struct policy *policy, const struct question *question)
 
     struct text text = TEXT_OF(16 * EXPLANATION_SIZE);
     TEXT_ADD(&text, verdict.allowed ? "allowed: " : "denied: ", policy_op_name(question->op), " ");
-    text_add_printable(&text, subject);
+    text_add_printable(&text, question->op == POLICY_SIGN ? SIGNING_TARGET : subject);
     text_add(&text, "\n  rule: ");
     text_add_printable(&text, rule.data);
     text_add(&text, "\n");
     if (!verdict.allowed)
         add_advice(&text, policy, question, subject, verdict);
+    else if (question->op == POLICY_PUSH)
+        text_add(&text, "  note: only fast-forwards, and the default branch only by a glob\n");
     (void)fputs(text.data, stdout);
     return verdict.allowed ? 0 : 1;
 }

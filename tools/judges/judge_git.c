@@ -1,6 +1,7 @@
 /* Judges a repository's configuration: harmless settings may change, and all else must stay. */
 
 #include "policy/base/cleanup.h"
+#include "policy/git/provenance.h"
 #include "tools/judges/judges.h"
 
 #define URL_LIMIT 1024
@@ -183,6 +184,24 @@ static bool check_remotes(const struct review *review)
     return true;
 }
 
+/* A file that is moved may come from where nothing is judged, so all of its remotes are new. */
+static bool report_remotes(const struct review *review, const struct submission *submission)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < review->proposed.count; i++) {
+        const struct git_entry *entry = &review->proposed.entries[i];
+        if (!git_entry_is_destination(entry))
+            continue;
+        if (++count > 2 * (size_t)URL_LIMIT)
+            return refuse(review, entry, " is one remote too many");
+        char digest[SHA256_HEX_SIZE];
+        remote_digest(entry->subsection, entry->value, digest);
+        if (!holds(&review->current, entry))
+            submission->report(FOUND_REMOTE, digest);
+    }
+    return true;
+}
+
 static bool parse(const struct bytes *content, const char *which, struct git_config *config,
                   struct text *reason)
 {
@@ -210,12 +229,12 @@ bool judge_git_config(const struct submission *submission, struct text *reason)
         const char *work_tree = git_config_value(&review.proposed, "core", "worktree");
         if (work_tree)
             submission->report(FOUND_WORK_TREE, work_tree);
-        return true;
+        return report_remotes(&review, submission);
     }
     /* If it was malformed then, the remotes before the error are the ones that count. */
     (void)git_config_parse(submission->original.data, submission->original.length,
                            &review.original);
     return parse(&submission->current, "the present file", &review.current, reason) &&
            check_fixed_entries(&review) && check_remotes(&review) &&
-           check_work_tree(&review, submission);
+           check_work_tree(&review, submission) && report_remotes(&review, submission);
 }

@@ -16,6 +16,7 @@
 static const char *const programs[SERVICE_COUNT] = {
     [SERVICE_JUDGE] = "agentguard-judge",
     [SERVICE_NETD] = "agentguard-netd",
+    [SERVICE_GIT] = "agentguard-git",
 };
 
 /* Whatever runs in the slot is ended. With a descriptor, `service` then starts there. */

@@ -37,7 +37,7 @@ static enum denial_rank rank_of(const struct denials *denials, const struct even
     if (event->op == POLICY_READ)
         return event->protected_target ? RANK_CREDENTIAL : RANK_READ;
     if (event->op != POLICY_WRITE)
-        return event->op == POLICY_RUN ? RANK_COMMAND : RANK_NETWORK;
+        return event->op == POLICY_RUN || is_git_op(event->op) ? RANK_COMMAND : RANK_NETWORK;
     if (event->protected_target)
         return RANK_PROTECTED_WRITE;
     return path_is_within(event->target, denials->project) ? RANK_PROJECT_WRITE : RANK_WRITE;

@@ -233,7 +233,7 @@ static void add_event(struct digest *digest, const struct event *event)
         struct node *started = &digest->programs.nodes[process->program];
         started->detail = started->detail ? started->detail : program;
         note_use(digest, started, event);
-    } else {
+    } else if (!is_git_op(event->op)) {
         const bool connects = event->op == POLICY_NET;
         add_endpoint(digest, connects ? &digest->hosts : &digest->listeners, event->target, event,
                      program);

@@ -63,13 +63,13 @@ static const char *take_event(struct log_line *line, struct event *event)
         .reason = string(line, "reason"),
         .remedy = string(line, "remedy"),
     };
-    while (event->op < POLICY_ENV && !equals(op, policy_op_name(event->op)))
+    while (event->op < POLICY_OP_COUNT && !equals(op, policy_op_name(event->op)))
         event->op++;
     if (event->op == POLICY_NET && flag(line, "listen"))
         event->op = POLICY_LISTEN;
     for (enum effect known = EFFECT_CREATE; known <= EFFECT_DELETE; known++)
         event->effect = equals(effect, effect_name(known)) ? known : event->effect;
-    if (event->op == POLICY_ENV)
+    if (event->op == POLICY_ENV || event->op == POLICY_OP_COUNT)
         return "\"op\" is not read, write, net or run";
     if (!event->allowed && !equals(verdict, "deny"))
         return "\"verdict\" is not allow or deny";

@@ -9,6 +9,7 @@
 #include "policy/base/linux/lockdown.h"
 #include "tools/backend/linux/bubblewrap.h"
 #include "tools/backend/linux/floor.h"
+#include "tools/backend/linux/git_broker.h"
 #include "tools/backend/linux/launch.h"
 #include "tools/monitor/files/scratch.h"
 #include "tools/monitor/files/shared.h"
@@ -96,7 +97,7 @@ static int serve(struct session *session, pid_t command, struct sandbox_result *
     supervise_prepare();
     int error = confine_calls();
     if (error < 0 || (error = server_start(session)) < 0 ||
-        (error = keep_log_current(session)) < 0) {
+        (error = keep_log_current(session)) < 0 || (error = git_broker_listen(session)) < 0) {
         signal_sandbox(0, SIGKILL);
         return fail(error, "confine the monitor and start its threads");
     }
@@ -203,7 +204,7 @@ int sandbox_run(const struct sandbox_job *job, struct sandbox_result *result)
 {
     task_note_inherited_filters();
     int error = spawner_start(job->policy->services);
-    error = error < 0 ? fail(error, "start a process") : run_monitored(job, result);
+    error = error < 0 ? fail(error, "start a process") : git_broker_start(job) ?: run_monitored(job, result);
     spawner_finish();
     return error;
 }

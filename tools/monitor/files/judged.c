@@ -7,6 +7,7 @@
 #include "policy/base/linux/kernel.h"
 #include "policy/base/lock.h"
 #include "policy/base/path.h"
+#include "policy/git/provenance.h"
 #include "tools/monitor/caller.h"
 #include "tools/monitor/files/change.h"
 #include "tools/monitor/files/git_pointer.h"
@@ -90,6 +91,11 @@ static int judge(struct call *call, const char *path, struct verdict verdict, bo
                                 directory, &findings,
                                 is_moved,  .is_new = fds[VERSION_CURRENT] == nothing};
     problem = problem ?: git_check_places(&review, verdict.judge);
+    const struct strings *remotes = &findings.texts[FOUND_REMOTE];
+    for (size_t i = 0; i < remotes->count && !problem && !review.error; i++) {
+        if (remote_mark(call->session->policy->places.state, directory, remotes->items[i]) < 0)
+            problem = "its new remote cannot be noted in agentguard's state directory";
+    }
     return review.error ?: problem ? refuse(reason, problem) : 0;
 }
 

@@ -1,0 +1,94 @@
+#include "policy/git/provenance.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "policy/base/cleanup.h"
+#include "policy/base/file.h"
+#include "policy/base/memory.h"
+
+#define MARKS GIT_STORE "/remotes"
+
+bool git_entry_is_destination(const struct git_entry *entry)
+{
+    return entry->subsection && entry->value && strcmp(entry->section, "remote") == 0 &&
+           (strcmp(entry->name, "url") == 0 || strcmp(entry->name, "pushurl") == 0);
+}
+
+void remote_digest(const char *name, const char *url, char digest[SHA256_HEX_SIZE])
+{
+    AUTO_FREE char *both = must_format("%s:%s", name, url);
+    size_t length = 0;
+    for (const char *at = both; *at; at++) {
+        if (!isspace((unsigned char)*at))
+            both[length++] = (char)tolower((unsigned char)*at);
+    }
+    sha256_hex(both, length, digest);
+}
+
+/* A mark is two empty files: DIGEST, whose time is that of the first mark, and DIGEST-INODE. */
+static char *mark_path(const char *state, const char *digest, const struct stat *repository)
+{
+    return repository ? must_format("%s/" MARKS "/%.64s-%llu", state, digest,
+                                    (unsigned long long)repository->st_ino)
+                      : must_format("%s/" MARKS "/%.64s", state, digest);
+}
+
+static int touch(const char *state, const char *digest, const struct stat *repository)
+{
+    AUTO_FREE char *path = mark_path(state, digest, repository);
+    AUTO_CLOSE const int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    return fd < 0 ? -errno : 0;
+}
+
+int remote_mark(const char *state, const char *repository, const char *digest)
+{
+    struct stat status;
+    if (strspn(digest, "0123456789abcdef") != SHA256_HEX_SIZE - 1)
+        return -EINVAL;
+    AUTO_FREE char *marks = must_format("%s/" MARKS, state);
+    const int made = make_directories(marks);
+    /* Without a state directory there is no broker either, and `git clone` must still work. */
+    if (made == -EACCES || made == -EROFS || made == -EPERM || made == -ENOTDIR)
+        return 0;
+    return made ?: OR_ERRNO(stat(repository, &status)) ?: touch(state, digest, NULL) ?: touch(state, digest, &status);
+}
+
+static bool was_made_before(const char *path, const struct stat *mark)
+{
+#ifdef STATX_BTIME
+    struct statx status;
+    return statx(AT_FDCWD, path, 0, STATX_BTIME, &status) == 0 && status.stx_mask & STATX_BTIME &&
+           (status.stx_btime.tv_sec != mark->st_mtim.tv_sec
+                ? status.stx_btime.tv_sec < mark->st_mtim.tv_sec
+                : status.stx_btime.tv_nsec < mark->st_mtim.tv_nsec);
+#else
+    (void)path;
+    (void)mark;
+    return false;
+#endif
+}
+
+static bool is_marked_in(const char *state, const char *repository, const char *digest)
+{
+    struct stat first;
+    struct stat status;
+    AUTO_FREE char *anywhere = mark_path(state, digest, NULL);
+    if (stat(anywhere, &first) < 0)
+        return errno != ENOENT && errno != ENOTDIR;
+    if (stat(repository, &status) < 0)
+        return true;
+    AUTO_FREE char *here = mark_path(state, digest, &status);
+    return access(here, F_OK) == 0 || !was_made_before(repository, &first);
+}
+
+bool remote_is_marked(const char *state, const char *home, const char *repository,
+                      const struct git_entry *destination)
+{
+    char digest[SHA256_HEX_SIZE];
+    remote_digest(destination->subsection, destination->value, digest);
+    AUTO_FREE char *usual = must_format("%s/.local/state/agentguard", home);
+    return is_marked_in(state, repository, digest) || is_marked_in(usual, repository, digest);
+}
