@@ -5,8 +5,8 @@
 #include "policy/base/cleanup.h"
 #include "policy/base/path.h"
 #include "policy/base/text.h"
-#include "policy/load/own.h"
 #include "policy/load/git_grants.h"
+#include "policy/load/own.h"
 #include "policy/load/presets.h"
 #include "policy/load/suggest.h"
 

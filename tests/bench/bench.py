@@ -1,8 +1,11 @@
 """Times each work under each runner in turn, and prints ratios to native with their spread."""
 
 import argparse
+import contextlib
+import ctypes
 import json
 import os
+import resource
 import shutil
 import signal
 import statistics
@@ -10,6 +13,7 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import servers
 from works import GROWTH, WORKS, Work, shell
@@ -17,13 +21,34 @@ from works import GROWTH, WORKS, Work, shell
 HOME = Path.home()
 BARE = str(Path(__file__).with_name("bare"))
 CHURN = str(Path(__file__).with_name("churn"))
-STARTS_PER_ROUND = {"native": 50, "agentguard": 50, "bwrap": 50}
+OTHERS = sorted(Path(__file__).parent.glob("other*"))  # builds to compare with
+STARTS_PER_ROUND = {"srt": 1, "strace": 1}
+PR_SET_CHILD_SUBREAPER = 36
+
+
+class Times(NamedTuple):
+    wall: float
+    cpu: float  # of the runner and all that it started, the monitor included
+
+
+def cpu_so_far() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def wait_for_group(leader: int) -> None:
+    """bubblewrap does not wait for its first child, whose time would then be missing."""
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            os.waitpid(-leader, 0)
 
 
 def prefixes(work: Work, project: Path) -> dict[str, list[str]]:
     """What goes in front of a command, for each runner that can do this work."""
     guard = ["agentguard", work.command, "--allow-net", servers.HOST, *work.options, "--"]
     found: dict[str, list[str]] = {"native": [], "agentguard": guard}
+    for other in OTHERS:
+        found[other.name] = [str(other / "bin/agentguard"), *guard[1:]]
     if work.bare is not None:
         found["bare"] = [BARE, *work.bare]
     strace = ["strace", "-f", "-o", "/dev/null", "-e", "trace=%file,%network"]
@@ -39,53 +64,66 @@ def prefixes(work: Work, project: Path) -> dict[str, list[str]]:
     return {**found, "strace": strace}
 
 
-def time_start(prefix: list[str], project: Path, count: int) -> float:
+def time_start(prefix: list[str], project: Path, count: int) -> Times:
     command = [*prefix, "/bin/true"]
     command[0] = shutil.which(command[0]) or command[0]
     os.chdir(project)
     times = []
+    cpu = cpu_so_far()
     for _ in range(count):
         started = time.perf_counter()
-        status = os.waitpid(os.posix_spawn(command[0], command, os.environ), 0)[1]
+        leader = os.posix_spawn(command[0], command, os.environ, setpgroup=0)
+        status = os.waitpid(leader, 0)[1]
         times.append(time.perf_counter() - started)
+        wait_for_group(leader)
         if status:
             raise RuntimeError(f"exit status {status}")
-    return statistics.median(times)
+    return Times(statistics.median(times), (cpu_so_far() - cpu) / count)
 
 
-def time_script(prefix: list[str], project: Path, work: Work) -> float:
-    """Timed from inside, so that a runner's start-up is left out."""
+def time_script(prefix: list[str], project: Path, work: Work) -> Times:
+    """Wall time is taken inside, so that a runner's start-up is left out."""
     shell(f"{work.reset}; sync", project)
     script = project / "work.sh"
     script.write_text(f"set -e; t=$(date +%s%N); {work.script}; echo took $(($(date +%s%N) - t))")
     command = [*prefix, "sh", script.name]
-    result = subprocess.run(command, cwd=project, capture_output=True, text=True, check=False)
-    if "took " not in result.stdout:
-        raise RuntimeError((result.stderr.strip().splitlines() or ["no output"])[0])
-    return int(result.stdout.split("took ")[1].split()[0]) / 1e9
+    cpu = cpu_so_far()
+    with subprocess.Popen(
+        command, cwd=project, stdout=-1, stderr=-1, text=True, preexec_fn=os.setpgrp
+    ) as runner:
+        output, errors = runner.communicate()
+    wait_for_group(runner.pid)
+    if "took " not in output:
+        raise RuntimeError((errors.strip().splitlines() or ["no output"])[0])
+    return Times(int(output.split("took ")[1].split()[0]) / 1e9, cpu_so_far() - cpu)
+
+
+def compare(ours: tuple[float, ...], native: tuple[float, ...]) -> str:
+    ratios = [one / other for one, other in zip(ours, native)]  # noqa: B905
+    spread = f"{statistics.median(ratios):7.2f}x ({min(ratios):.2f} to {max(ratios):.2f})"
+    return f"{statistics.median(ours) * 1000:9.1f} ms{spread}"
 
 
 def measure(work: Work, project: Path, rounds: int, wanted: list[str]) -> None:
     work.prepare(project)
     runners = {name: prefix for name, prefix in prefixes(work, project).items() if name in wanted}
-    times: dict[str, list[float]] = {name: [] for name in runners}
+    times: dict[str, list[Times]] = {name: [] for name in runners}
     failures = {}
     for turn in range(rounds + 1):
         for name in sorted(runners, reverse=bool(turn % 2)):
             try:
                 if work.script is None:
-                    seconds = time_start(runners[name], project, STARTS_PER_ROUND.get(name, 1))
+                    taken = time_start(runners[name], project, STARTS_PER_ROUND.get(name, 50))
                 else:
-                    seconds = time_script(runners[name], project, work)
-                times[name] += [seconds] if turn else []  # The first turn warms the caches.
+                    taken = time_script(runners[name], project, work)
+                times[name] += [taken] if turn else []  # The first turn warms the caches.
             except (OSError, RuntimeError) as error:
                 failures[name] = str(error)
                 del runners[name]
     print(work.name)
     for name in runners:
-        ratios = [ours / native for ours, native in zip(times[name], times["native"])]  # noqa: B905
-        spread = f"{statistics.median(ratios):8.2f}x ({min(ratios):.2f} to {max(ratios):.2f})"
-        print(f"  {name:12}{statistics.median(times[name]) * 1000:10.1f} ms{spread}", flush=True)
+        wall, cpu = map(compare, zip(*times[name]), zip(*times["native"]))  # noqa: B905
+        print(f"  {name:12}{wall}   CPU{cpu}", flush=True)
     for name, reason in failures.items():
         print(f"  {name:12}not measured: {reason}", flush=True)
 
@@ -130,6 +168,7 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.works) - {*works, "helper"}:
         parser.error(f"there is no work named {', '.join(sorted(unknown))}")
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     HOME.mkdir()
     (HOME / ".gitconfig").write_text("[user]\nname = bench\nemail = bench@example.invalid\n")
     server = servers.start()
@@ -141,7 +180,7 @@ def main() -> None:
                 if name == "helper":
                     measure_helper(project)
                 else:
-                    wanted = ["native", *options.only.split(",")]
+                    wanted = ["native", *options.only.split(","), *(o.name for o in OTHERS)]
                     measure(works[name], project, options.rounds, wanted)
                 os.chdir(HOME)
     finally:

@@ -1,7 +1,9 @@
 """The work that is timed, and the projects that it is done in."""
 
+import io
 import json
 import subprocess
+import tarfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +11,8 @@ from pathlib import Path
 from servers import GIBIBYTE, HOST
 
 FILES = 20_000
+GIT_FILES = 5_000
+NPM_OPTIONS = "--offline --silent --no-audit --no-fund --cache .npm"
 COMMIT = "git -c gc.auto=0 commit -qm files"
 
 
@@ -61,6 +65,36 @@ def large_archive(project: Path) -> None:
     archive(project, 10 * FILES)
 
 
+def two_commits(project: Path) -> None:
+    """Every one of 5,000 files differs between the branches `one` and `two`."""
+    fill(project / "tree", GIT_FILES)
+    shell(f"git add -A; {COMMIT}; git branch one", project)
+    for path in (project / "tree").rglob("*.txt"):
+        path.write_text(path.read_text() + "changed\n")
+    shell(f"git add -A; {COMMIT}; git checkout -qb two; git gc -q", project)
+
+
+def small_archive(project: Path) -> None:
+    archive(project, GIT_FILES)
+
+
+def packages(project: Path) -> None:
+    """500 packages of 20 files each, in tarballs that a lock file names."""
+    names = [f"p{number}" for number in range(500)]
+    (project / "packs").mkdir()
+    for name in names:
+        content = {f"lib/f{n}.js": f"exports.{name} = {n};\n" * 40 for n in range(19)}
+        content["package.json"] = json.dumps({"name": name, "version": "1.0.0"})
+        with tarfile.open(project / f"packs/{name}.tgz", "w:gz") as pack:
+            for path, text in content.items():
+                entry = tarfile.TarInfo(f"package/{path}")
+                entry.size = len(text)
+                pack.addfile(entry, io.BytesIO(text.encode()))
+    wanted = {name: f"file:packs/{name}.tgz" for name in names}
+    (project / "package.json").write_text(json.dumps({"dependencies": wanted}))
+    shell(f"npm install --package-lock-only {NPM_OPTIONS}", project)
+
+
 def many_rules(project: Path) -> None:
     archive(project)
     rules = [f"generated/part{n}" if n % 10 else f"**/name{n}" for n in range(10_000)]
@@ -87,7 +121,16 @@ WORKS = [
     Work("make", sources, "make -s -j2", reset="rm -f *.o"),
     Work("exec", empty, "i=0; while [ $i -lt 1000 ]; do /bin/true; i=$((i+1)); done"),
     Work("tar-rm", archive, UNPACK, bare=()),
-    Work("git-add", files, f"git add -A; {COMMIT}", reset="rm -rf .git; git init -q", bare=()),
+    Work("git-checkout", two_commits, "git checkout -q one; git checkout -q two", bare=()),
+    Work("git-clone", two_commits, "git clone -q . copy; rm -rf copy", bare=()),
+    Work(
+        "tar-add-rm",
+        small_archive,
+        "tar xf tree.tar; git add tree; rm -rf tree",
+        reset="rm -rf .git; git init -q",
+        bare=(),
+    ),
+    Work("npm-ci", packages, f"npm ci {NPM_OPTIONS}", reset="rm -rf node_modules"),
     Work("grep-deny-read", files, GREP, options=("--deny-read", "**/.env"), bare=("-r",)),
     Work(
         "download",
