@@ -21,6 +21,7 @@ class Remote:
         box.sh(f"git init -q --bare -b trunk {self.path}", check=True)
         box.sh(f"git push -q {self.path} main:trunk", check=True)
         self.url = str(self.path)
+        self.reachable = ()  # options that open the way to the server, but not its credentials
         self.close = lambda: None
 
     def refs(self):
@@ -85,6 +86,7 @@ class Remote:
         box.sh("git config --global credential.helper store", check=True)
         box.sh(f"git config --global http.sslCAInfo {certificate}", check=True)
         self.url = f"https://{self.host}/app.git"
+        self.reachable = ("--allow-net", self.host, "--allow-read", certificate)
 
 
 def start_agent(box, key):

@@ -3,12 +3,14 @@
 import json
 import os
 import signal
+import socket
 import subprocess
 from pathlib import Path
 
 import pytest
 from git_servers import Remote, start_agent
 from harness import SECRET, need, wait_until
+from network import NEAR
 
 PUSH = ("--allow-push", "origin")
 SIGN = ("--allow-sign",)
@@ -40,7 +42,8 @@ def denials(box, op):
 @over_networks
 def test_push_and_fetch_work_and_the_credentials_stay_outside(box, remote):
     box.sh(f"head -c 2000000 /dev/urandom >big && git add big && {COMMIT} big", check=True)
-    assert box.guard_sh("git push origin HEAD:work").returncode != 0
+    closed = box.guard_sh("git push origin HEAD:work", options=remote.reachable)
+    assert (closed.returncode != 0, "with --allow-push REMOTE" in closed.stderr) == (True, True)
     hook = box.write(remote.path / "hooks/post-receive", "#!/bin/sh\necho open a pull request\n")
     hook.chmod(0o755)
     pushed = box.guard_sh("git push -u origin HEAD:work && git remote -v", options=PUSH, check=True)
@@ -160,6 +163,44 @@ def test_a_remote_that_a_sandbox_added_cannot_be_granted_by_name(box, remote):
     box.guard("true", options=("--allow-push", url, *PUSH), check=True)
 
 
+def test_a_remote_that_a_sandbox_changed_cannot_be_granted_by_name(box, remote):
+    other = "ssh://forge.test/app.git"
+    for change in (f"set-url origin {other}", f"set-url --push origin {other}", "remove origin"):
+        assert box.guard_sh(f"git remote {change}", options=PUSH).returncode != 0
+    box.guard_sh("git push origin main", options=PUSH, check=True)
+    assert remote.refs()["refs/heads/main"] == head(box)
+
+    box.guard_sh(f"git remote add a {other} && git remote rename a b", check=True)
+    box.guard("true", check=True)
+    assert "a sandbox added or changed" in box.guard("true", options=("--allow-push", "b")).stderr
+    box.sh(f"git remote set-url b {remote.url}", check=True)
+    box.guard("true", options=("--allow-push", "b"), check=True)
+
+
+@pytest.mark.parametrize("remote", ["https"], indirect=True)
+def test_the_users_trust_and_proxy_apply_and_the_sandboxs_do_not(box, remote):
+    with socket.socket() as deaf:
+        deaf.bind((NEAR, 0))
+        port = deaf.getsockname()[1]
+        proxy = f"http://{NEAR}:{port}"
+        result = box.guard_sh("git push origin main", options=PUSH, env={"https_proxy": proxy})
+        assert (result.returncode != 0, f"port {port}" in result.stderr) == (True, True)
+        box.guard_sh(f"https_proxy={proxy} git push origin main:a", options=PUSH, check=True)
+    box.sh("git config --global --unset http.sslCAInfo", check=True)
+    result = box.guard_sh("git -c http.sslVerify=false push origin main", options=PUSH)
+    assert (result.returncode != 0, "certificate" in result.stderr) == (True, True)
+    assert sorted(remote.refs()) == ["refs/heads/a", "refs/heads/trunk"]
+
+
+def test_a_push_over_the_limit_is_refused_whole(box, remote):
+    box.sh("seq -f 'create refs/heads/b%g HEAD' 1000 | git update-ref --stdin", check=True)
+    before = remote.refs()
+    result = box.guard_sh("git push --all origin", options=PUSH)
+    assert (result.returncode != 0, "1,000 branches at most" in result.stderr) == (True, True)
+    assert remote.refs() == before
+    box.guard_sh("git push origin b1 b2", options=PUSH, check=True)
+
+
 def test_nothing_that_a_sandbox_can_write_runs_outside(box, remote):
     mark = box.outside / "ran"
     for name in ("bin/git-receive-pack", "bin/git", "wrapper"):
@@ -273,15 +314,38 @@ def signing_key(request, box):
 
 @pytest.mark.usefixtures("signing_key")
 def test_commits_and_tags_are_signed_and_nothing_else(box):
-    assert box.guard_sh(f"{COMMIT} closed").returncode != 0
+    closed = box.guard_sh(f"{COMMIT} closed")
+    assert closed.returncode != 0
+    assert "with --allow-sign" in closed.stderr or "SSH_AUTH_SOCK" in box.env
     box.guard_sh(f"{COMMIT} signed && git tag -s -m tag v1", options=SIGN, check=True)
     box.sh("git verify-commit HEAD && git verify-tag v1", check=True)
 
     signer = '"$(git config gpg.openpgp.program)" --status-fd=2 -bsau other'
     good = box.guard_sh(f"git cat-file commit HEAD^ | {signer}", options=SIGN, check=True)
     assert "SIGNATURE" in good.stdout
-    for payload in ("echo pay me", "git cat-file commit HEAD^ | tail -n +2", "echo tree x; echo"):
+    for payload in (
+        "echo pay me",
+        "git cat-file commit HEAD^ | tail -n +2",
+        "echo tree x; echo",
+        "git cat-file commit HEAD^; yes | head -c 16777216",
+    ):
         result = box.guard_sh(f"{{ {payload}; }} | {signer}", options=SIGN)
         assert (result.returncode, result.stdout) == (1, "")
         assert "git.sign allows only a commit or a tag" in result.stderr
         assert denials(box, "sign") == ["other data"]
+
+
+@pytest.mark.parametrize("signing_key", ["gpg"], indirect=True)
+@pytest.mark.usefixtures("signing_key")
+def test_the_signing_key_decrypts_nothing(box):
+    box.sh(
+        "key=$(gpg -K --with-colons | grep -m1 ^fpr | cut -d: -f10) &&"
+        "gpg --batch --passphrase '' --quick-add-key $key cv25519 encr &&"
+        f"echo {SECRET} | gpg -e -r $key >letter",
+        check=True,
+    )
+    assert SECRET in box.sh("gpg -d letter").stdout
+    signer = '"$(git config gpg.openpgp.program)"'
+    for command in ("gpg -d", f"{signer} -d", f"{signer} --decrypt -bsau t", f"{signer} -a -K"):
+        result = box.guard_sh(f"{command} <letter", options=SIGN)
+        assert (result.returncode != 0, result.stdout) == (True, ""), command

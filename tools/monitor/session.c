@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "policy/base/cleanup.h"
+#include "policy/match/push.h"
 #include "tools/monitor/caller.h"
 #include "tools/monitor/notes.h"
 #include "tools/record/event.h"
@@ -122,6 +123,8 @@ char *session_record(const struct session *session, struct event event, struct v
         } else if (verdict.rule && verdict.rule->layer > session->allowance_layer) {
             event.remedy = "";
             event.reason = event.reason ?: fixed_rule_reason;
+        } else if (event.protected_target && !event.reason) {
+            event.reason = broker_advice(event.program, event.target);
         }
     }
     pthread_rwlock_rdlock(&running);
