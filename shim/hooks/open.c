@@ -20,7 +20,7 @@ void explain_refused_read(const char *call, int directory, const char *path)
     const int saved = errno;
     const struct open_request request = {call, directory, path, O_RDONLY | O_NONBLOCK | O_CLOEXEC,
                                          0};
-    AUTO_CLOSE const int fd = system_reopen(&request);
+    cleanup_close(&(int){system_reopen(&request)});
     errno = saved;
 }
 
