@@ -7,93 +7,114 @@
 #include "policy/base/cleanup.h"
 #include "policy/base/file.h"
 #include "policy/base/text.h"
+#include "policy/json/edit.h"
 #include "policy/load/sources.h"
 
-static char *heading(const struct places *places)
+static const char *section_key(enum policy_op op)
 {
-    AUTO_FREE char *project = must_copy_printable(places->project);
-    return must_format("// Added by `agentguard allow` for %s\n", project);
+    return is_git_op(op) ? "git" : policy_op_name(op == POLICY_LISTEN ? POLICY_NET : op);
 }
 
-/* In valid text, a slash outside a string starts a comment. */
-static bool has_comments(const struct bytes *content, const char *own_heading)
+static const char *list_key(enum policy_op op)
 {
-    const size_t skipped = strlen(own_heading);
-    const char *at = content->data + (strncmp(content->data, own_heading, skipped) ? 0 : skipped);
-    for (bool quoted = false; at < content->data + content->length; at++) {
-        if (*at == '/' && !quoted)
+    return strcmp(section_key(op), policy_op_name(op)) == 0 ? "allow" : policy_op_name(op);
+}
+
+static bool remove_string(cJSON *list, const char *string)
+{
+    for (cJSON *item = cJSON_IsArray(list) ? list->child : NULL; item; item = item->next) {
+        if (cJSON_IsString(item) && strcmp(item->valuestring, string) == 0) {
+            cJSON_Delete(cJSON_DetachItemViaPointer(list, item));
+            (void)remove_string(list, string);
             return true;
-        quoted ^= *at == '"';
-        at += *at == '\\';
+        }
     }
     return false;
 }
 
-static void remove_string(cJSON *list, const char *string)
+static int insert(cJSON *root, enum policy_op op, const char *rule)
 {
-    for (cJSON *item = list ? list->child : NULL; item; item = item->next) {
-        if (cJSON_IsString(item) && strcmp(item->valuestring, string) == 0) {
-            cJSON_Delete(cJSON_DetachItemViaPointer(list, item));
-            return;
-        }
-    }
-}
-
-static bool insert(cJSON *root, enum policy_op op, const char *rule)
-{
-    const char *section_key =
-        is_git_op(op) ? "git" : policy_op_name(op == POLICY_LISTEN ? POLICY_NET : op);
-    const char *list_key = op == POLICY_LISTEN || is_git_op(op) ? policy_op_name(op) : "allow";
-    cJSON *section = cJSON_GetObjectItemCaseSensitive(root, section_key);
-    section = section ? section : cJSON_AddObjectToObject(root, section_key);
+    cJSON *section = cJSON_GetObjectItemCaseSensitive(root, section_key(op))
+                         ?: cJSON_AddObjectToObject(root, section_key(op));
+    if (!cJSON_IsObject(section))
+        return -EINVAL;
     if (op == POLICY_SIGN) {
-        cJSON_DeleteItemFromObjectCaseSensitive(section, list_key);
-        return cJSON_IsObject(section) && cJSON_AddTrueToObject(section, list_key);
+        cJSON_DeleteItemFromObjectCaseSensitive(section, list_key(op));
+        return cJSON_AddTrueToObject(section, list_key(op)) ? 0 : -ENOMEM;
     }
-    cJSON *list = cJSON_GetObjectItemCaseSensitive(section, list_key);
-    list = list ? list : cJSON_AddArrayToObject(section, list_key);
-    remove_string(list, rule);
-    if (op != POLICY_LISTEN)
-        remove_string(cJSON_GetObjectItemCaseSensitive(section, "deny"), rule);
-    return cJSON_IsArray(list) && cJSON_AddItemToArray(list, cJSON_CreateString(rule));
+    cJSON *list = cJSON_GetObjectItemCaseSensitive(section, list_key(op))
+                      ?: cJSON_AddArrayToObject(section, list_key(op));
+    if (strcmp(list_key(op), "allow") == 0)
+        (void)remove_string(cJSON_GetObjectItemCaseSensitive(section, "deny"), rule);
+    return cJSON_IsArray(list) && cJSON_AddItemToArray(list, cJSON_CreateString(rule)) ? 0
+                                                                                       : -EINVAL;
 }
 
-static int rewrite(const struct places *places, const char *path, enum policy_op op,
-                   const char *rule, char **backup)
+static int take_out(cJSON *root, enum policy_op op, const char *rule)
+{
+    cJSON *section = cJSON_GetObjectItemCaseSensitive(root, section_key(op));
+    cJSON *list = cJSON_GetObjectItemCaseSensitive(section, list_key(op));
+    if (op != POLICY_SIGN || !cJSON_IsTrue(list))
+        return remove_string(list, rule) ? 0 : -ENOENT;
+    cJSON_Delete(cJSON_DetachItemViaPointer(section, list));
+    return 0;
+}
+
+static int read_policy(const char *path, const char *fresh, char **text, cJSON **root)
 {
     CLEANUP(bytes_done) struct bytes content = {0};
-    CLEANUP(json_done) cJSON *root = NULL;
-    struct json_error error;
-    int result = read_file_at(AT_FDCWD, path, POLICY_MAX_BYTES, &content);
-    if (result == 0)
-        result = json_parse(content.data, content.length, &root, &error);
-    else if (result == -ENOENT)
-        result = json_parse("{}", 2, &root, &error);
-    if (result < 0)
+    const int result = read_file_at(AT_FDCWD, path, POLICY_MAX_BYTES, &content);
+    if (result < 0 && result != -ENOENT)
         return result;
-    AUTO_FREE char *body = insert(root, op, rule) ? cJSON_Print(root) : NULL;
-    if (!body)
-        return -EINVAL;
-
-    AUTO_FREE char *top = heading(places);
-    if (content.data && has_comments(&content, top)) {
-        char digest[SHA256_HEX_SIZE];
-        sha256_hex(content.data, content.length, digest);
-        *backup = must_format("%s.%.8s.bak", path, digest);
-        RETURN_IF_ERROR(replace_file_at(AT_FDCWD, *backup, content.data, content.length, 0600));
-    }
-    AUTO_FREE char *text = must_format("%s%s\n", top, body);
-    return replace_file_at(AT_FDCWD, path, text, strlen(text), 0600);
+    struct json_error error;
+    RETURN_IF_ERROR(json_start_text(&content, fresh, text));
+    return json_parse(*text, strlen(*text), root, &error) ?: cJSON_IsObject(*root) ? 0 : -EINVAL;
 }
 
-int allowances_add(const struct places *places, enum policy_op op, const char *rule, char **backup)
+static int rewrite(const char *path, const char *fresh,
+                   int (*change)(cJSON *root, enum policy_op op, const char *rule),
+                   enum policy_op op, const char *rule)
 {
-    AUTO_FREE char *directory = must_copy_parent(places->allowances);
-    RETURN_IF_ERROR(make_directories(directory));
     /* Two at once would each drop the other's rule. */
+    AUTO_FREE char *directory = must_copy_parent(path);
     AUTO_CLOSE const int lock = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (lock < 0 || flock(lock, LOCK_EX) < 0)
         return -errno;
-    AUTO_FREE char *resolved = realpath(places->allowances, NULL); /* It may be a dotfile's link. */
-    return rewrite(places, resolved ? resolved : places->allowances, op, rule, backup);
+    AUTO_FREE char *resolved = realpath(path, NULL); /* It may be a dotfile's link. */
+    AUTO_FREE char *text = NULL;
+    CLEANUP(json_done) cJSON *root = NULL;
+    struct stat status;
+    const mode_t mode = stat(path, &status) == 0 ? status.st_mode & 0777 : 0600;
+    return read_policy(path, fresh, &text, &root)
+               ?: change(root, op, rule)
+               ?: json_rewrite(&text, root)
+               ?: replace_file_at(AT_FDCWD, resolved ?: path, text, strlen(text), mode);
+}
+
+int allowances_add(const char *path, const char *project, enum policy_op op, const char *rule)
+{
+    AUTO_FREE char *directory = must_copy_parent(path);
+    AUTO_FREE char *name = must_copy_printable(project ?: "all projects");
+    AUTO_FREE char *fresh = must_format("// Added by `agentguard allow` for %s\n{}\n", name);
+    return make_directories(directory) ?: rewrite(path, fresh, insert, op, rule);
+}
+
+int allowances_remove(const char *path, enum policy_op op, const char *rule)
+{
+    return rewrite(path, "{}", take_out, op, rule);
+}
+
+int allowances_list(const char *path, enum policy_op op, struct strings *rules)
+{
+    AUTO_FREE char *text = NULL;
+    CLEANUP(json_done) cJSON *root = NULL;
+    RETURN_IF_ERROR(read_policy(path, "{}", &text, &root));
+    const cJSON *list = json_member(json_member(root, section_key(op)), list_key(op));
+    if (cJSON_IsTrue(list))
+        strings_add(rules, "true");
+    EACH_CHILD(item, list) {
+        if (cJSON_IsString(item))
+            strings_add_new(rules, item->valuestring);
+    }
+    return 0;
 }

@@ -64,3 +64,6 @@ bool policy_refresh(struct policy *policy);
 
 /* Whether a network rule or target is unix:PATH, as opposed to a host or an abstract socket. */
 bool names_socket_file(const char *text);
+
+/* Whether it is a network rule with a variable, such as localhost:$PORT. */
+bool takes_variables(enum policy_op op, const char *text);

@@ -4,6 +4,7 @@
 
 #include "policy/base/cleanup.h"
 #include "policy/base/path.h"
+#include "policy/load/expand.h"
 #include "policy/match/command.h"
 #include "policy/match/host.h"
 #include "policy/match/push.h"
@@ -41,6 +42,13 @@ int loader_bad_rule(struct loader *loader, const struct rule *rule, const char *
 {
     return loader_fail(loader, "bad %s rule \"%.200s\": %s", policy_op_name(rule->op), rule->text,
                        problem);
+}
+
+int loader_unset_variable(struct loader *loader, const char *rule, const char *name)
+{
+    return loader_fail(loader,
+                       "\"%.200s\" uses $%s, which is not set; set it, or write ${%s:-default}",
+                       rule, name, name);
 }
 
 void loader_notice(struct loader *loader, const char *format, ...)
@@ -109,6 +117,12 @@ bool names_socket_file(const char *text)
     return strncmp(text, "unix:", 5) == 0 && text[5] != '\0' && text[5] != '@';
 }
 
+bool takes_variables(enum policy_op op, const char *text)
+{
+    return (op == POLICY_NET || op == POLICY_LISTEN) && strchr(text, '$') &&
+           strncmp(text, "unix:@", 6) != 0;
+}
+
 int loader_add_rule(struct loader *loader, enum policy_op op, unsigned flags, enum rule_judge judge,
                     const char *text)
 {
@@ -119,9 +133,20 @@ int loader_add_rule(struct loader *loader, enum policy_op op, unsigned flags, en
         problem = lookalike_problem(text, is_path);
     if (problem)
         return loader_bad_rule(loader, &rule, problem);
+    char buffer[2 * POLICY_MAX_RULE_LENGTH + 1];
+    if (takes_variables(op, text)) {
+        struct text expanded = TEXT_IN(buffer);
+        const int result = expand_rule(text, loader->places->home, &expanded, &problem);
+        /* An editor sets its variable only in its own terminals, and elsewhere needs no rule. */
+        if (result == -ENOENT && !(flags & RULE_DENY) && loader->kind != LAYER_FLAGS)
+            return 0;
+        if (result < 0)
+            return problem ? loader_bad_rule(loader, &rule, problem)
+                           : loader_unset_variable(loader, text, buffer);
+        rule.pattern = buffer;
+    }
     if (is_path)
         return loader_add_path_rule(loader, rule);
-    char buffer[2 * POLICY_MAX_RULE_LENGTH + 1];
     if (op == POLICY_RUN) {
         struct text compiled = TEXT_IN(buffer);
         problem = command_rule_compile(text, &compiled);
@@ -131,7 +156,8 @@ int loader_add_rule(struct loader *loader, enum policy_op op, unsigned flags, en
     } else if (op == POLICY_ENV) {
         problem = variable_problem(text);
     } else {
-        problem = op == POLICY_LISTEN ? listen_rule_problem(text) : host_rule_problem(text);
+        problem = op == POLICY_LISTEN ? listen_rule_problem(rule.pattern)
+                                      : host_rule_problem(rule.pattern);
     }
     return problem ? loader_bad_rule(loader, &rule, problem) : loader_append(loader, rule);
 }

@@ -76,6 +76,7 @@ int loader_fail(struct loader *loader, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
 int loader_bad_rule(struct loader *loader, const struct rule *rule, const char *problem);
+int loader_unset_variable(struct loader *loader, const char *rule, const char *name);
 
 void loader_notice(struct loader *loader, const char *format, ...)
     __attribute__((format(printf, 2, 3)));

@@ -200,9 +200,7 @@ static int add_expanded(struct loader *loader, struct rule rule, const char *sou
     if (ambient && (result < 0 || *expanded.data != '/'))
         return 0;
     if (result == -ENOENT)
-        return loader_fail(loader,
-                           "\"%.200s\" uses $%s, which is not set; set it, or write ${%s:-default}",
-                           rule.text, expanded.data, expanded.data);
+        return loader_unset_variable(loader, rule.text, expanded.data);
     if (result < 0)
         return loader_bad_rule(loader, &rule, problem);
 

@@ -76,10 +76,11 @@ static long match_rule(const struct policy_image *image, const struct policy_rul
 {
     struct host_pattern pattern;
     if (host_pattern_parse(image_string(image, rule->pattern), &pattern) ||
-        (pattern.port && pattern.port != subject->port))
+        !host_pattern_has_port(&pattern, subject->port))
         return NO_MATCH;
     const long rank = match_host(&pattern, subject);
-    return rank == NO_MATCH ? NO_MATCH : 2 * rank + (pattern.port != 0);
+    const long narrowness = pattern.port ? UINT16_MAX - (pattern.last_port - pattern.port) : 0;
+    return rank == NO_MATCH ? NO_MATCH : rank * (UINT16_MAX + 1) + narrowness;
 }
 
 static bool wins_tie(const struct policy_rule *rule, const struct policy_rule *other)
@@ -115,14 +116,13 @@ static struct verdict decide(const struct policy_image *image, struct subject su
     const struct verdict verdict = decide_one_port(image, &subject);
     if (subject.port || verdict.allowed)
         return verdict;
-    /* With no port given, the ports that some rule allows are the only ones left to try. */
+    /* With no port given, those left to try are where an allow starts or a deny has ended. */
     FOR_EACH_RULE(rule, image, subject.op, subject.op) {
         struct host_pattern pattern;
-        if (rule->flags & RULE_DENY ||
-            host_pattern_parse(image_string(image, rule->pattern), &pattern) || !pattern.port ||
+        if (host_pattern_parse(image_string(image, rule->pattern), &pattern) || !pattern.port ||
             match_host(&pattern, &subject) == NO_MATCH)
             continue;
-        subject.port = pattern.port;
+        subject.port = rule->flags & RULE_DENY ? (uint16_t)(pattern.last_port + 1) : pattern.port;
         const struct verdict with_port = decide_one_port(image, &subject);
         if (with_port.allowed)
             return with_port;
@@ -229,6 +229,7 @@ const char *host_target_problem(const char *text)
     struct host_pattern pattern;
     const char *problem = host_pattern_parse(text, &pattern);
     if (!problem && (pattern.kind == HOST_ANY || pattern.kind == HOST_SUBDOMAINS ||
+                     pattern.port != pattern.last_port ||
                      (pattern.kind == HOST_RANGE && pattern.prefix != 128)))
         return "name one host, not a wildcard or a range";
     return problem;

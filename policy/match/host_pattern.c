@@ -57,7 +57,7 @@ static struct span between(const char *start, const char *end)
 }
 
 /* Takes a final ":PORT" off `host`. An IPv6 address has one only after "]" or a prefix length. */
-static const char *split_port(struct span *host, uint16_t *port)
+static const char *split_port(struct span *host, struct host_pattern *out)
 {
     const char *colon = strrchr(host->start, ':');
     const char *closer = strpbrk(host->start, "]/");
@@ -67,10 +67,14 @@ static const char *split_port(struct span *host, uint16_t *port)
     *host = between(host->start, colon);
     if (digits.length == 1 && digits.start[0] == '*')
         return NULL;
-    const long number = parse_number(digits);
-    if (number < 1 || number > UINT16_MAX)
-        return "the port must be one number from 1 to 65535; leave it out to mean every port";
-    *port = (uint16_t)number;
+    const char *dash = strchr(digits.start, '-');
+    const long first = parse_number(dash ? between(digits.start, dash) : digits);
+    const long last = dash ? parse_number(span_of(dash + 1)) : first;
+    if (first < 1 || last < first || last > UINT16_MAX)
+        return "the port must be a number from 1 to 65535, or a range such as 3000-3010; leave it "
+               "out to mean every port";
+    out->port = (uint16_t)first;
+    out->last_port = (uint16_t)last;
     return NULL;
 }
 
@@ -147,7 +151,7 @@ const char *host_pattern_parse(const char *text, struct host_pattern *out)
         return "a rule names a host, not a URL; write it like example.org or example.org:443";
     if (text[0] == '/')
         return "a socket's path needs unix: before it, as in unix:/run/app.sock";
-    const char *problem = split_port(&host, &out->port);
+    const char *problem = split_port(&host, out);
     if (problem)
         return problem;
     if (host.length == 0 || parse_number(host) >= 0)

@@ -20,7 +20,13 @@ struct host_pattern {
     struct address start;
     unsigned prefix;
     uint16_t port; /* 0: any */
+    uint16_t last_port;
 };
+
+static inline bool host_pattern_has_port(const struct host_pattern *pattern, uint16_t port)
+{
+    return !pattern->port || (port >= pattern->port && port <= pattern->last_port);
+}
 
 /* Returns NULL, or what is wrong with `text` and the likely fix. */
 const char *host_pattern_parse(const char *text, struct host_pattern *out);

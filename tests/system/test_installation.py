@@ -13,7 +13,7 @@ from harness import AGENTGUARD, SECRET, SHIM, need
 
 PREFIX = AGENTGUARD.parent.parent
 SHARE = PREFIX / "share"
-COMMANDS = ["run", "trace", "learn", "report", "why", "allow", "config", "doctor"]
+COMMANDS = ["run", "trace", "learn", "report", "why", "allow", "revoke", "config", "doctor"]
 
 
 @pytest.mark.parametrize("way", ["preload", "wrapper"])

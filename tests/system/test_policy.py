@@ -221,7 +221,7 @@ def test_allow_loses_neither_rules_nor_comments(box):
     saved.write_text(saved.read_text() + "// my note\n")
     box.cli("allow", "listen", "0.0.0.0:3000", check=True)
     assert all(why(box, "net", host) for host in hosts) and why(box, "listen", "0.0.0.0:3000")
-    assert "// my note" in next(saved.parent.glob("*.bak")).read_text()
+    assert "// my note" in saved.read_text()
 
 
 def check_within_a_gigabyte(box, path):

@@ -240,8 +240,7 @@ Test(load, an_untrusted_project_may_only_tighten_the_preset)
 
 static void allow(enum policy_op op, const char *rule)
 {
-    AUTO_FREE char *backup = NULL;
-    cr_assert_eq(allowances_add(&fixture_policy.places, op, rule, &backup), 0);
+    cr_assert_eq(allowances_add(fixture_policy.places.allowances, NULL, op, rule), 0);
 }
 
 Test(load, refresh_adds_allowances_beneath_the_flags)

@@ -1,4 +1,4 @@
-/* agentguard allow: adds a rule to the user's own settings for this project. */
+/* agentguard allow and revoke: the user's own rules, for this project or for all. */
 #include <limits.h>
 #include <string.h>
 
@@ -36,7 +36,7 @@ static const char *const effects[POLICY_OP_COUNT] = {
  * and names no file. */
 static char *path_rule(const struct places *places, const char *prefix, const char *target)
 {
-    AUTO_FREE char *absolute = strncmp(target, "**/", 3) == 0
+    AUTO_FREE char *absolute = strncmp(target, "**/", 3) == 0 && places->project
                                    ? must_format("%s/%s", places->project, target)
                                    : absolute_target(places, target);
     const bool is_glob = strpbrk(target, "*?") && access(absolute, F_OK) < 0;
@@ -53,12 +53,18 @@ static char *path_rule(const struct places *places, const char *prefix, const ch
     const bool in_home = places->home[1] && path_is_within(literal, places->home);
     struct text rule = TEXT_OF(3 * PATH_MAX);
     add_rule_literal(&rule, in_home ? literal + strlen(places->home) : literal);
+    /* A policy is UTF-8, so only a wildcard can stand for any other byte. */
+    for (char *at = rule.data; *at; at += utf8_length(at))
+        *at = utf8_length(at) ? *at : '?';
     return must_format("%s%s%s%s%s", prefix, in_home ? "~" : "", rule.data, is_glob ? "/" : "",
                        glob);
 }
 
-static char *rule_for(const struct places *places, const struct question *question)
+static char *rule_for(const struct places *places, const struct question *question, bool global)
 {
+    const bool anywhere = strncmp(question->target, "**/", 3) == 0;
+    if (takes_variables(question->op, question->target) || (global && anywhere))
+        return must_copy(question->target);
     if (question->op <= POLICY_WRITE)
         return path_rule(places, "", question->target);
     if (question->op == POLICY_NET && names_socket_file(question->target))
@@ -82,6 +88,20 @@ static bool say_denying_rule(const struct policy *policy, const struct question 
         return false;
     AUTO_FREE char *rule = DESCRIBED(describe_rule, policy->image, verdict.rule);
     return COMPLAIN(true, "%s %s", what, rule);
+}
+
+/* So that a rule can be tried in a terminal that lacks its variables. */
+static void stand_in_for_variables(const struct places *places, const char *rule)
+{
+    const char *value = names_socket_file(rule) ? "/nonexistent" : *rule == '$' ? "0.0.0.0" : "1";
+    for (;; value = "1") {
+        struct text name = TEXT_OF(2 * PATH_MAX);
+        const char *problem = NULL;
+        if (expand_rule(rule, places->home, &name, &problem) != -ENOENT ||
+            setenv(name.data, value, true) < 0)
+            return;
+        say("$%s is not set here; the rule holds in runs where it is", name.data);
+    }
 }
 
 /* Tries the rule as a flag first, so that one which is wrong or useless is never saved. */
@@ -119,41 +139,150 @@ static bool names_sandboxes_remote(const struct places *places, const char *rule
     return false;
 }
 
-static int save(const struct policy *policy, const struct question *question, const char *rule)
+static int file_error(const char *verb, const char *file, int error)
 {
-    AUTO_FREE char *backup = NULL;
-    const int result = allowances_add(&policy->places, question->op, rule, &backup);
+    return GIVE_UP("cannot %s %s: %s", verb, file,
+                   error == -EINVAL ? "it is not a valid policy; see agentguard config check"
+                                    : strerror(-error));
+}
+
+static const char *file_for(const struct places *places, bool global)
+{
+    return global ? places->user_policy : places->allowances;
+}
+
+static void say_done(const char *verb, const struct places *places, bool global, enum policy_op op,
+                     const char *rule)
+{
+    say("%s %s %s for %s, in %s", verb, policy_op_name(op),
+        op == POLICY_SIGN ? SIGNING_TARGET : rule, global ? "all projects" : places->project,
+        file_for(places, global));
+}
+
+static int save(const struct policy *policy, const struct question *question, const char *rule,
+                bool global)
+{
+    const struct places *places = &policy->places;
+    const char *file = file_for(places, global);
+    const int result = allowances_add(file, global ? NULL : places->project, question->op, rule);
     if (result < 0)
-        return GIVE_UP("cannot update %s: %s", policy->places.allowances, strerror(-result));
-    say("allowed %s %s for %s, in %s", policy_op_name(question->op),
-        question->op == POLICY_SIGN ? SIGNING_TARGET : rule, policy->places.project,
-        policy->places.allowances);
-    (void)say_denying_rule(policy, question, "this makes an exception to");
-    if (backup)
-        say("that file was rewritten without its comments; the old one is %s", backup);
-    say("%s", effects[question->op]);
+        return file_error("update", file, result);
+    say_done("allowed", places, global, question->op, rule);
+    CLEANUP(policy_done) struct policy now = {0};
+    if (!global || policy_load(&(struct policy_request){0}, &now) < 0 ||
+        !say_denying_rule(&now, question, "in this project it is still denied by"))
+        (void)say_denying_rule(policy, question, "this makes an exception to");
+    say("%s", global ? ON_RESTART : effects[question->op] ?: ON_RESTART);
+    return 0;
+}
+
+static int list_file(const char *scope, const char *file)
+{
+    for (enum policy_op op = 0; file && op < POLICY_OP_COUNT; op++) {
+        CLEANUP(strings_done) struct strings rules = {0};
+        const int result = allowances_list(file, op, &rules);
+        if (result < 0)
+            return file_error("read", file, result);
+        for (size_t i = 0; i < rules.count; i++) {
+            struct text target = TEXT_OF(4 * PATH_MAX);
+            if (op != POLICY_SIGN)
+                text_add_shell_word(&target, rules.items[i]);
+            printf("%-7s %s%s%s\n", scope, policy_op_name(op), target.length ? " " : "",
+                   target.data);
+        }
+    }
+    return 0;
+}
+
+static int list(const struct options *options)
+{
+    CLEANUP(places_done) struct places places = {0};
+    if (options->operands[0])
+        return GIVE_UP("usage: agentguard allow [--global] --list");
+    if (!find_places(&places))
+        return EXIT_GUARD_FAILED;
+    return list_file("global", places.user_policy)
+               ?: list_file("project", options->global ? NULL : places.allowances);
+}
+
+/* What `allow` and `revoke` both need. Returns 0, or the exit status after saying what is wrong. */
+static int begin(const char *command, const struct options *options, struct question *question,
+                 struct places *places)
+{
+    if (question_parse(command, options->operands, question) < 0 || !find_places(places))
+        return EXIT_GUARD_FAILED;
+    if (inside_sandbox())
+        return GIVE_UP(
+            "%s does nothing from inside a sandbox; the user can run it in another terminal",
+            command);
+    if (!file_for(places, options->global))
+        return GIVE_UP("this is no project's directory; run it in one, or for all projects: "
+                       "agentguard %s --global",
+                       command);
     return 0;
 }
 
 int command_allow(struct options *options)
 {
+    if (options->list)
+        return list(options);
     CLEANUP(question_done) struct question question = {0};
-    if (question_parse("allow", options->operands, &question) < 0)
+    CLEANUP(places_done) struct places places = {0};
+    if (begin("allow", options, &question, &places) != 0)
         return EXIT_GUARD_FAILED;
-    if (inside_sandbox())
-        return GIVE_UP(
-            "allow does nothing from inside a sandbox; the user can run it in another terminal");
     CLEANUP(policy_done) struct policy policy = {0};
     if (policy_load(&options->policy, &policy) < 0)
         return GIVE_UP("%s", policy.error);
-    if (!policy.places.project)
-        return GIVE_UP(
-            "allow adds a rule for one project, so run it in that project's directory; rules for "
-            "all projects go in %s",
-            policy.places.user_policy);
-    AUTO_FREE char *rule = rule_for(&policy.places, &question);
-    if (question.op == POLICY_PUSH && names_sandboxes_remote(&policy.places, rule))
+    AUTO_FREE char *rule = rule_for(&places, &question, options->global);
+    if (question.op == POLICY_PUSH && places.project && names_sandboxes_remote(&places, rule))
         return EXIT_GUARD_FAILED;
-    return would_work(*options, &question, rule) ? save(&policy, &question, rule)
+    if (takes_variables(question.op, rule))
+        stand_in_for_variables(&places, rule);
+    return would_work(*options, &question, rule) ? save(&policy, &question, rule, options->global)
                                                  : EXIT_GUARD_FAILED;
+}
+
+/* The rule as `allow` would store it, or as `allow --list` shows it, if the file has either. */
+static char *find_stored(const struct places *places, const struct question *question, bool global)
+{
+    CLEANUP(strings_done) struct strings rules = {0};
+    AUTO_FREE char *rule = rule_for(places, question, global);
+    if (file_for(places, global))
+        (void)allowances_list(file_for(places, global), question->op, &rules);
+    return strings_have(&rules, question->target) ? must_copy(question->target)
+           : strings_have(&rules, rule)           ? TAKE_POINTER(rule)
+                                                  : NULL;
+}
+
+/* It loads no policy first, since the rule may be what keeps that from loading. */
+int command_revoke(struct options *options)
+{
+    CLEANUP(question_done) struct question question = {0};
+    CLEANUP(places_done) struct places places = {0};
+    if (begin("revoke", options, &question, &places) != 0)
+        return EXIT_GUARD_FAILED;
+    const char *file = file_for(&places, options->global);
+    AUTO_FREE char *rule = find_stored(&places, &question, options->global);
+    AUTO_FREE char *other = find_stored(&places, &question, !options->global);
+    const int result = allowances_remove(file, question.op, rule ?: question.target);
+    if (result == -ENOENT)
+        return GIVE_UP("%s has no such rule; %s", file,
+                       !other            ? "see agentguard allow --list"
+                       : options->global ? "it is this project's, so leave out --global"
+                                         : "it is for all projects, so add --global");
+    if (result < 0)
+        return file_error("update", file, result);
+    say_done("revoked", &places, options->global, question.op, rule ?: question.target);
+
+    CLEANUP(policy_done) struct policy now = {0};
+    AUTO_FREE char *subject = NULL;
+    const struct verdict verdict = policy_load(&options->policy, &now) < 0
+                                       ? (struct verdict){0}
+                                       : question_decide(&question, &now, &subject);
+    if (verdict.allowed && verdict.rule) {
+        AUTO_FREE char *still = DESCRIBED(describe_rule, now.image, verdict.rule);
+        say("it is still allowed by %s", still);
+    }
+    say(ON_RESTART);
+    return 0;
 }

@@ -22,6 +22,8 @@ struct options {
     bool json;
     bool html;
     bool seatbelt;
+    bool global;
+    bool list;
     bool all;
     char **operands; /* what follows the options; ends with NULL */
 };
@@ -38,6 +40,8 @@ enum option_group {
     OPTIONS_ANYWHERE = 1 << 7, /* Options may also follow operands. */
     OPTIONS_WORKTREE = 1 << 8,
     OPTIONS_DOCTOR = 1 << 9,
+    OPTIONS_GLOBAL = 1 << 26,
+    OPTIONS_LIST = 1 << 27,
     OPTIONS_ALL = 1 << 16,
     OPTIONS_ALWAYS = 1 << 30,
 };
@@ -80,6 +84,7 @@ int command_report(struct options *options);
 int command_runs(struct options *options);
 int command_why(struct options *options);
 int command_allow(struct options *options);
+int command_revoke(struct options *options);
 int command_config(struct options *options);
 int config_show(struct options *options);
 int config_check(struct options *options);

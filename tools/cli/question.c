@@ -70,8 +70,8 @@ int question_parse(const char *command, char *const operands[], struct question 
         return operands[1] ? COMPLAIN(-EINVAL, "sign takes no target") : 0;
     }
     if (!operands[0] || !operands[1] || !*operands[1])
-        return COMPLAIN(-EINVAL, "usage: agentguard %s read|write|net|listen|run|env TARGET",
-                        command);
+        return COMPLAIN(-EINVAL, "usage: agentguard %s OPERATION TARGET; see agentguard %s --help",
+                        command, command);
     RETURN_IF_ERROR(parse_op(operands[0], &question->op));
     if (question->op == POLICY_RUN)
         return parse_command(operands + 1, question);

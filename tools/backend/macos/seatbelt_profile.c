@@ -70,32 +70,22 @@ static bool allows_loopback(const struct policy_image *image, uint16_t port)
     return allowed;
 }
 
-static uint16_t port_of(const struct policy_image *image, const struct policy_rule *rule)
-{
-    struct host_pattern pattern;
-    return parse_host_rule(image, rule, &pattern) ? pattern.port : 0;
-}
-
-/* It stands for all the ports that no rule names. */
-static uint16_t unnamed_port(const struct policy_image *image)
-{
-    bool named[UINT16_MAX + 1] = {false};
-    FOR_EACH_RULE(rule, image, POLICY_NET, POLICY_NET)
-        named[port_of(image, rule)] = true;
-    uint16_t port = UINT16_MAX;
-    while (port > 1 && named[port])
-        port--;
-    return port;
-}
-
 static void write_loopback(FILE *out, const struct policy_image *image)
 {
-    const bool by_default = allows_loopback(image, unnamed_port(image));
+    bool named[UINT16_MAX + 1] = {false};
+    FOR_EACH_RULE(rule, image, POLICY_NET, POLICY_NET) {
+        struct host_pattern pattern;
+        if (parse_host_rule(image, rule, &pattern))
+            memset(named + pattern.port, true, pattern.last_port - pattern.port + 1u);
+    }
+    uint16_t unnamed = UINT16_MAX; /* It stands for all the ports that no rule names. */
+    while (unnamed > 1 && named[unnamed])
+        unnamed--;
+    const bool by_default = allows_loopback(image, unnamed);
     if (by_default)
         fputs("(allow network-outbound (remote ip \"localhost:*\"))\n", out);
-    FOR_EACH_RULE(rule, image, POLICY_NET, POLICY_NET) {
-        const uint16_t port = port_of(image, rule);
-        if (port && allows_loopback(image, port) != by_default)
+    for (int port = 1; port <= UINT16_MAX; port++) {
+        if (named[port] && allows_loopback(image, (uint16_t)port) != by_default)
             fprintf(out, "(%s network-outbound (remote ip \"localhost:%d\"))\n",
                     by_default ? "deny" : "allow", port);
     }
@@ -125,10 +115,9 @@ static void write_listening(FILE *out, const struct policy_image *image)
             !(pattern.kind == HOST_ANY ||
               (pattern.kind == HOST_RANGE && address_is_wildcard(&pattern.start))))
             continue;
-        if (pattern.port)
-            fprintf(out, "(allow network-bind network-inbound (local ip \"*:%d\"))\n",
-                    pattern.port);
-        else
+        for (int port = pattern.port; port && port <= pattern.last_port; port++)
+            fprintf(out, "(allow network-bind network-inbound (local ip \"*:%d\"))\n", port);
+        if (!pattern.port)
             fputs("(allow network-bind network-inbound (local ip \"*:*\"))\n", out);
     }
 }
