@@ -6,6 +6,7 @@ tests/platform/packages runs this file against the .deb, a moved tarball and a f
 import json
 import os
 import re
+import subprocess
 
 import pytest
 from crush_driver import Crush, bash, write
@@ -13,7 +14,8 @@ from harness import AGENTGUARD, SECRET, SHIM, need
 
 PREFIX = AGENTGUARD.parent.parent
 SHARE = PREFIX / "share"
-COMMANDS = ["run", "trace", "learn", "report", "why", "allow", "revoke", "config", "doctor"]
+OFFERED = subprocess.check_output([AGENTGUARD, "--complete", ""], text=True)
+COMMANDS = [line.split()[0] for line in OFFERED.splitlines()]
 
 
 @pytest.mark.parametrize("way", ["preload", "wrapper"])
@@ -93,6 +95,9 @@ def test_completions(box, complete):
 
 
 def test_each_command_has_help_of_its_own(box):
+    assert {"run", "why", "allow", "revoke", "config", "doctor"} <= set(COMMANDS)
+    for command in COMMANDS[1:]:
+        assert box.cli(command, "--help").stdout.startswith(f"Usage: agentguard {command} ")
     report = box.cli("report", "--help", check=True).stdout
     assert "--html" in report and "--allow-read" not in report and "doctor" not in report
     assert box.cli("config", "import", "-h").stdout.startswith("Usage: agentguard config import")
