@@ -20,6 +20,8 @@ else()
     add_program(agentguard-judge judges libexec/agentguard)
     add_folder(git_broker USES load Threads::Threads)
     add_program(agentguard-git git_broker libexec/agentguard)
+    add_folder(disarm USES record)
+    add_program(agentguard-disarm disarm libexec/agentguard)
     add_folder(monitor ALSO files/*.c net/*.c USES record load)
 endif()
 

@@ -14,6 +14,7 @@ static const struct {
     const char *pattern;
     enum rule_judge judge;
 } repository_files[] = {
+    {"", "**/.git", JUDGE_GIT_POINTER},
     {"config", NULL, JUDGE_GIT_CONFIG},
     {"config.worktree", NULL, JUDGE_GIT_CONFIG},
     {"commondir", NULL, JUDGE_GIT_COMMONDIR},
@@ -79,7 +80,7 @@ static void protect_repository(const char *directory, struct git_rule_list *out)
         git_rule_add(out, directory, repository_files[i].name,
                      (struct git_rule){.pattern = repository_files[i].pattern,
                                        .op = POLICY_WRITE,
-                                       .flags = RULE_DENY | RULE_PRESET,
+                                       .flags = RULE_DENY | RULE_PRESET | (i == 0 ? RULE_EXACT : 0),
                                        .judge = repository_files[i].judge});
     }
 }

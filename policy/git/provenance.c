@@ -43,7 +43,7 @@ static int touch(const char *state, const char *digest, const struct stat *repos
     return fd < 0 ? -errno : 0;
 }
 
-int remote_mark(const char *state, const char *repository, const char *digest)
+int remote_mark(const char *state, int repository, const char *digest)
 {
     struct stat status;
     if (strspn(digest, "0123456789abcdef") != SHA256_HEX_SIZE - 1)
@@ -53,7 +53,7 @@ int remote_mark(const char *state, const char *repository, const char *digest)
     /* Without a state directory there is no broker either, and `git clone` must still work. */
     if (made == -EACCES || made == -EROFS || made == -EPERM || made == -ENOTDIR)
         return 0;
-    return made ?: OR_ERRNO(stat(repository, &status)) ?: touch(state, digest, NULL) ?: touch(state, digest, &status);
+    return made ?: OR_ERRNO(fstat(repository, &status)) ?: touch(state, digest, NULL) ?: touch(state, digest, &status);
 }
 
 static bool was_made_before(const char *path, const struct stat *mark)

@@ -18,7 +18,7 @@ bool git_entry_is_destination(const struct git_entry *entry);
 void remote_digest(const char *name, const char *url, char digest[SHA256_HEX_SIZE]);
 
 /* `repository` is the directory that holds the configuration. Returns 0 or a negative errno. */
-int remote_mark(const char *state, const char *repository, const char *digest);
+int remote_mark(const char *state, int repository, const char *digest);
 /* True if the remote was marked in this repository, wherever that lay then, or in any repository
  * before this one was made, since this may be a copy. Errs towards true. */
 bool remote_is_marked(const char *state, const char *home, const char *repository,

@@ -172,9 +172,26 @@ static bool names_needed_file(const struct git_entry *entry)
            git_entry_is(entry, "commit", "template") || git_entry_is(entry, "init", "templatedir");
 }
 
+/* A push runs the hooks there, and it may lie where nothing else is judged, such as /tmp. */
+static void judge_local_remote(const struct survey *survey, const char *url)
+{
+    url = url && strncmp(url, "file://", 7) == 0 ? url + 7 : url;
+    AUTO_FREE char *path =
+        url && url[strcspn(url, ":/")] == '/' ? expand(survey, survey->project, url) : NULL;
+    if (path && !is_in_project(survey, path) && !holds_project_or_home(survey, path))
+        git_rule_add(survey->out, path, "",
+                     (struct git_rule){.pattern = "**/.git",
+                                       .op = POLICY_WRITE,
+                                       .flags = deny.flags | RULE_EXACT,
+                                       .judge = JUDGE_GIT_POINTER});
+}
+
 static void survey_setting(const struct survey *survey, const struct git_entry *entry,
                            bool is_users)
 {
+    if (!is_users && strcmp(entry->section, "remote") == 0 &&
+        (strcmp(entry->name, "url") == 0 || strcmp(entry->name, "pushurl") == 0))
+        judge_local_remote(survey, entry->value);
     const bool is_hooks = git_entry_is(entry, "core", "hookspath");
     if (!is_hooks && !(is_users && names_needed_file(entry)))
         return;

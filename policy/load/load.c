@@ -13,6 +13,7 @@
 #include "policy/load/enclosing.h"
 #include "policy/load/git_grants.h"
 #include "policy/load/presets.h"
+#include "policy/load/protections.h"
 #include "policy/load/suggest.h"
 #include "policy/load/trust.h"
 
@@ -213,6 +214,9 @@ int policy_load(const struct policy_request *request, struct policy *policy)
         (result = add_layers(&loader, &files)) < 0)
         return result;
     loader_check_links(&loader);
+    if ((result = loader_protect_users_trees(&loader, 0)) < 0)
+        return result;
+    loader_protect_shared(&loader);
     const char *project = policy->places.project;
     compile(policy, (project && ignores_case(project) ? IMAGE_FOLD_CASE : 0) |
                         (loader.verify_tls ? IMAGE_VERIFY_TLS : 0) | loader.own);
@@ -254,7 +258,8 @@ bool policy_refresh(struct policy *policy)
         if (!(rule->flags & RULE_DENY) && !has_rule(&policy->rules, known, rule))
             rule_list_add(&policy->rules, rule);
     }
-    if (policy->rules.count == known)
+    loader.policy = policy;
+    if (policy->rules.count == known || loader_protect_users_trees(&loader, known) < 0)
         return false;
     APPEND(history->old_images, history->old_image_count, policy->image);
     compile(policy, policy->image->flags);
@@ -276,6 +281,7 @@ void policy_done(struct policy *policy)
     if (!policy->keep_images)
         free(policy->image);
     rule_list_done(&policy->rules);
+    rule_list_done(&policy->protections);
     strings_done(&policy->notices);
     strings_done(&policy->trust.widenings);
     places_done(&policy->places);

@@ -6,6 +6,7 @@
 #include "policy/base/path.h"
 #include "policy/load/expand.h"
 #include "policy/load/loader.h"
+#include "policy/load/protections.h"
 #include "policy/match/host.h"
 
 static bool grants(const struct rule *rule)
@@ -234,6 +235,7 @@ int loader_add_path_rule(struct loader *loader, struct rule rule)
         return add_expanded(loader, rule, rule.text + strlen("unix:"));
     if (loader->kind != LAYER_PRESET)
         return add_expanded(loader, rule, rule.text);
+    loader_note_protection(loader, rule);
     if (strcmp(rule.text, ".") == 0 && grants(&rule))
         rule.flags |= RULE_PROJECT;
     AUTO_FREE char *moved = relocate(rule.text);

@@ -6,6 +6,7 @@
 
 #include "policy/base/path.h"
 #include "policy/base/text.h"
+#include "policy/match/git_directory.h"
 
 static bool has(const struct access *access, enum standing standing)
 {
@@ -28,17 +29,23 @@ static bool is_harmless(const struct access *access, struct verdict verdict)
     switch (verdict.judge) {
     case JUDGE_GIT_HOOKS:
         if (*beneath)
-            return is_sample_hook(beneath);
+            return is_sample_hook(beneath) || (tidies && has(access, IN_NEW_REPOSITORY));
         /* Only an empty directory can be removed, but chmod could switch its hooks off. */
         return directory && (action != ACT_SET_ATTRIBUTES || has(access, IN_NEW_REPOSITORY));
     case JUDGE_GIT_CONFIG:
         /* A directory of that name is a submodule or a branch, not configuration. */
         return *beneath || directory || action == ACT_SET_ATTRIBUTES ||
                (tidies &&
-                (strcmp(path_name(access->path), "config") != 0 || has(access, IN_OWN_REPOSITORY)));
+                (strcmp(path_name(access->path), "config") != 0 || has(access, IN_NEW_REPOSITORY)));
     case JUDGE_GIT_POINTER:
         return directory || tidies;
+    case JUDGE_GIT_LFS_HOOK:
+        return tidies && has(access, IN_NEW_REPOSITORY);
+    case JUDGE_GIT_HEAD:
+        return action == ACT_SET_ATTRIBUTES || has(access, IN_NEW_REPOSITORY);
     case JUDGE_GIT_COMMONDIR:
+    case JUDGE_GIT_INDEX:
+    case JUDGE_GIT_ALTERNATES:
         return tidies;
     case JUDGE_SETTINGS:
         return action == ACT_SET_ATTRIBUTES;
@@ -97,17 +104,49 @@ static const struct policy_rule *find_grant_beneath(const struct policy_image *i
     return NULL;
 }
 
-bool is_in_repository_store(const char *path)
+enum action arrival_of(mode_t type)
 {
-    for (const char *git = path; (git = strcasestr(git, "/.git/")); git++) {
-        const char *name = git + strlen("/.git/");
-        const size_t length = strcspn(name, "/");
-        if (length == strlen("modules")
-                ? strncasecmp(name, "modules", length) == 0
-                : length == strlen("worktrees") && strncasecmp(name, "worktrees", length) == 0)
-            return true;
-    }
-    return false;
+    return S_ISDIR(type)   ? ACT_MAKE_DIRECTORY
+           : S_ISLNK(type) ? ACT_MAKE_SYMLINK
+           : S_ISREG(type) ? ACT_MAKE_OTHER
+                           : ACT_MAKE_SPECIAL;
+}
+
+/* A rule that names something within a git directory has the last word on it. */
+static bool is_left_to_git(const struct policy_image *image, const struct access *access,
+                           struct verdict verdict)
+{
+    return access->repository && access->action != ACT_READ &&
+           (verdict.judge || (verdict.allowed && (verdict.matched_length <= access->repository ||
+                                                  *image_string(image, verdict.rule->pattern))));
+}
+
+static struct verdict let_harmless_through(const struct access *access, struct verdict verdict)
+{
+    return verdict.judge && is_harmless(access, verdict)
+               ? (struct verdict){.allowed = true, .rule = verdict.rule}
+               : verdict;
+}
+
+static struct verdict apply_git_list(const struct access *access, struct verdict verdict)
+{
+    struct verdict listed = let_harmless_through(access, git_directory_decide(access));
+    if (listed.allowed || (listed.judge && listed.judge == verdict.judge))
+        return verdict;
+    listed.rule = verdict.judge ? verdict.rule : NULL;
+    return listed;
+}
+
+/* For what the rules allow. */
+static const char *find_hijack(const struct access *access)
+{
+    const enum action action = access->action;
+    if (action != ACT_READ && S_ISSOCK(access->type) && has(access, IS_OTHERS_SOCKET))
+        return "a program outside is serving this socket";
+    const bool makes_file = action == ACT_MAKE_OTHER || (action == ACT_WRITE && !access->type);
+    return makes_file && has(access, IS_LOCAL_REMOTE)
+               ? "a git remote names this path, and a file here could send git elsewhere"
+               : NULL;
 }
 
 struct verdict authorize(const struct policy_image *image, const struct access *access)
@@ -121,9 +160,11 @@ struct verdict authorize(const struct policy_image *image, const struct access *
         return (struct verdict){.reason = "agentguard keeps such names for itself"};
 
     struct verdict verdict = decide_path(image, op_of(action), path);
-    if (verdict.judge && is_harmless(access, verdict))
-        verdict = (struct verdict){.allowed = true, .rule = verdict.rule};
-    if (!verdict.allowed && !verdict.rule) {
+    const bool is_in_git = is_left_to_git(image, access, verdict);
+    verdict = let_harmless_through(access, verdict);
+    if (is_in_git)
+        verdict = apply_git_list(access, verdict);
+    else if (!verdict.allowed && !verdict.rule) {
         if (action == ACT_MAKE_DIRECTORY)
             verdict.rule = find_grant_beneath(image, path);
         verdict.allowed = verdict.rule || (action == ACT_WRITE && is_own_process_setting(access)) ||
@@ -131,12 +172,14 @@ struct verdict authorize(const struct policy_image *image, const struct access *
     }
     if ((verdict.allowed || verdict.judge) && access->link_rule)
         return (struct verdict){.rule = access->link_rule};
+    const char *hijack = verdict.allowed ? find_hijack(access) : NULL;
+    if (hijack)
+        return (struct verdict){.reason = hijack};
     if (!verdict.allowed || action != ACT_MAKE_SYMLINK)
         return verdict;
 
-    /* Pointers from before the run lead into a repository's store, where git keeps no symlinks. */
     const struct policy_rule *through = find_rule_through(image, path);
-    if (through || is_in_repository_store(path) || has(access, IS_POINTED_THROUGH))
+    if (through || has(access, IS_POINTED_THROUGH))
         return (struct verdict){.rule = through,
                                 .reason = "a symlink here would redirect a protected path"};
     return verdict;

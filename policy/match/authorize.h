@@ -14,7 +14,8 @@ enum action {
     ACT_WRITE, /* to its content, creating it if need be */
     ACT_MAKE_DIRECTORY,
     ACT_MAKE_SYMLINK,
-    ACT_MAKE_OTHER, /* a FIFO, a socket, or another name for an existing file */
+    ACT_MAKE_SPECIAL, /* a FIFO, a socket or a device */
+    ACT_MAKE_OTHER,   /* another name for a regular file */
     ACT_REMOVE,
     ACT_SET_ATTRIBUTES,
 };
@@ -25,9 +26,10 @@ enum standing {
     IS_FREE_NAME,       /* Nothing has it yet. */
     IN_OWN_SHARED_FILE, /* This run made the entry of /tmp or /dev/shm that holds it. */
     IS_OWN_PROCESS,     /* It lies in /proc/PID, for a process inside. */
-    IN_OWN_REPOSITORY,  /* It is an entry of a git directory that this run made... */
-    IN_NEW_REPOSITORY,  /* ...or of one that is still without its configuration. */
-    IS_POINTED_THROUGH, /* A symlink there would redirect a `.git` file that this run wrote. */
+    IN_NEW_REPOSITORY,  /* It is an entry or a hook of a git directory that this run made. */
+    IS_POINTED_THROUGH, /* A symlink there would redirect a path that a sandbox gave to git. */
+    IS_LOCAL_REMOTE, /* A sandbox gave it to git as a remote, where a file could point elsewhere. */
+    IS_OTHERS_SOCKET, /* A program outside is serving it. */
 };
 
 struct access {
@@ -36,13 +38,14 @@ struct access {
     mode_t type;      /* its S_IFMT bits, or 0 if it is missing */
     const struct policy_rule *link_rule; /* from find_glob_on_link(), for a symlink on the way */
     bool (*has_standing)(enum standing standing, const char *path); /* NULL: it has none */
+    size_t repository; /* the length of the innermost judged git directory above `path`, or 0 */
 };
 
 /* verdict.judge stays set on a denial that the file's new content could still overturn. */
 struct verdict authorize(const struct policy_image *image, const struct access *access);
 
-/* Whether `path` lies in some repository's `.git/modules` or `.git/worktrees`. */
-bool is_in_repository_store(const char *path);
+/* The action that gives a name to a file of this type. */
+enum action arrival_of(mode_t type);
 
 /* If `path` lies in a shared directory where a run has only its own files, the length of that
  * directory's entry that holds it; or else 0. */

@@ -40,12 +40,16 @@ enum rule_flag {
 /* A deny may carry a judge, which lets harmless uses of the protected name through. */
 enum rule_judge {
     JUDGE_NONE,
-    JUDGE_GIT_CONFIG,    /* by content */
-    JUDGE_GIT_POINTER,   /* `.git` itself: a directory, or a file judged by content */
-    JUDGE_GIT_COMMONDIR, /* by content */
-    JUDGE_GIT_HOOKS,     /* the directory and its inert samples */
-    JUDGE_SETTINGS,      /* an agent's, by content; see judge_name */
-    JUDGE_TERMINAL,      /* pseudo-terminals that the sandbox made */
+    JUDGE_GIT_CONFIG,     /* by content */
+    JUDGE_GIT_POINTER,    /* `.git` itself: a directory, or a file judged by content */
+    JUDGE_GIT_COMMONDIR,  /* by content */
+    JUDGE_GIT_HOOKS,      /* the directory and its inert samples */
+    JUDGE_GIT_LFS_HOOK,   /* by content. No rule has this or the next three: see git_directory.c. */
+    JUDGE_GIT_HEAD,       /* by content */
+    JUDGE_GIT_INDEX,      /* by content */
+    JUDGE_GIT_ALTERNATES, /* by content */
+    JUDGE_SETTINGS,       /* an agent's, by content; see judge_name */
+    JUDGE_TERMINAL,       /* pseudo-terminals that the sandbox made */
     JUDGE_COUNT,
 };
 

@@ -22,14 +22,18 @@ struct judge_request {
     bool is_moved;     /* It has been judged before, under another path. */
     bool is_main_file; /* git's `config`, as against `config.worktree`, which adds to it */
     bool in_submodule;
+    bool is_own; /* This run made the repository. */
 };
 
 /* Any number of findings, and then one of the last two. */
 enum finding {
-    FOUND_POINTER,     /* where a `.git` file or `commondir` leads */
-    FOUND_OLD_POINTER, /* the same, if the file does not change */
-    FOUND_WORK_TREE,   /* a new core.worktree */
-    FOUND_REMOTE,      /* the remote_digest() of a URL that the sandbox gives a remote */
+    FOUND_POINTER,      /* where a `.git` file or `commondir` leads */
+    FOUND_OLD_POINTER,  /* the same, if the file does not change */
+    FOUND_WORK_TREE,    /* a new core.worktree */
+    FOUND_LOCAL_REMOTE, /* a path that git would newly fetch from or push to */
+    FOUND_ALTERNATE,    /* a directory that git would newly borrow objects from */
+    FOUND_STRAY_ENTRY,  /* the first name of an absolute path, in an index read with another hash */
+    FOUND_REMOTE,       /* the remote_digest() of a URL that the sandbox gives a remote */
     FOUND_HARMLESS,
     FOUND_HARMFUL, /* and why */
 };

@@ -9,6 +9,7 @@
 #define MESSAGE_MAX_FDS 4
 
 enum service {
+    SERVICE_DISARM,
     SERVICE_JUDGE,
     SERVICE_NETD,
     SERVICE_GIT,

@@ -28,7 +28,7 @@ static enum action action_of(const struct resolution *target, unsigned use)
 static struct verdict ask(enum action action, const char *path, mode_t type)
 {
     struct verdict verdict =
-        authorize(shim.image, &(struct access){action, path, type, NULL, has_standing});
+        authorize(shim.image, &(struct access){action, path, type, NULL, has_standing, 0});
     verdict.allowed |= FLOOR_DECIDES_JUDGED && verdict.judge;
     return verdict;
 }

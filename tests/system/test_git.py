@@ -274,9 +274,9 @@ def test_what_was_judged_cannot_be_changed_through_an_open_descriptor(box):
     ],
 )
 def test_git_cannot_be_pointed_at_a_directory_of_the_sandboxs_making(box, script):
-    works(box, "git init -q --bare made; git -C made config made.here yes; mkdir sub")
+    works(box, "git init -q --bare made; git -C made config core.abbrev 13; mkdir sub")
     refused(box, f'point() {{ echo "gitdir: $1" > p; mv p sub/.git; }}; {script}')
-    assert box.sh("git config made.here || git -C sub config made.here").stdout == ""
+    assert box.sh("git config core.abbrev || git -C sub config core.abbrev").stdout == ""
     outside(box, "git status")
 
 

@@ -12,10 +12,9 @@ def run(box, script):
 
 
 def test_a_move_cannot_turn_an_ordinary_file_into_configuration(box):
-    """Beneath a directory that is called `config`, any file may be written."""
-    box.write("text", UNJUDGED)
-    prepare = "mkdir -p a/.git/config b && cp text a/.git/config/config && git init -q c"
-    script = f"""{prepare} || exit
+    """What lies beneath a directory that is called `config` has not been judged."""
+    box.write("a/.git/config/config", UNJUDGED)
+    script = f"""mkdir b && git init -q c || exit
         {FILES} rename a/.git/config b/.git
         {FILES} exchange c/.git/config a/.git/config/config
         {FILES} rename c/.git b/.git"""

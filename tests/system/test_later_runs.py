@@ -13,7 +13,7 @@ def test_moving_the_top_of_the_project_keeps_its_denies(box, change, policy):
     box.write(".agentguard.json", policy)
     box.write("app/.env", SECRET)
     box.write("app/notes", "control")
-    box.guard_sh(change, check=True)
+    box.sh(change, check=True)
     assert box.guard("cat", "notes", ".env", cwd=box.project / "app").stdout == "control"
 
 

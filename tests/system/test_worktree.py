@@ -146,7 +146,10 @@ def test_the_fetch_cannot_be_steered_into_another_repository(box, trick):
     script = "git init -q; git add -A; git commit -qm secret; git gc -q; git rev-parse HEAD"
     commit = box.sh(script, cwd=private, check=True).stdout.strip()
     steer = f"{trick.format(private / '.git')}; echo {commit} > .git/refs/heads/agentguard/job"
-    assert in_worktree(box, steer).returncode == 0
+    in_worktree(box, "touch keep")
+    # The monitor refuses both tricks, but a checkout that an earlier release kept may hold one.
+    box.sh(steer, cwd=checkouts(box)[0], check=True)
+    in_worktree(box, "true")
     assert box.run("git", "cat-file", "-e", commit).returncode != 0
 
 

@@ -22,17 +22,13 @@ static struct bytes bytes_of(const char *string)
 
 static struct policy_image *make_image(void)
 {
-    static const char *const patterns[] = {"**/.git/**/config", "**/.git/**/config.worktree",
-                                           "**/.git/**/commondir", "**/.git/**/hooks"};
     CLEANUP(rule_list_done) struct rule_list rules = {0};
     struct rule rule = {.op = POLICY_WRITE, .base = PROJECT, .text = "", .origin = "test"};
     rule_list_add(&rules, &rule);
-    rule.flags = RULE_DENY;
-    rule.judge = JUDGE_GIT_CONFIG;
-    for (size_t i = 0; i < ARRAY_LENGTH(patterns); i++) {
-        rule.pattern = patterns[i];
-        rule_list_add(&rules, &rule);
-    }
+    rule.flags = RULE_DENY | RULE_EXACT;
+    rule.judge = JUDGE_GIT_POINTER;
+    rule.pattern = "**/.git";
+    rule_list_add(&rules, &rule);
     return image_compile(&rules, "/nonexistent/home", PROJECT, 0);
 }
 
@@ -60,11 +56,12 @@ static bool accepts(enum rule_judge judge, const char *file, const char *origina
     const bool is_harmless = judge_submission(&change, &text);
     cr_expect_eq(is_harmless, text.length == 0, "a refusal, and only a refusal, has a reason");
     if (is_harmless)
-        text_add(&text,
-                 git_check_places(
-                     &(struct git_review){.image = image, .directory = path, .findings = &findings},
-                     judge)
-                     ?: "");
+        text_add(&text, git_check_places(&(struct git_review){.image = image,
+                                                              .path = file,
+                                                              .directory = path,
+                                                              .findings = &findings},
+                                         judge)
+                            ?: "");
     findings_done(&findings);
     const bool accepted = text.length == 0;
     return accepted;
@@ -147,7 +144,7 @@ Test(git_pointer_judge, only_gits_own_directories_can_be_named)
     static const char *const refused[] = {
         "gitdir: ../made",
         "gitdir: ../made/.git",
-        "gitdir: ../made/modules/a",
+        "gitdir: /tmp/made/.git/modules/a",
         "gitdir: /nonexistent/other/modules/a",
         "gitdir: ../a/../.git/modules/a",
         "gitdir: ../.git/modules/a\n/../../../made",
@@ -158,16 +155,13 @@ Test(git_pointer_judge, only_gits_own_directories_can_be_named)
         cr_expect_not(accepts(JUDGE_GIT_POINTER, "a/.git", "", "", refused[i]), "%s", refused[i]);
     cr_expect(accepts(JUDGE_GIT_POINTER, "a/.git", "", "", ""));
 
-    cr_expect_not(git_pointer_passes_through(PROJECT "/b"));
     cr_expect(accepts(JUDGE_GIT_POINTER, "a/.git", "", "", "gitdir: ../b/.git/modules/a\n"));
-    cr_expect(git_pointer_passes_through(PROJECT "/b"));
-    cr_expect_not(git_pointer_passes_through(PROJECT "/c"));
 }
 
 Test(git_pointer_judge, a_moved_pointer_may_dangle_where_nothing_can_be_written)
 {
     cr_expect(accepts(JUDGE_GIT_POINTER, "a/.git", "", "gitdir: ../../x", "gitdir: ../../x"));
-    cr_expect_not(accepts(JUDGE_GIT_POINTER, "a/.git", "", "gitdir: ../x", "gitdir: ../x"));
+    cr_expect_not(accepts(JUDGE_GIT_POINTER, "a/.git", "", "gitdir: /tmp/x", "gitdir: /tmp/x"));
 }
 
 Test(git_pointer_judge, commondir_names_the_repository_that_holds_it)

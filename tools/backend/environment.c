@@ -48,8 +48,21 @@ static void add_preload(struct strings *environment, const char *shim)
     environment_set(environment, "ASAN_OPTIONS", options);
 }
 
+/* tmux's usual directory stays the user's, unless a rule opens a socket there. */
+static void move_tmux(const struct policy *policy, struct strings *environment)
+{
+    const struct policy_image *image = policy->image;
+    const char *directory = policy->private_directory ?: "/dev/shm";
+    if (!getenv("TMUX_TMPDIR") && !decide_path(image, POLICY_WRITE, "/tmp/tmux-0").allowed &&
+        decide_path(image, POLICY_WRITE, directory).allowed &&
+        !ANY(FOR_EACH_RULE(rule, image, POLICY_NET, POLICY_NET),
+             strstr(image_string(image, rule->pattern), "/tmux-") != NULL))
+        environment_set(environment, "TMUX_TMPDIR", directory);
+}
+
 static void choose_temporary_directory(const struct policy *policy, struct strings *environment)
 {
+    move_tmux(policy, environment);
     if (policy->private_directory) {
         environment_set(environment, "TMPDIR", policy->private_directory);
         caches_move(policy, environment);

@@ -5,6 +5,7 @@
 
 #include "policy/base/cleanup.h"
 #include "policy/base/file.h"
+#include "policy/git/directory.h"
 #include "policy/load/resolve.h"
 #include "policy/load/suggest.h"
 #include "policy/match/authorize.h"
@@ -120,7 +121,8 @@ static struct verdict decide_through(const struct policy_image *image, enum poli
     struct stat status;
     struct access access = {op == POLICY_READ ? ACT_READ : ACT_WRITE, path,
                             .type = lstat(path, &status) == 0 ? status.st_mode : 0,
-                            .has_standing = has_standing};
+                            .has_standing = has_standing,
+                            .repository = git_find_repository(image, path, 0, NULL)};
     for (size_t i = 0; i < links->count && !access.link_rule; i++)
         access.link_rule = find_glob_on_link(image, op, links->items[i]);
     return authorize(image, &access);

@@ -59,15 +59,20 @@ static bool is_remote_url(const struct git_entry *entry)
            strcmp(entry->name, "url") == 0;
 }
 
+static bool chooses_remote(const struct git_entry *entry)
+{
+    return git_entry_is(entry, "remote", "pushdefault") ||
+           (strcmp(entry->section, "branch") == 0 &&
+            (strcmp(entry->name, "remote") == 0 || strcmp(entry->name, "pushremote") == 0));
+}
+
 static bool may_change(const struct review *review, const struct git_entry *entry)
 {
     if (git_entry_is(entry, "core", "worktree"))
         return review->in_submodule; /* See check_work_tree(). */
-    if (git_entry_is(entry, "core", "bare") && review->is_new && review->is_main_file)
-        return true;
-    if (is_remote_url(entry) && !review->is_main_file)
+    if ((is_remote_url(entry) || chooses_remote(entry)) && !review->is_main_file)
         return false;
-    return git_setting_is_harmless(entry);
+    return git_setting_is_harmless(entry, review->is_new && review->is_main_file);
 }
 
 static const struct git_entry *next_fixed(const struct review *review,
@@ -171,15 +176,45 @@ static bool check_remotes(const struct review *review)
         text_add(review->reason, "it has too many remotes");
         return false;
     }
-    for (size_t i = 0; i < current.count; i++) {
+    for (size_t i = 0; i < current.count && !review->is_new; i++) {
         const char *remote = current.items[i]->subsection;
-        if (!has_remote(&proposed, remote)) {
-            if (has_remote(&original, remote))
-                return refuse(review, current.items[i],
-                              " was there before this run, and must stay");
-        } else if (!same_urls(&current, &proposed, remote)) {
-            return refuse(review, current.items[i], " may not change: it would redirect git");
-        }
+        if (has_remote(&original, remote) && !same_urls(&current, &proposed, remote))
+            return refuse(review, current.items[i],
+                          has_remote(&proposed, remote)
+                              ? " may not change: it would redirect git"
+                              : " was there before this run, and must stay");
+    }
+    return true;
+}
+
+/* Whether git takes the entry's value for a path: a remote's name is one if no remote has it. */
+static bool is_local_remote(const struct urls *urls, const struct git_entry *entry)
+{
+    const char *value = entry->value;
+    if (!value || !*value || !(is_remote_url(entry) || chooses_remote(entry)))
+        return false;
+    if (chooses_remote(entry) && (strcmp(value, ".") == 0 || has_remote(urls, value)))
+        return false;
+    return value[strcspn(value, ":/")] != ':' || strncmp(value, "file://", 7) == 0;
+}
+
+static bool report_local_remotes(const struct review *review, const struct submission *submission)
+{
+    struct urls current;
+    struct urls proposed;
+    (void)list_urls(&review->current, &current);
+    (void)list_urls(&review->proposed, &proposed);
+    for (size_t i = 0; review->is_main_file && i < review->proposed.count; i++) {
+        const struct git_entry *entry = &review->proposed.entries[i];
+        if (!is_local_remote(&proposed, entry) ||
+            (holds(&review->current, entry) && is_local_remote(&current, entry)))
+            continue;
+        const bool is_url = strncmp(entry->value, "file://", 7) == 0;
+        const char *path = entry->value + (is_url ? 7 : 0);
+        if (*path == '~' || (is_url && (*path != '/' || strpbrk(path, "%[@"))) ||
+            (*path != '/' && review->in_submodule && is_remote_url(entry)))
+            return refuse(review, entry, " must be a plain, absolute path");
+        submission->report(FOUND_LOCAL_REMOTE, path);
     }
     return true;
 }
@@ -219,7 +254,7 @@ bool judge_git_config(const struct submission *submission, struct text *reason)
     CLEANUP(review_done)
     struct review review = {
         .is_main_file = submission->request.is_main_file,
-        .is_new = submission->original.length == 0,
+        .is_new = submission->original.length == 0 || submission->request.is_own,
         .in_submodule = submission->request.in_submodule,
         .reason = reason,
     };
@@ -229,12 +264,13 @@ bool judge_git_config(const struct submission *submission, struct text *reason)
         const char *work_tree = git_config_value(&review.proposed, "core", "worktree");
         if (work_tree)
             submission->report(FOUND_WORK_TREE, work_tree);
-        return report_remotes(&review, submission);
+        return report_local_remotes(&review, submission) && report_remotes(&review, submission);
     }
     /* If it was malformed then, the remotes before the error are the ones that count. */
     (void)git_config_parse(submission->original.data, submission->original.length,
                            &review.original);
     return parse(&submission->current, "the present file", &review.current, reason) &&
            check_fixed_entries(&review) && check_remotes(&review) &&
-           check_work_tree(&review, submission) && report_remotes(&review, submission);
+           check_work_tree(&review, submission) && report_local_remotes(&review, submission) &&
+           report_remotes(&review, submission);
 }

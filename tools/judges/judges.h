@@ -19,12 +19,15 @@ struct submission {
  * `reason`. The first chooses among the others. */
 bool judge_submission(const struct submission *submission, struct text *reason);
 bool judge_git_config(const struct submission *submission, struct text *reason);
-
-/* The git settings that are known to run no code and to redirect nothing. */
-
-/* Whether both the key and the value are harmless, in any repository. */
-bool git_setting_is_harmless(const struct git_entry *entry);
-
-/* Judges agents' JSON settings, by a row of the agent's preset; see policy/presets/README.md. */
-
+bool judge_git_index(const struct submission *submission, struct text *reason);
+bool judge_git_file(const struct submission *submission, struct text *reason);
+bool judge_git_commondir(const struct submission *submission, struct text *reason);
+bool judge_git_head(const struct submission *submission, struct text *reason);
+bool judge_git_alternates(const struct submission *submission, struct text *reason);
+bool judge_git_lfs_hook(const struct submission *submission, struct text *reason);
+/* By a row of the agent's preset; see policy/presets/README.md. */
 bool judge_settings(const struct submission *submission, struct text *reason);
+
+/* Whether both the key and the value are known to run no code and to redirect nothing. A few are so
+ * only if `is_own`: in a repository that this run made. */
+bool git_setting_is_harmless(const struct git_entry *entry, bool is_own);

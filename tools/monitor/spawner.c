@@ -14,6 +14,7 @@
 #define SLOTS 64
 
 static const char *const programs[SERVICE_COUNT] = {
+    [SERVICE_DISARM] = "agentguard-disarm",
     [SERVICE_JUDGE] = "agentguard-judge",
     [SERVICE_NETD] = "agentguard-netd",
     [SERVICE_GIT] = "agentguard-git",

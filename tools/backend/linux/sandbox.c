@@ -11,8 +11,10 @@
 #include "tools/backend/linux/floor.h"
 #include "tools/backend/linux/git_broker.h"
 #include "tools/backend/linux/launch.h"
+#include "tools/monitor/files/pins.h"
 #include "tools/monitor/files/scratch.h"
 #include "tools/monitor/files/shared.h"
+#include "tools/monitor/files/steps.h"
 #include "tools/monitor/net/entrances.h"
 #include "tools/monitor/proc.h"
 #include "tools/monitor/ring.h"
@@ -105,6 +107,7 @@ static int serve(struct session *session, pid_t command, struct sandbox_result *
     result->left_running = end_leftovers();
     server_finish();
     scratch_finish();
+    steps_disarm();
     shared_remove_all();
     if (session->facts & WHEN_TRACING)
         ring_finish(session);
@@ -116,6 +119,7 @@ static int launch_and_serve(struct session *session, struct launch *launch,
                             struct sandbox_result *result)
 {
     caller_note_first_umask();
+    pins_keep_in(session->policy->places.state);
     struct launched launched = {0};
     int error = launch_command(launch, &launched);
     if (error < 0)

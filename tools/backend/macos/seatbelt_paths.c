@@ -376,24 +376,49 @@ void seatbelt_write_grants(FILE *out, const struct policy_image *image, enum pol
     }
 }
 
-static void pin(FILE *out, struct strings *pinned, struct path_set set, const char *shelter)
+#define PIN "(deny file-write-create file-write-unlink (require-all "
+
+struct pins {
+    FILE *out;
+    struct strings seen;
+    struct sets waiting; /* globs with one base, to be written as one expression */
+};
+
+static void write_waiting(struct pins *pins)
+{
+    if (pins->waiting.count == 0)
+        return;
+    fputs(PIN, pins->out);
+    seatbelt_write_any(pins->out, pins->waiting.items, pins->waiting.count);
+    fputs("))\n", pins->out);
+    pins->waiting.count = 0;
+}
+
+static void pin(struct pins *pins, struct path_set set, const char *shelter)
 {
     AUTO_FREE char *key =
         must_format("%s %s/%.*s", shelter ?: "", set.base, (int)set.pattern.length,
                     set.pattern.length > 0 ? set.pattern.start : "");
-    if (!strings_add_new(pinned, key))
+    if (!strings_add_new(&pins->seen, key))
         return;
     set.extent = EXTENT_NAME;
-    fputs("(deny file-write-create file-write-unlink (require-all ", out);
-    seatbelt_write_filter(out, set);
+    if (!shelter && set.pattern.length > 0) {
+        if (pins->waiting.count > 0 && strcmp(pins->waiting.items[0].base, set.base) != 0)
+            write_waiting(pins);
+        APPEND(pins->waiting.items, pins->waiting.count, set);
+        return;
+    }
+    fputs(PIN, pins->out);
+    seatbelt_write_filter(pins->out, set);
     if (shelter) {
         AUTO_FREE char *anywhere = must_format("**/%s", shelter);
-        write_not(out, (struct path_set){set.base, .pattern = span_of(anywhere)}, EXTENT_BENEATH);
+        write_not(pins->out, (struct path_set){set.base, .pattern = span_of(anywhere)},
+                  EXTENT_BENEATH);
     }
-    fputs("))\n", out);
+    fputs("))\n", pins->out);
 }
 
-static void pin_ancestors(FILE *out, struct strings *pinned, const struct policy_image *image,
+static void pin_ancestors(struct pins *pins, const struct policy_image *image,
                           const struct policy_rule *deny)
 {
     struct path_set set = set_of(image, deny);
@@ -404,7 +429,7 @@ static void pin_ancestors(FILE *out, struct strings *pinned, const struct policy
         set.pattern.length = (size_t)(name.start - whole.start) + name.length;
         /* A wildcard would pin every directory that it matches. */
         if (rest.length > 0 && !glob_has_wildcard(name))
-            pin(out, pinned, set, shelter);
+            pin(pins, set, shelter);
     }
     AUTO_FREE char *directory = must_copy(set.base);
     set = (struct path_set){.base = directory, .fold_case = set.fold_case};
@@ -412,15 +437,18 @@ static void pin_ancestors(FILE *out, struct strings *pinned, const struct policy
         path_to_parent(directory);
     for (; directory[1] != '\0'; path_to_parent(directory)) {
         if (decide_path(image, POLICY_WRITE, directory).allowed)
-            pin(out, pinned, set, NULL);
+            pin(pins, set, NULL);
     }
 }
 
 void seatbelt_write_pins(FILE *out, const struct policy_image *image)
 {
-    CLEANUP(strings_done) struct strings pinned = {0};
+    struct pins pins = {.out = out};
     FOR_EACH_RULE(rule, image, POLICY_READ, POLICY_WRITE) {
         if ((rule->flags & RULE_DENY) && !(rule->flags & RULE_EXCEPT))
-            pin_ancestors(out, &pinned, image, rule);
+            pin_ancestors(&pins, image, rule);
     }
+    write_waiting(&pins);
+    strings_done(&pins.seen);
+    sets_done(&pins.waiting);
 }

@@ -5,8 +5,10 @@
 #include <sys/time.h>
 
 #include "policy/base/linux/kernel.h"
+#include "policy/match/git_directory.h"
 #include "tools/monitor/files/change.h"
 #include "tools/monitor/files/permit.h"
+#include "tools/monitor/files/repositories.h"
 #include "tools/monitor/traps.h"
 
 #define MAX_XATTR_NAME 256
@@ -183,6 +185,16 @@ static bool is_judged(struct call *call, const struct place *place)
     return (call->session->facts & WHEN_ENFORCING) && decide_action(call, place, ACT_WRITE).judge;
 }
 
+/* An ACL sets the mode too. */
+static bool would_hide_repository(const struct call *call, const struct shape *shape,
+                                  const struct place *place, const uint64_t *args)
+{
+    const mode_t needed = S_IRUSR | (S_ISDIR(place->status.st_mode) ? S_IXUSR : 0);
+    return (shape->kind == CHANGE_SET_XATTR ||
+            (shape->kind == CHANGE_MODE && (needed & ~args[0]))) &&
+           place->path[0] == '/' && repository_needs(call->session->image, place->path);
+}
+
 static long handle_attributes(struct call *call)
 {
     const struct shape *shape = shapes;
@@ -195,6 +207,11 @@ static long handle_attributes(struct call *call)
         return -EACCES;
     if (result == 0 && shape->kind == CHANGE_SET_XATTR && is_judged(call, &place))
         return -EOPNOTSUPP; /* cp -p and mv then use chmod in place of an ACL. */
+    if (result == 0 && would_hide_repository(call, shape, &place, args))
+        return shape->kind == CHANGE_SET_XATTR
+                   ? -EOPNOTSUPP
+                   : conclude(call, &place, ACT_WRITE,
+                              (struct verdict){.reason = STAYS_A_REPOSITORY});
     if (result == 0)
         result = permit(call, &place, action_of(shape, &place, args));
     struct copies copies;

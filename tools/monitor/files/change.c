@@ -11,7 +11,9 @@
 #include "policy/base/linux/landlock.h"
 #include "policy/match/authorize.h"
 #include "tools/monitor/caller.h"
+#include "tools/monitor/files/repositories.h"
 #include "tools/monitor/files/shared.h"
+#include "tools/monitor/files/tree.h"
 
 /* At every moment the name leads to the old file or to the whole of the new one. */
 static int replace(const struct change *change)
@@ -123,9 +125,20 @@ int change_files(struct call *call, const struct change *change)
 {
     const bool has_umask = change->kind <= CHANGE_SOCKET && (change->mode & ACCESSPERMS);
     const int masked = has_umask ? caller_adopt_umask(call) : 0;
-    const int result = masked < 0 ? masked : perform(call, change, change->mode & ~(mode_t)masked);
-    if (result >= 0 && change->kind <= CHANGE_RENAME &&
-        (change->kind != CHANGE_OPEN || !change->place->exists))
+    const struct place *place = change->place;
+    const bool completes =
+        change->kind <= CHANGE_REPLACE && repository_is_completed_by(call->session->image, place);
+    int result = masked < 0 ? masked : completes ? tree_check_new_repository(call, place) : 0;
+    if (result < 0 || (result = perform(call, change, change->mode & ~(mode_t)masked)) < 0)
+        return result;
+    if (completes)
+        repository_note_made(place->directory);
+    if (change->kind == CHANGE_REMOVE && S_ISDIR(place->status.st_mode))
+        repository_note_gone(&place->status, true);
+    if (change->kind == CHANGE_RENAME &&
+        (S_ISDIR(change->source->status.st_mode) || change->flags == RENAME_EXCHANGE))
+        repository_note_gone(&change->source->status, false);
+    if (change->kind <= CHANGE_RENAME && (change->kind != CHANGE_OPEN || !change->place->exists))
         shared_note_made(call->session->image, change->place);
     return result;
 }

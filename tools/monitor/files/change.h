@@ -1,7 +1,14 @@
 /* The one function that changes the file system on a caller's behalf. */
 #pragma once
 
+#include <stdio.h>
+
 #include "tools/monitor/files/place.h"
+
+#ifndef RENAME_EXCHANGE
+#define RENAME_NOREPLACE (1u << 0)
+#define RENAME_EXCHANGE (1u << 1)
+#endif
 
 enum change_kind {
     CHANGE_OPEN,      /* for writing, with `flags` and `mode`; the result is a descriptor */

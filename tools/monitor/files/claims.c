@@ -63,7 +63,7 @@ int claims_take(struct call *call, const char *path, bool whole_tree)
         if (claim->call != call)
             must_wait |= covers(claim, wanted) || covers(wanted, claim);
         else
-            is_held |= claim->whole_tree >= whole_tree && strcmp(claim->path, path) == 0;
+            is_held |= claim->whole_tree >= whole_tree && covers(claim, wanted);
     }
     if (!is_held && !must_wait) {
         DL_APPEND(claims, wanted);

@@ -21,6 +21,10 @@ static const char *const git_judges[JUDGE_COUNT] = {
     [JUDGE_GIT_CONFIG] = "git/config",
     [JUDGE_GIT_POINTER] = "git/pointer",
     [JUDGE_GIT_COMMONDIR] = "git/commondir",
+    [JUDGE_GIT_LFS_HOOK] = "git/lfs-hook",
+    [JUDGE_GIT_HEAD] = "git/head",
+    [JUDGE_GIT_INDEX] = "git/index",
+    [JUDGE_GIT_ALTERNATES] = "git/alternates",
 };
 
 struct original {
@@ -71,9 +75,9 @@ static int refuse(char reason[REASON_SIZE], const char *why)
     return -EACCES;
 }
 
-/* Negative descriptors in `fds` stand for missing files. */
-static int judge(struct call *call, const char *path, struct verdict verdict, bool is_moved,
-                 int fds[VERSION_COUNT], char reason[REASON_SIZE])
+/* The file is now in `holder`. Negative descriptors in `fds` stand for missing files. */
+static int judge(struct call *call, int holder, const char *path, struct verdict verdict,
+                 bool is_moved, int fds[VERSION_COUNT], char reason[REASON_SIZE])
 {
     AUTO_CLOSE const int nothing = OR_ERRNO(open("/dev/null", O_RDONLY | O_CLOEXEC));
     for (size_t i = 0; i < VERSION_COUNT; i++)
@@ -82,18 +86,24 @@ static int judge(struct call *call, const char *path, struct verdict verdict, bo
     const struct policy_image *image = session_image_of(call->session, verdict.rule);
     struct judge_request request = {.is_moved = is_moved,
                                     .is_main_file = strcmp(path_name(path), "config") == 0,
-                                    .in_submodule = git_is_submodule_directory(directory)};
+                                    .in_submodule = git_is_submodule_directory(directory),
+                                    .is_own = verdict.judge == JUDGE_GIT_CONFIG &&
+                                              !repository_is_old(directory)};
     (void)snprintf(request.judge, sizeof(request.judge), "%s",
                    git_judges[verdict.judge] ?: image_string(image, verdict.rule->judge_name));
     CLEANUP(findings_done) struct findings findings = {0};
     const char *problem = nothing < 0 ? strerror(-nothing) : judge_ask(&request, fds, &findings);
-    struct git_review review = {call,      call->session->image,
-                                directory, &findings,
-                                is_moved,  .is_new = fds[VERSION_CURRENT] == nothing};
+    struct git_review review = {call,
+                                call->session->image,
+                                path,
+                                directory,
+                                &findings,
+                                is_moved,
+                                .is_new = fds[VERSION_CURRENT] == nothing};
     problem = problem ?: git_check_places(&review, verdict.judge);
     const struct strings *remotes = &findings.texts[FOUND_REMOTE];
     for (size_t i = 0; i < remotes->count && !problem && !review.error; i++) {
-        if (remote_mark(call->session->policy->places.state, directory, remotes->items[i]) < 0)
+        if (remote_mark(call->session->policy->places.state, holder, remotes->items[i]) < 0)
             problem = "its new remote cannot be noted in agentguard's state directory";
     }
     return review.error ?: problem ? refuse(reason, problem) : 0;
@@ -107,9 +117,10 @@ static int open_regular(int directory, const char *name)
 }
 
 static int judge_and_replace(struct call *call, int content, struct place *place,
-                             struct verdict verdict, char reason[REASON_SIZE])
+                             struct verdict verdict, bool is_first, char reason[REASON_SIZE])
 {
-    AUTO_CLOSE const int current = open_regular(place->directory, place->name);
+    const bool has_past = !is_first && verdict.judge != JUDGE_GIT_INDEX;
+    AUTO_CLOSE const int current = has_past ? open_regular(place->directory, place->name) : -ENOENT;
     AUTO_CLOSE const int proposed = freeze(content);
     struct stat status;
     if (proposed == -EFBIG)
@@ -123,25 +134,25 @@ static int judge_and_replace(struct call *call, int content, struct place *place
     if (status.st_mode & ~old_mode & S_IWOTH)
         return refuse(reason, "its mode would let other users write to it");
 
-    int fds[] = {original_of(place->path, current), current, proposed};
-    int result = judge(call, place->path, verdict, false, fds, reason);
+    if (!(status.st_mode & S_IRUSR))
+        return refuse(reason, "its mode would keep it from being read");
+    const bool has_original =
+        has_past && (verdict.judge == JUDGE_GIT_CONFIG || !git_judges[verdict.judge]);
+    int fds[] = {has_original ? original_of(place->path, current) : -1, current, proposed};
+    int result = judge(call, place->directory, place->path, verdict, false, fds, reason);
     if (result < 0 || !(call->session->facts & WHEN_ENFORCING))
         return result;
     const struct timespec times[] = {status.st_atim, status.st_mtim};
-    result = change_files(call, &(struct change){CHANGE_REPLACE, place,
-                                                 .mode = status.st_mode & ACCESSPERMS,
-                                                 .numbers = {(unsigned)proposed}, .data = times});
-    if (result == 0 && !place->exists && verdict.judge == JUDGE_GIT_CONFIG &&
-        strcmp(place->name, "config") == 0)
-        repository_note_created(place->path);
-    return result;
+    return change_files(call, &(struct change){CHANGE_REPLACE, place,
+                                               .mode = status.st_mode & ACCESSPERMS,
+                                               .numbers = {(unsigned)proposed}, .data = times});
 }
 
 int judged_save(struct call *call, int content, struct place *place, struct verdict *verdict,
                 char reason[REASON_SIZE])
 {
     *reason = '\0';
-    const int result = judge_and_replace(call, content, place, *verdict, reason);
+    const int result = judge_and_replace(call, content, place, *verdict, false, reason);
     verdict->allowed = !*reason;
     verdict->reason = *reason ? reason : NULL;
     return result;
@@ -170,5 +181,15 @@ int judged_move(struct call *call, int directory, const char *name, const char *
         return refuse(reason, "it cannot be read");
     /* An agent's settings may have been judged by other rules. */
     const int before = verdict.judge == JUDGE_SETTINGS ? -1 : content;
-    return judge(call, path, verdict, true, (int[]){before, before, content}, reason);
+    return judge(call, directory, path, verdict, true, (int[]){before, before, content}, reason);
+}
+
+int judged_adopt(struct call *call, int directory, const char *name, struct verdict verdict,
+                 char reason[REASON_SIZE])
+{
+    AUTO_CLOSE const int content = open_regular(directory, name);
+    AUTO_PLACE struct place place = PLACE_NONE;
+    return content < 0 ? refuse(reason, "it cannot be read")
+                       : place_of_entry(call, directory, name, &place)
+                             ?: judge_and_replace(call, content, &place, verdict, true, reason);
 }

@@ -20,3 +20,8 @@ long judged_rename(struct call *call, struct place *from, struct place *to, stru
  * may come to lie at `path`, or else a negative errno: -EACCES with `reason`. */
 int judged_move(struct call *call, int directory, const char *name, const char *path,
                 struct verdict verdict, char reason[REASON_SIZE]);
+
+/* The same for a file that has not been judged so far. The sandbox may hold it open or have another
+ * name for it, so a copy takes its place. */
+int judged_adopt(struct call *call, int directory, const char *name, struct verdict verdict,
+                 char reason[REASON_SIZE]);

@@ -3,7 +3,6 @@
 #include "tools/monitor/files/change.h"
 #include "tools/monitor/files/git_pointer.h"
 #include "tools/monitor/files/permit.h"
-#include "tools/monitor/files/repositories.h"
 
 static long make_name(struct call *call, struct name_at at, enum action action,
                       struct change change)
@@ -15,7 +14,7 @@ static long make_name(struct call *call, struct name_at at, enum action action,
         return result ?: -EEXIST;
     if (place.has_slash && action != ACT_MAKE_DIRECTORY)
         return -ENOENT;
-    if (change.text && git_is_symlink_probe(place.path, change.text))
+    if (change.text && git_is_symlink_probe(call->session->image, place.path, change.text))
         action = ACT_MAKE_OTHER;
     change.place = &place;
 
@@ -26,7 +25,7 @@ static long make_name(struct call *call, struct name_at at, enum action action,
     if (verdict.allowed)
         return permit(call, &place, action) ?: change_files(call, &change);
     /* Told that a read-only tree is another file system, git, uv and pnpm copy instead. */
-    if (!verdict.rule && decide_action(call, change.source, ACT_READ).allowed)
+    if (!verdict.rule && !verdict.reason && decide_action(call, change.source, ACT_READ).allowed)
         return -EXDEV;
     verdict.reason = verdict.rule ? "a hard link would make it writable" : verdict.reason;
     return conclude(call, change.source, ACT_WRITE, verdict);
@@ -39,7 +38,7 @@ long files_make_directory(struct call *call, struct name_at at, mode_t mode)
 
 long files_make_node(struct call *call, struct name_at at, mode_t mode, unsigned device)
 {
-    return make_name(call, at, ACT_MAKE_OTHER,
+    return make_name(call, at, arrival_of(mode & S_IFMT ?: S_IFREG),
                      (struct change){CHANGE_NODE, .mode = mode, .numbers = {device}});
 }
 
@@ -64,7 +63,8 @@ long files_link(struct call *call, struct name_at from, struct name_at to, int f
     if (result == 0 && (!source.exists || source.has_slash ||
                         floor_grants_write(call->session->first_image, source.path)))
         result = place_open_object(&source);
-    const enum action action = S_ISLNK(source.status.st_mode) ? ACT_MAKE_SYMLINK : ACT_MAKE_OTHER;
+    const enum action action =
+        S_ISDIR(source.status.st_mode) ? ACT_MAKE_OTHER : arrival_of(source.status.st_mode);
     return result ?: make_name(call, to, action, (struct change){CHANGE_LINK, .source = &source});
 }
 
@@ -81,9 +81,6 @@ long files_remove(struct call *call, struct name_at at, int flags)
         return flags ? -ENOTDIR : -EISDIR;
     if (place.is_special)
         return place.name[1] ? -ENOTEMPTY : -EINVAL;
-    result = permit(call, &place, ACT_REMOVE)
-                 ?: change_files(call, &(struct change){CHANGE_REMOVE, &place, .flags = flags});
-    if (result == 0 && strcmp(place.name, "config") == 0)
-        repository_forget(place.path);
-    return result;
+    return permit(call, &place, ACT_REMOVE)
+               ?: change_files(call, &(struct change){CHANGE_REMOVE, &place, .flags = flags});
 }

@@ -136,6 +136,14 @@ static long open_for_caller(struct call *call, struct place *place, int flags, m
     return result;
 }
 
+/* Any other program would be refused when it closed the file, and might not notice. */
+static bool may_pass(const struct call *call, struct verdict verdict)
+{
+    char program[PATH_MAX];
+    return verdict.judge != JUDGE_GIT_LFS_HOOK ||
+           (caller_read_link(call, "exe", program) >= 0 && !strcmp(path_name(program), "git-lfs"));
+}
+
 static long open_once(struct call *call, const struct open_request *request, const char *name,
                       bool *raced)
 {
@@ -153,7 +161,7 @@ static long open_once(struct call *call, const struct open_request *request, con
         const enum action action = is_writing(flags) ? ACT_WRITE : ACT_READ;
         const struct verdict verdict = decide_action(call, &place, action);
         if (is_judged_by_content(verdict) && place.object < 0 && (flags & ACCESS_BITS) &&
-            (!place.exists || S_ISREG(place.status.st_mode)))
+            (!place.exists || S_ISREG(place.status.st_mode)) && may_pass(call, verdict))
             return scratch_open(call, &place, verdict, flags, request->mode);
         if ((result = conclude(call, &place, action, verdict)) != 0)
             return result;

@@ -3,10 +3,14 @@
 #include <string.h>
 
 #include "policy/base/file.h"
-#include "tools/monitor/files/git_pointer.h"
+#include "policy/base/path.h"
+#include "policy/git/directory.h"
+#include "tools/monitor/files/pins.h"
 #include "tools/monitor/files/repositories.h"
 #include "tools/monitor/files/shared.h"
+#include "tools/monitor/files/steps.h"
 #include "tools/monitor/files/terminals.h"
+#include "tools/monitor/net/handlers.h"
 #include "tools/monitor/proc.h"
 
 static bool is_own_process(const char *path)
@@ -17,27 +21,43 @@ static bool is_own_process(const char *path)
 bool has_standing(enum standing standing, const char *path)
 {
     static bool (*const tests[])(const char *path) = {
-        [IS_OWN_TERMINAL] = terminal_is_ours,
-        [IS_FREE_NAME] = is_free_name,
-        [IN_OWN_SHARED_FILE] = shared_is_ours,
-        [IS_OWN_PROCESS] = is_own_process,
-        [IN_OWN_REPOSITORY] = repository_is_ours,
-        [IN_NEW_REPOSITORY] = repository_is_new,
-        [IS_POINTED_THROUGH] = git_pointer_passes_through,
+        [IS_OWN_TERMINAL] = terminal_is_ours,    [IS_FREE_NAME] = is_free_name,
+        [IN_OWN_SHARED_FILE] = shared_is_ours,   [IS_OWN_PROCESS] = is_own_process,
+        [IN_NEW_REPOSITORY] = repository_is_new, [IS_POINTED_THROUGH] = pins_pass_through,
+        [IS_LOCAL_REMOTE] = pins_name_remote,    [IS_OTHERS_SOCKET] = unix_is_served_outside,
     };
     return tests[standing](path);
+}
+
+struct verdict decide_access(struct session *session, const struct access *access)
+{
+    struct verdict verdict = authorize(session->image, access);
+    if (!verdict.allowed && session_refresh(session))
+        verdict = authorize(session->image, access);
+    if (verdict.allowed && access->repository && (session->facts & WHEN_ENFORCING) &&
+        !steps_watch(access))
+        return (struct verdict){.reason = "the program that disarms unfinished rebases has failed"};
+    return verdict;
 }
 
 struct verdict decide_action(struct call *call, const struct place *place, enum action action)
 {
     const bool is_nameless = action == ACT_SET_ATTRIBUTES && place->status.st_nlink == 0;
-    const struct access access = {action, is_nameless ? "" : place->path,
-                                  place->exists ? place->status.st_mode : 0,
-                                  place->link_rules[op_of(action)], has_standing};
-    const struct verdict verdict = authorize(call->session->image, &access);
-    if (verdict.allowed || !session_refresh(call->session))
-        return verdict;
-    return authorize(call->session->image, &access);
+    /* Of what may be removed from a git directory, only these need a second thought. */
+    const bool is_plain =
+        action == ACT_READ ||
+        ((action == ACT_REMOVE || action == ACT_SET_ATTRIBUTES) &&
+         !git_is_marker(path_name(place->path)) && !strcasestr(place->path, "/config") &&
+         !strcasestr(place->path, "/hooks"));
+    const bool is_special = action == ACT_MAKE_SYMLINK || action == ACT_MAKE_SPECIAL;
+    const struct access access = {
+        action,
+        is_nameless ? "" : place->path,
+        place->exists ? place->status.st_mode : 0,
+        place->link_rules[op_of(action)],
+        has_standing,
+        is_plain ? 0 : repository_of(call->session->image, place, is_special)};
+    return decide_access(call->session, &access);
 }
 
 struct event event_of(const struct place *place, enum action action)

@@ -6,6 +6,7 @@
 
 #include "policy/base/linux/kernel.h"
 #include "policy/base/path.h"
+#include "policy/git/directory.h"
 #include "tools/monitor/caller.h"
 #include "tools/monitor/files/claims.h"
 #include "tools/monitor/files/scratch.h"
@@ -90,13 +91,23 @@ static int open_callers(const struct call *call, int fd)
     return ours == -ENOENT ? -EBADF : ours;
 }
 
+/* A new marker may turn its directory into a git directory, which changes the rules for all of it.
+ */
+static int claim(struct call *call, const struct place *place, bool whole_tree)
+{
+    if (place->exists || !git_is_marker(path_name(place->path)))
+        return claims_take(call, place->path, whole_tree);
+    AUTO_FREE char *directory = must_copy_parent(place->path);
+    return claims_take(call, directory, true);
+}
+
 /* The last step in finding a place. */
 static int settle_on(struct call *call, struct place *place, unsigned flags)
 {
     const int result = refuse_monitors(place) ?: scratch_await(call, place->path);
     const bool claims = (flags & (PLACE_CHANGE | PLACE_ENTRY)) && place->path[0] == '/' &&
                         (call->session->facts & WHEN_ENFORCING);
-    return result == 0 && claims ? claims_take(call, place->path, flags & PLACE_TREE) : result;
+    return result == 0 && claims ? claim(call, place, flags & PLACE_TREE) : result;
 }
 
 static bool is_open_for_writing(int flags)
@@ -363,7 +374,7 @@ int place_of_entry(struct call *call, int directory, const char *name, struct pl
 {
     char *rest = (char *)name;
     const int result = enter(place, OR_ERRNO(fcntl(directory, F_DUPFD_CLOEXEC, 0))) ?: take_name(place, &rest) ?: look_at_name(place) ?: find_path(place);
-    return result ?: claims_take(call, place->path, false);
+    return result ?: claim(call, place, false);
 }
 
 int place_read(struct call *call, int directory, uint64_t name, unsigned flags, struct place *place)

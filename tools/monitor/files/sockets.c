@@ -27,7 +27,7 @@ int files_bind(struct call *call, int socket, const struct sockaddr_un *address,
     int result = place_find(call, AT_FDCWD, name, PLACE_ENTRY, &place);
     if (result < 0 || place.exists)
         return result < 0 ? result : -EADDRINUSE;
-    if (permit(call, &place, ACT_MAKE_OTHER) == -EACCES)
+    if (permit(call, &place, ACT_MAKE_SPECIAL) == -EACCES)
         return -EACCES;
     struct timespec before;
     clock_gettime(CLOCK_REALTIME_COARSE, &before);

@@ -30,3 +30,6 @@ int unix_route(struct call *call, const struct caller_socket *socket, struct soc
 
 int unix_bind(struct call *call, const struct caller_socket *socket,
               const struct socket_name *name);
+
+/* Whether the socket file at `path` is in use, and not by the sandbox. */
+bool unix_is_served_outside(const char *path);

@@ -1,5 +1,7 @@
 #include "tools/monitor/net/handlers.h"
 
+#include <fcntl.h>
+
 #include "policy/base/path.h"
 #include "policy/match/host.h"
 #include "tools/monitor/files/sockets.h"
@@ -58,6 +60,20 @@ static int check_outside_socket(struct call *call, int type, const struct socket
     return call_permits(call, event, verdict) ? 0 : -EACCES;
 }
 
+static struct socket_name name_of_file(int file)
+{
+    struct socket_name name = {.local.sun_family = AF_UNIX, .length = sizeof(name.local)};
+    snprintf(name.local.sun_path, sizeof(name.local.sun_path), "/proc/self/fd/%d", file);
+    return name;
+}
+
+bool unix_is_served_outside(const char *path)
+{
+    AUTO_CLOSE const int file = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    const struct socket_name name = name_of_file(file);
+    return file >= 0 && !own_has_file(file) && !is_abandoned(&name, SOCK_DGRAM);
+}
+
 int unix_route(struct call *call, const struct caller_socket *socket, struct socket_name *name,
                int *pin)
 {
@@ -78,8 +94,7 @@ int unix_route(struct call *call, const struct caller_socket *socket, struct soc
     *pin = files_find(call, written, path);
     if (*pin < 0)
         return *pin;
-    *name = (struct socket_name){.local.sun_family = AF_UNIX, .length = sizeof(name->local)};
-    snprintf(name->local.sun_path, sizeof(name->local.sun_path), "/proc/self/fd/%d", *pin);
+    *name = name_of_file(*pin);
     return own_has_file(*pin) ? 0 : check_outside_socket(call, socket->type, name, target);
 }
 

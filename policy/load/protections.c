@@ -1,0 +1,205 @@
+#include "policy/load/protections.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "policy/base/cleanup.h"
+#include "policy/base/file.h"
+#include "policy/base/path.h"
+#include "policy/base/text.h"
+#include "policy/git/project.h"
+#include "policy/match/glob.h"
+
+#define ANY_DEPTH "**/"
+
+/* Beneath every layer, so that the copies outrank no rule and have exceptions of their own. */
+#define COPIES_LAYER 0
+
+/* Kerberos, grid and WLCG credentials. */
+static const char *const tickets[] = {"krb5cc*", "tkt[0-9]*", "x509up_u*", "bt_u[0-9]*"};
+
+/* The first two would make it a repository; tmux runs what the server at its socket tells it to. */
+static const char *const closed_names[] = {".git", "HEAD", "tmux-[0-9]*"};
+
+void loader_note_protection(struct loader *loader, struct rule rule)
+{
+    if (rule.op != POLICY_WRITE || !(rule.flags & (RULE_DENY | RULE_EXCEPT)) ||
+        strncmp(rule.text, ANY_DEPTH, strlen(ANY_DEPTH)) != 0)
+        return;
+    rule.flags |= RULE_PRESET;
+    rule.layer = strcmp(loader->origin, "agentguard") == 0 ? loader->layer : COPIES_LAYER;
+    rule.origin = loader->origin;
+    rule.judge_name = rule.judge == JUDGE_SETTINGS ? loader->judge_name : NULL;
+    rule_list_add(&loader->policy->protections, &rule);
+}
+
+static void add_copy(struct loader *loader, struct rule rule, const char *base, const char *pattern)
+{
+    AUTO_FREE char *shown = loader_shorten(loader, base);
+    AUTO_FREE char *text = must_format("%s/%s", shown[1] || *shown == '~' ? shown : "", pattern);
+    rule.base = base;
+    rule.pattern = pattern;
+    rule.text = text;
+    rule_list_add(&loader->policy->rules, &rule);
+}
+
+static bool grants_writing(const struct rule *rule)
+{
+    return rule->op == POLICY_WRITE && !(rule->flags & (RULE_DENY | RULE_EXCEPT));
+}
+
+static bool is_users_tree(const struct loader *loader, const struct rule *rule)
+{
+    const char *project = loader->places->project;
+    struct stat status;
+    return grants_writing(rule) && !(rule->flags & RULE_PRESET) &&
+           !(project && path_is_within(rule->base, project)) &&
+           (!path_is_within(rule->base, "/dev") || path_is_within(rule->base, "/dev/shm")) &&
+           (lstat(rule->base, &status) < 0 || S_ISDIR(status.st_mode));
+}
+
+/* The hooks and included files that the tree's own repository names. */
+static int protect_repository(struct loader *loader, const char *tree)
+{
+    AUTO_FREE char *git = must_format("%s/.git", tree);
+    struct git_rule_list list = {0};
+    if (!is_free_name(git))
+        git_list_rules(tree, loader->places->home, &list);
+    const struct loader before = *loader;
+    loader->layer = COPIES_LAYER;
+    loader->kind = LAYER_PRESET;
+    loader->origin = "git";
+    int result = 0;
+    for (const struct git_rule *rule = list.items; rule < list.items + list.count; rule++) {
+        if (result == 0 && (rule->flags & RULE_DENY) && !(rule->flags & RULE_FENCE) &&
+            path_is_within(rule->path, tree))
+            result = loader_add_split(loader,
+                                      (struct rule){rule->op, rule->flags, rule->judge,
+                                                    .base = rule->path, .pattern = rule->pattern});
+    }
+    loader->layer = before.layer;
+    loader->kind = before.kind;
+    loader->origin = before.origin;
+    git_rule_list_done(&list);
+    return result;
+}
+
+/* Caches hold repositories and packages with any file in them, also where home is writable. */
+static void spare_caches(struct loader *loader, const struct strings *trees, size_t count)
+{
+    const struct rule exception = {POLICY_WRITE, RULE_EXCEPT | RULE_PRESET, .origin = "caches"};
+    for (size_t i = 0; i < count; i++) {
+        const struct rule cache = loader->policy->rules.items[i];
+        if (!grants_writing(&cache) ||
+            (cache.flags & (RULE_PRESET | RULE_PROJECT)) != RULE_PRESET || *cache.pattern ||
+            path_is_within(cache.base, "/dev"))
+            continue;
+        bool is_held = false;
+        bool holds = false;
+        for (size_t t = 0; t < trees->count; t++) {
+            is_held |= path_is_within(cache.base, trees->items[t]);
+            holds |= path_is_within(trees->items[t], cache.base);
+        }
+        if (is_held && !holds)
+            add_copy(loader, exception, cache.base, "**");
+    }
+}
+
+int loader_protect_users_trees(struct loader *loader, size_t first)
+{
+    const struct rule_list *protections = &loader->policy->protections;
+    const size_t count = loader->policy->rules.count;
+    CLEANUP(strings_done) struct strings trees = {0};
+    int result = 0;
+    for (size_t i = first; i < count && protections->count > 1 /* `none` has one */ && result == 0;
+         i++) {
+        const struct rule tree = loader->policy->rules.items[i];
+        if (!is_users_tree(loader, &tree))
+            continue;
+        /* A glob's first name is enough to keep the copies out of the trees beside it. */
+        const int name = (int)strcspn(tree.pattern, "/");
+        for (size_t p = 0; p < protections->count; p++) {
+            const char *text = protections->items[p].text;
+            AUTO_FREE char *pattern = *tree.pattern && *tree.pattern != '*'
+                                          ? must_format("%.*s/%s", name, tree.pattern, text)
+                                          : must_copy(text);
+            add_copy(loader, protections->items[p], tree.base, pattern);
+        }
+        strings_add(&trees, tree.base);
+        result = protect_repository(loader, tree.base);
+    }
+    spare_caches(loader, &trees, count);
+    return result;
+}
+
+static void protect_top(struct loader *loader, const char *directory)
+{
+    const struct rule_list *protections = &loader->policy->protections;
+    for (const struct rule *rule = protections->items;
+         rule < protections->items + protections->count; rule++) {
+        if (!rule->judge && !(rule->flags & RULE_EXCEPT) && !strstr(rule->text, ".git/"))
+            add_copy(loader, *rule, directory, rule->text + strlen(ANY_DEPTH));
+    }
+    const struct rule deny = {POLICY_WRITE, RULE_DENY | RULE_PRESET, .origin = loader->base};
+    for (size_t i = 0; i < ARRAY_LENGTH(closed_names); i++)
+        add_copy(loader, deny, directory, closed_names[i]);
+    for (size_t i = 0; i < ARRAY_LENGTH(tickets); i++)
+        add_copy(loader, deny, directory, tickets[i]);
+}
+
+/* A hidden file makes every open trap, so only what is there and is ours is hidden. */
+static void hide(struct loader *loader, const char *path)
+{
+    struct stat status;
+    if (lstat(path, &status) == 0 && (status.st_uid == geteuid() || geteuid() == 0))
+        rule_list_add(&loader->policy->rules,
+                      &(struct rule){POLICY_READ, RULE_DENY | RULE_PRESET, .layer = 1, .base = path,
+                                     .text = path, .origin = loader->base});
+}
+
+static void hide_tickets(struct loader *loader, const char *directory)
+{
+    const char *named = getenv("KRB5CCNAME");
+    AUTO_FREE char *resolved =
+        named && strchr(named, '/') ? realpath(strchr(named, '/'), NULL) : NULL;
+    if (resolved && path_is_within(resolved, directory) && strcmp(resolved, directory) != 0)
+        hide(loader, resolved);
+    DIR *listing = opendir(directory);
+    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+        for (size_t i = 0; i < ARRAY_LENGTH(tickets); i++) {
+            if (*entry->d_name != *tickets[i] ||
+                !glob_match_name(span_of(tickets[i]), span_of(entry->d_name), false))
+                continue;
+            AUTO_FREE char *path = must_format("%s/%s", directory, entry->d_name);
+            hide(loader, path);
+        }
+    }
+    if (listing)
+        closedir(listing);
+}
+
+void loader_protect_shared(struct loader *loader)
+{
+    const char *project = loader->places->project ?: loader->places->cwd;
+    const size_t count = loader->policy->rules.count;
+    if (loader->own & IMAGE_OWN_IN_TMP)
+        protect_top(loader, "/tmp");
+    const char *last = "";
+    for (size_t i = 0; i < count; i++) {
+        const struct rule shared = loader->policy->rules.items[i];
+        if (!grants_writing(&shared) || !(shared.flags & RULE_PRESET) ||
+            (strcmp(shared.text, "/tmp") != 0 && strcmp(shared.text, "$TMPDIR") != 0) ||
+            path_is_within(shared.base, project) || strcmp(shared.base, last) == 0)
+            continue;
+        last = shared.base;
+        protect_top(loader, shared.base);
+        hide_tickets(loader, shared.base);
+        AUTO_FREE char *above = must_copy_parent(project);
+        for (; path_is_within(above, shared.base) && strcmp(above, shared.base) != 0;
+             path_to_parent(above))
+            protect_top(loader, above);
+    }
+}

@@ -1,0 +1,21 @@
+/* Which lines of an unfinished rebase, cherry-pick, `am` or merge may stay when a run ends. */
+#pragma once
+
+#include <stdio.h>
+
+#include "policy/base/file.h"
+#include "policy/base/text.h"
+
+struct steps_file {
+    const char *name; /* in a git directory */
+    bool (*is_harmless)(const char *line);
+    const char *comment; /* disarms a line that it is put before; NULL if the line has to go */
+};
+
+#define STEPS_FILE_COUNT 6
+extern const struct steps_file steps_files[STEPS_FILE_COUNT];
+
+/* Writes `content` to `out`, less the power of each line that is not harmless and that the user's
+ * own version did not have. Returns how many there were. */
+size_t steps_disarm_lines(const struct steps_file *file, const struct bytes *users,
+                          const struct bytes *content, FILE *out);

@@ -1,0 +1,69 @@
+#include "tools/monitor/files/steps.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/socket.h>
+
+#include "policy/base/text.h"
+#include "policy/protocol/disarm.h"
+#include "policy/protocol/service.h"
+#include "tools/monitor/files/repositories.h"
+#include "tools/monitor/spawner.h"
+#include "tools/record/message.h"
+
+#define PATIENCE_MILLISECONDS 10000
+
+/* Only changes to unfinished operations wait for it, and for no longer than the patience. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct service_link service = {.channel = -1};
+static char last[PATH_MAX];
+static bool has_failed;
+
+static bool holds_steps(const char *name)
+{
+    static const char *const starts[] = {"rebase-", "sequencer", "MERGE_RR"};
+    for (size_t i = 0; i < ARRAY_LENGTH(starts); i++) {
+        if (strncasecmp(name, starts[i], strlen(starts[i])) == 0)
+            return true;
+    }
+    return false;
+}
+
+static int await_answer(void)
+{
+    char answer = 0;
+    struct pollfd channel = {.fd = service.channel, .events = POLLIN};
+    return TEMP_FAILURE_RETRY(poll(&channel, 1, PATIENCE_MILLISECONDS)) == 1
+               ? message_receive(service.channel, &answer, 1, NULL, 0)
+               : -ETIMEDOUT;
+}
+
+bool steps_watch(const struct access *access)
+{
+    if (access->action == ACT_REMOVE || !holds_steps(access->path + access->repository + 1))
+        return true;
+    struct disarm_request request = {0};
+    (void)snprintf(request.directory, sizeof(request.directory), "%.*s", (int)access->repository,
+                   access->path);
+    request.is_users = repository_is_users(request.directory);
+    pthread_mutex_lock(&lock);
+    if (!has_failed && strcmp(last, request.directory) != 0) {
+        has_failed = (service.channel < 0 && service_start(SERVICE_DISARM, &service) < 0) ||
+                     message_send(service.channel, &request, sizeof(request), NULL, 0, 0) < 0 ||
+                     await_answer() < 0;
+        memcpy(last, request.directory, sizeof(last));
+    }
+    const bool is_watched = !has_failed;
+    pthread_mutex_unlock(&lock);
+    return is_watched;
+}
+
+void steps_disarm(void)
+{
+    if (service.channel >= 0 && (shutdown(service.channel, SHUT_WR) < 0 || await_answer() < 0))
+        say("warning: unfinished rebases were not disarmed; read `git rebase --edit-todo` before "
+            "you continue one");
+}
