@@ -6,6 +6,7 @@
 #include "policy/base/text.h"
 #include "policy/git/project.h"
 #include "policy/load/own.h"
+#include "policy/load/undo.h"
 
 static int add_git_rules(struct loader *loader)
 {
@@ -83,7 +84,7 @@ int add_own_protections(struct loader *loader)
                                  request->log,        places->allowances, places->trust_record,
                                  places->user_policy};
     loader_begin_layer(loader, LAYER_PRESET, "agentguard");
-    int result = allow_own_file(loader, request->shim);
+    int result = allow_own_file(loader, request->shim) ?: undo_protect_store(loader);
     for (size_t i = 0; i < ARRAY_LENGTH(patterns) && result == 0; i++)
         result = loader_add_rule(loader, POLICY_WRITE, RULE_DENY, JUDGE_NONE, patterns[i]);
     for (size_t i = 0; i < ARRAY_LENGTH(paths) && result == 0; i++)

@@ -9,6 +9,7 @@
 #include "policy/load/own.h"
 #include "policy/load/presets.h"
 #include "policy/load/suggest.h"
+#include "policy/load/undo.h"
 
 static const struct section {
     const char *key;
@@ -31,6 +32,7 @@ static const struct list {
     {"existing", RULE_IF_PRESENT, JUDGE_NONE},
     {"on_demand", RULE_ON_DEMAND | RULE_EXACT, JUDGE_NONE},
     {"except", RULE_EXCEPT, JUDGE_NONE},
+    {"session", RULE_EXCEPT | RULE_SESSION, JUDGE_NONE},
     {"exact", RULE_DENY | RULE_EXACT, JUDGE_NONE},
     {"fence", RULE_DENY | RULE_FENCE, JUDGE_NONE},
     {"judge_git_config", RULE_DENY, JUDGE_GIT_CONFIG},
@@ -123,12 +125,14 @@ static int check_preset(struct loader *loader, const cJSON *item)
 static int check_member(struct loader *loader, const cJSON *item)
 {
     static const char *const known[] = {"version", "preset", "extends", "read", "write",
-                                        "net",     "run",    "env",     "git",  NULL};
+                                        "net",     "run",    "env",     "git", "undo", NULL};
     loader->line = json_line(item);
     if (find_section(item))
         return check_section(loader, item);
     if (key_is(item, "git"))
         return git_section_check(loader, item);
+    if (key_is(item, "undo"))
+        return undo_check(loader, item);
     if (key_is(item, "extends"))
         return check_strings(loader, item);
     if (key_is(item, "preset"))
@@ -209,6 +213,7 @@ static int add_above(struct loader *loader, const cJSON *names)
 int loader_add_document(struct loader *loader, const cJSON *root, enum rule_choice choice)
 {
     int result = git_section_add(loader, json_member(root, "git"), choice);
+    undo_apply(loader, json_member(root, "undo"), choice == ALL_RULES);
     for (const cJSON *item = root->child; item && result == 0; item = item->next) {
         const struct section *section = find_section(item);
         for (const cJSON *list = section ? item->child : NULL; list && result == 0;
@@ -237,6 +242,7 @@ int loader_add_document(struct loader *loader, const cJSON *root, enum rule_choi
 void document_list_grants(const cJSON *root, struct strings *grants)
 {
     git_section_list_grants(json_member(root, "git"), grants);
+    undo_list_weakenings(json_member(root, "undo"), grants);
     for (const cJSON *item = root->child; item; item = item->next) {
         for (const cJSON *list = find_section(item) ? item->child : NULL; list; list = list->next) {
             if (key_is(list, "verifyTls") && cJSON_IsFalse(list))

@@ -16,6 +16,7 @@
 #include "policy/load/protections.h"
 #include "policy/load/suggest.h"
 #include "policy/load/trust.h"
+#include "policy/load/undo.h"
 
 /* What policy_refresh() needs. */
 struct policy_history {
@@ -198,6 +199,7 @@ static void compile(struct policy *policy, unsigned flags)
 int policy_load(const struct policy_request *request, struct policy *policy)
 {
     *policy = (struct policy){.history = must_allocate(sizeof(*policy->history))};
+    policy->undo = (struct undo_settings){.is_enabled = true, .keep = UNDO_DEFAULT_KEEP};
     policy->services = must_copy(request->services ?: "");
     int result = places_find(&policy->places, &policy->error);
     if (result < 0)
@@ -218,7 +220,9 @@ int policy_load(const struct policy_request *request, struct policy *policy)
         return result;
     loader_protect_shared(&loader);
     const char *project = policy->places.project;
-    compile(policy, (project && ignores_case(project) ? IMAGE_FOLD_CASE : 0) |
+    policy->undo.is_enabled &= !request->no_undo;
+    compile(policy, (policy->undo.is_enabled ? IMAGE_JOURNAL : 0) |
+ (request->original ? IMAGE_DISPOSABLE : 0) | (project && ignores_case(project) ? IMAGE_FOLD_CASE : 0) |
                         (loader.verify_tls ? IMAGE_VERIFY_TLS : 0) | loader.own);
     return 0;
 }

@@ -26,6 +26,7 @@ struct policy_request {
     const char *log;            /* the absolute path of this run's log: never writable; or NULL */
     const char *terminal;       /* the terminal that the run starts on, or NULL */
     bool will_run;              /* false for `why` and `config`, which must create nothing */
+    bool no_undo;               /* --no-undo */
     bool assume_trust; /* for `config trust`: as if the project's policy were trusted already */
     const struct policy_original *original; /* --worktree, or NULL */
 };
@@ -35,6 +36,12 @@ struct project_trust {
     char digest[SHA256_HEX_SIZE]; /* of it and all that it extends; "" if there is no such file */
     struct strings widenings;     /* one line each, such as "read.allow ~/notes" */
     bool withheld;                /* The widenings were ignored, for want of `config trust`. */
+};
+
+struct undo_settings {
+    bool is_enabled;
+    bool is_required; /* A change that cannot be kept is refused. */
+    uint64_t keep;    /* the store's cap, in bytes */
 };
 
 struct policy {
@@ -50,6 +57,7 @@ struct policy {
     bool watch_reads;    /* Trap the reads that the shim cannot see, to report denials. */
     struct places places;
     struct project_trust trust;
+    struct undo_settings undo;
     unsigned allowance_layer; /* `agentguard allow` cannot lift the denies of layers above it */
     bool keep_images; /* policy_done() must not free them: threads may read them until exit. */
     struct policy_history *history; /* private to policy_refresh() */

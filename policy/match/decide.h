@@ -31,6 +31,12 @@ const struct policy_rule *find_glob_on_link(const struct policy_image *image, en
 /* Whether the floor alone lets a write to `path` through. */
 bool floor_grants_write(const struct policy_image *image, const char *path);
 
+/* Whether changes to `path` are journaled: the nearest rule that allows them is the project's or
+ * the user's own, and not a preset's for a cache, temporary files or an agent's state. */
+bool journal_covers(const struct policy_image *image, const char *path);
+/* Whether that holds for some tree at or beneath `directory`. */
+bool journal_covers_beneath(const struct policy_image *image, const char *directory);
+
 /* `program` is the path given to exec; `argv` ends with NULL. */
 struct verdict decide_command(const struct policy_image *image, const char *program,
                               const char *const argv[]);

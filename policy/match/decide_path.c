@@ -1,4 +1,5 @@
 /* Which rule decides for a path. docs/policy.md states the precedence in words. */
+#include "policy/base/path.h"
 #include "policy/match/decide.h"
 
 #include <string.h>
@@ -248,6 +249,46 @@ bool floor_grants_write(const struct policy_image *image, const char *path)
     struct candidates candidates = candidates_for(&query, KIND_ALLOW, POLICY_WRITE);
     for (const struct policy_rule *rule; (rule = next_candidate(&candidates));) {
         if (rule->flags & RULE_IN_FLOOR)
+            return true;
+    }
+    return false;
+}
+
+static bool is_journaled(const struct policy_image *image, const struct policy_rule *rule)
+{
+    const char *base = image_string(image, rule->base);
+    if (!(image->flags & IMAGE_JOURNAL) || rule_kind_of(rule->flags) != KIND_ALLOW)
+        return false;
+    if (rule->flags & RULE_PROJECT)
+        return !(image->flags & IMAGE_DISPOSABLE);
+    return !(rule->flags & RULE_PRESET) && !path_is_within(base, "/proc") &&
+           !path_is_within(base, "/sys") &&
+           (!path_is_within(base, "/dev") || path_is_within(base, "/dev/shm"));
+}
+
+bool journal_covers(const struct policy_image *image, const char *path)
+{
+    const struct query query = query_for(image, POLICY_WRITE, path);
+    struct candidates candidates = candidates_for(&query, KIND_ALLOW, POLICY_WRITE);
+    long nearest[2] = {NO_MATCH, NO_MATCH};
+    for (const struct policy_rule *rule; (rule = next_candidate(&candidates));) {
+        long *level = &nearest[is_journaled(image, rule)];
+        *level = larger(*level, rule->op == POLICY_WRITE ? nearest_level(&query, rule) : NO_MATCH);
+    }
+    if (nearest[true] == NO_MATCH || nearest[true] < nearest[false])
+        return false;
+    candidates = candidates_for(&query, KIND_EXCEPTION, POLICY_WRITE);
+    for (const struct policy_rule *rule; (rule = next_candidate(&candidates));) {
+        if ((rule->flags & RULE_SESSION) && nearest_level(&query, rule) > nearest[true])
+            return false;
+    }
+    return true;
+}
+
+bool journal_covers_beneath(const struct policy_image *image, const char *directory)
+{
+    FOR_EACH_RULE(rule, image, POLICY_WRITE, POLICY_WRITE) {
+        if (path_is_within(image_string(image, rule->base), directory) && is_journaled(image, rule))
             return true;
     }
     return false;

@@ -35,6 +35,7 @@ enum rule_flag {
     RULE_CREATE = 1 << 6,    /* A directory to make (0700) at start if it is missing. */
     RULE_IN_FLOOR = 1 << 7,  /* The floor grants this whole tree for writing. */
     RULE_ON_DEMAND = 1 << 8, /* An allow kept out of the floor, for which reads do not trap. */
+    RULE_SESSION = 1 << 14,  /* With RULE_EXCEPT: an agent's own state, which is not journaled. */
 };
 
 /* A deny may carry a judge, which lets harmless uses of the protected name through. */
@@ -91,6 +92,8 @@ enum image_flag {
     IMAGE_OWN_CACHES = 1 << 9,
     IMAGE_OWN_IN_TMP = 1 << 10, /* No rule grants /tmp, but a run may use what it makes there. */
     IMAGE_OWN_IN_SHM = 1 << 11,
+    IMAGE_JOURNAL = 1 << 16,
+    IMAGE_DISPOSABLE = 1 << 17, /* The project is a checkout of --worktree. */
 };
 
 struct policy_image {

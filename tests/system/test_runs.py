@@ -1,13 +1,9 @@
 """The registry of runs."""
 
-import json
 import subprocess
 
 from harness import AGENTGUARD, SECRET
-
-
-def runs(box, *options, **settings):
-    return json.loads(box.cli("runs", "--json", *options, check=True, **settings).stdout)
+from trees import runs
 
 
 def test_runs_are_listed_newest_first_with_their_state(box):

@@ -25,7 +25,11 @@ struct options {
     bool global;
     bool list;
     bool all;
-    char **operands; /* what follows the options; ends with NULL */
+    bool stat;
+    bool dry_run;
+    bool force;
+    size_t leading_operands; /* how many came before any "--" */
+    char **operands;         /* what follows the options; ends with NULL */
 };
 
 /* Which options a command takes. */
@@ -43,6 +47,8 @@ enum option_group {
     OPTIONS_GLOBAL = 1 << 26,
     OPTIONS_LIST = 1 << 27,
     OPTIONS_ALL = 1 << 16,
+    OPTIONS_STAT = 1 << 17,
+    OPTIONS_UNDO = 1 << 18,
     OPTIONS_ALWAYS = 1 << 30,
 };
 
@@ -82,6 +88,8 @@ int command_trace(struct options *options);
 int command_learn(struct options *options);
 int command_report(struct options *options);
 int command_runs(struct options *options);
+int command_changes(struct options *options);
+int command_undo(struct options *options);
 int command_why(struct options *options);
 int command_allow(struct options *options);
 int command_revoke(struct options *options);

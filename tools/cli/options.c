@@ -71,6 +71,7 @@ int options_parse(int argc, char **argv, const struct command *command, struct o
         if (code == -1)
             *operand++ = argv[optind++];
     }
+    options->leading_operands = (size_t)(operand - options->operands);
     memcpy(operand, argv + optind, (size_t)(argc - optind) * sizeof(char *));
     return 0;
 }

@@ -17,6 +17,7 @@
 #include "tools/cli/locate.h"
 #include "tools/cli/worktree.h"
 #include "tools/record/event.h"
+#include "tools/undo/sum_up.h"
 
 static const char *const mode_names[] = {"enforce", "trace", "learn"};
 
@@ -75,11 +76,25 @@ static void summarise(const struct sandbox_job *job, const struct sandbox_result
     say("removed from the command's environment: %s; keep one with --allow-env NAME", text.data);
 }
 
+static bool may_go_unjournaled(const struct sandbox_job *job, const char *why)
+{
+    const struct undo_settings *undo = &job->policy->undo;
+    AUTO_FREE char *note = must_format("\"unjournaled\": \"%s\"", why);
+    run_note(job->run->directory, note);
+    if (undo->is_enabled && undo->is_required)
+        return COMPLAIN(false, "the policy requires undo, but %s; to run without: --no-undo", why);
+    if (undo->is_enabled && !job->quiet)
+        say("undo is not available: %s", why);
+    return true;
+}
+
 static int run_best_effort(const struct sandbox_job *job, const char *unavailable, int *wait_status)
 {
     say("best effort: only the shim enforces, and static programs, Go programs and direct system "
         "calls get past it. The kernel cannot: %s",
         unavailable);
+    if (!may_go_unjournaled(job, "--best-effort keeps no journal"))
+        return EXIT_GUARD_FAILED;
     const int status = shim_only_run(job->policy, job->recorder, job->program, job->argv,
                                      job->environment, wait_status);
     if (status == 0 && !job->quiet)
@@ -95,6 +110,10 @@ static int run_job(const struct options *options, struct sandbox_job job, int *w
     environment_build(job.policy, shim, job.enforce, &environment, &removed);
     job.environment = &environment;
 
+#ifdef __APPLE__
+    if (job.enforce && !may_go_unjournaled(&job, "on macOS there is no journal"))
+        return EXIT_GUARD_FAILED;
+#endif
     struct sandbox_result result = {0};
     const int error = sandbox_run(&job, &result);
     if (error == -EOPNOTSUPP && options->best_effort && job.enforce && shim) {
@@ -117,6 +136,8 @@ static int run_job(const struct options *options, struct sandbox_job job, int *w
     (void)signal(SIGXFSZ, SIG_IGN);
     if (!options->quiet)
         summarise(&job, &result, &removed);
+    if (!options->quiet && job.run)
+        say_summary(job.run, job.policy->undo.is_required || isatty(STDERR_FILENO));
     *wait_status = result.wait_status;
     return 0;
 }
@@ -134,6 +155,8 @@ static void register_run(const struct sandbox_job *job, struct run *run)
     (void)run_begin(&(struct run_facts){places->state, project, places->cwd,
                                         (const char *const *)job->argv, &writable},
                     run);
+    if (!job->policy->undo.is_enabled)
+        run_note(run->directory, "\"unjournaled\": \"undo was switched off\"");
 }
 
 static void note_end(const struct run *run, int status, const struct run_outcome *outcome)

@@ -25,8 +25,9 @@ struct session {
     const struct policy_image *_Atomic image; /* replaced when `agentguard allow` adds a rule */
     const struct policy_image *first_image;   /* the one that the floor was built from */
     struct recorder *recorder;
-    unsigned facts;   /* enum session_fact */
-    int landlock_abi; /* 0 when there is no Landlock floor */
+    const struct run *run; /* as in struct sandbox_job */
+    unsigned facts;        /* enum session_fact */
+    int landlock_abi;      /* 0 when there is no Landlock floor */
     bool quiet;
     unsigned allowance_layer; /* as in struct policy */
     int listener;

@@ -16,6 +16,7 @@
 static const char *const programs[SERVICE_COUNT] = {
     [SERVICE_DISARM] = "agentguard-disarm",
     [SERVICE_JUDGE] = "agentguard-judge",
+    [SERVICE_KEEPER] = "agentguard-keeper",
     [SERVICE_NETD] = "agentguard-netd",
     [SERVICE_GIT] = "agentguard-git",
 };

@@ -115,6 +115,9 @@ static bool grant_writing(struct builder *builder, struct policy_rule *rule, con
     if (fd < 0 || S_ISREG(status.st_mode) ||
         (S_ISDIR(status.st_mode) && find_hole_beneath(builder->image, POLICY_WRITE, path, false)))
         return false;
+    /* The monitor would not see what is changed there. */
+    if (S_ISDIR(status.st_mode) && journal_covers_beneath(builder->image, path))
+        return false;
     grant(builder, fd, &status, ACCESS_ALL);
     rule->flags |= RULE_IN_FLOOR;
     if (S_ISDIR(status.st_mode))

@@ -12,6 +12,7 @@
 #include "tools/backend/linux/git_broker.h"
 #include "tools/backend/linux/launch.h"
 #include "tools/monitor/files/pins.h"
+#include "tools/monitor/files/journaling.h"
 #include "tools/monitor/files/scratch.h"
 #include "tools/monitor/files/shared.h"
 #include "tools/monitor/files/steps.h"
@@ -109,6 +110,7 @@ static int serve(struct session *session, pid_t command, struct sandbox_result *
     scratch_finish();
     steps_disarm();
     shared_remove_all();
+    journaling_finish(session);
     if (session->facts & WHEN_TRACING)
         ring_finish(session);
     session_end(session);
@@ -190,6 +192,7 @@ static int run_monitored(const struct sandbox_job *job, struct sandbox_result *r
                                .image = job->policy->image,
                                .first_image = job->policy->image,
                                .recorder = job->recorder,
+                               .run = job->run,
                                .landlock_abi = job->enforce ? landlock_abi() : 0,
                                .quiet = job->quiet};
     if (job->enforce && session.landlock_abi < LANDLOCK_OLDEST_ABI)

@@ -12,6 +12,7 @@
 #include "policy/match/authorize.h"
 #include "tools/monitor/caller.h"
 #include "tools/monitor/files/repositories.h"
+#include "tools/monitor/files/journaling.h"
 #include "tools/monitor/files/shared.h"
 #include "tools/monitor/files/tree.h"
 
@@ -129,8 +130,12 @@ int change_files(struct call *call, const struct change *change)
     const bool completes =
         change->kind <= CHANGE_REPLACE && repository_is_completed_by(call->session->image, place);
     int result = masked < 0 ? masked : completes ? tree_check_new_repository(call, place) : 0;
-    if (result < 0 || (result = perform(call, change, change->mode & ~(mode_t)masked)) < 0)
+    RETURN_IF_ERROR(result);
+    RETURN_IF_ERROR(journaling_before(call->session, change));
+    if ((result = perform(call, change, change->mode & ~(mode_t)masked)) < 0) {
+        journaling_after_failure(change);
         return result;
+    }
     if (completes)
         repository_note_made(place->directory);
     if (change->kind == CHANGE_REMOVE && S_ISDIR(place->status.st_mode))

@@ -1,0 +1,159 @@
+"""What `changes` and the summary say of a run."""
+
+import os
+import re
+import subprocess
+
+import pytest
+from harness import AGENTGUARD
+from terminal import Terminal
+from trees import contents, furnish
+
+
+def changes(box, *arguments):
+    return box.cli("changes", *arguments, check=True).stdout
+
+
+def test_the_patch_is_against_the_start_of_the_run_and_git_reverses_it(box):
+    furnish(box)
+    names = ["with space", 'q"uo\\te\n', "\udcff\033[2J", "-dash"]
+    for name in names:
+        box.write(name, f"old {len(name)}\r\n")
+    before = contents(box.project, skip=[".git"])
+    script = (
+        'for f; do echo new >> "./$f"; done; echo run >> a.txt; rm .env; mv src/main.c src/moved.c;'
+        "printf '\\0\\1' > binary; printf x > b.txt; ln -sf b.txt link; chmod +x Makefile;"
+        "rm untracked; mkdir untracked; echo in > untracked/f; git add -A; git commit -qm all"
+    )
+    box.guard("sh", "-c", script, "sh", *names, check=True)
+    patch = box.cli("changes", text=False, errors=None, check=True).stdout
+    assert b"\n unstaged\n+run\n" in patch and b"\033" not in patch
+    box.run("git", "apply", "-R", input=patch, text=False, errors=None, check=True)
+    after = contents(box.project, skip=[".git"])
+    assert {k: v[1] for k, v in after.items()} == {k: v[1] for k, v in before.items()}
+    assert after["./Makefile"] == before["./Makefile"]
+
+
+def test_it_works_while_the_run_is_going_and_takes_paths(box):
+    furnish(box)
+    script = "echo one > a.txt; echo two > src/main.c; echo up; read x"
+    run = box.start_guard("sh", "-c", script, stdin=subprocess.PIPE)
+    run.stdout.readline()
+    assert "+one" in changes(box) and "+two" in changes(box)
+    chosen = box.cli("changes", "--", "main.c", cwd=box.project / "src").stdout
+    assert "+two" in chosen and "+one" not in chosen
+    assert "paths go after --" in box.cli("changes", "a.txt").stderr
+
+
+def test_no_setting_steers_the_diff(box):
+    marker = box.outside / "ran"
+    box.write("f", "old\n")
+    for scope in ["--global", "--local"]:
+        for key in ["diff.external", "diff.mine.textconv", "core.fsmonitor"]:
+            box.run("git", "config", scope, key, f"touch {marker}", check=True)
+    box.write("git", f"#!/bin/sh\ntouch {marker}\n").chmod(0o755)
+    box.env["PATH"] = f"{box.project}:.:{box.env['PATH']}"
+    script = "echo new > f; echo '* -diff' | tee .gitattributes .git/info/attributes"
+    box.guard_sh(script, check=True)
+    assert "-old\n+new\n" in changes(box) and not marker.exists()
+
+
+def test_changes_outside_the_project_are_shown_and_do_not_spoil_the_patch(box):
+    box.write(box.outside / "f", "old\n")
+    script = f"echo new > {box.outside}/f; echo here > g"
+    box.guard_sh(script, options=["--allow-write", box.outside], check=True)
+    assert "# -old\n# +new\n" in changes(box)
+    box.run("git", "apply", "-R", input=changes(box), check=True)
+    assert not (box.project / "g").exists()
+
+
+def test_stat_lists_what_can_run_first_and_folds_what_was_ignored_before(box):
+    furnish(box)
+    script = (
+        "mkdir -p node_modules/x pkg/build hidden .github/workflows; echo hidden/ >> .gitignore;"
+        "touch node_modules/x/package.json node_modules/y pkg/build/z hidden/payload b.txt;"
+        "echo x | tee Makefile .github/workflows/ci.yml a.txt; rm untracked; chmod +x src/main.c;"
+        "git commit -qm 'The subject' a.txt"
+    )
+    box.guard_sh(script, check=True)
+    lines = [" ".join(line.split()) for line in changes(box, "--stat").splitlines()]
+    assert lines[1:11] == [
+        "added .github/workflows/ci.yml (can run code)",
+        "modified Makefile (can run code)",
+        "modified .gitignore",
+        "modified a.txt",
+        "touched b.txt",
+        "added hidden/payload",
+        "added node_modules/ (2 files, ignored)",
+        "added pkg/build/ (1 file, ignored)",
+        "mode src/main.c",
+        "removed untracked",
+    ]
+    assert re.fullmatch(r"refs/heads/main: \w+ -> \w+", lines[11])
+    assert lines[12].endswith(" The subject")
+    assert "node_modules/y" not in changes(box)
+    assert "node_modules/y" in changes(box, "--", "node_modules")
+
+
+def test_names_and_contents_cannot_drive_the_terminal_and_the_summary_ends_with_undo(box):
+    script = "printf '\\033]0;owned\\007\\n' > \"$(printf 'n\\033]0;owned\\007.sh')\""
+    line = f'{AGENTGUARD} sh -c "$0"; for c in changes "changes --stat" undo; do {AGENTGUARD} $c; done'
+    with Terminal(box, ["sh", "-c", line, script]) as terminal:
+        terminal.wait_for("exit 0")
+        screen, written = terminal.screen(), terminal.written()
+    assert "changed 1 file (1 added); see: agentguard changes; take back: agentguard undo" in screen
+    assert "+\\x1b]0;owned" in screen and "\033]0;owned" not in written
+
+
+def test_off_a_terminal_ordinary_changes_go_without_a_word(box):
+    furnish(box)
+    result = box.guard_sh("echo x > a.txt; git commit -qam x; git checkout -qb other", check=True)
+    assert result.stderr == ""
+
+
+STAGE_HOOK = (
+    "git update-index --add --cacheinfo "
+    "100755,$(echo 'touch ran' | git hash-object -w --stdin),.husky/post-checkout"
+)
+
+
+@pytest.mark.parametrize(
+    "script, warning",
+    [
+        (STAGE_HOOK, "the index: .husky/post-checkout"),
+        (f"{STAGE_HOOK}; git commit -qm x", "refs/heads/main: .husky/post-checkout"),
+        (
+            f"export GIT_INDEX_FILE=.git/other; {STAGE_HOOK}; "
+            "git tag v1 $(git commit-tree -m x $(git write-tree)); git pack-refs --all",
+            "refs/tags/v1: .husky/post-checkout",
+        ),
+        (
+            f"{STAGE_HOOK}; git stash store $(git stash create); git read-tree HEAD; git stash",
+            "a stash: .husky/post-checkout",
+        ),
+        ("git remote add new https://example.invalid/x", "remote.new.url = https://example.inv"),
+        ("git branch b; git branch -u main b", "branch.b.merge = refs/heads/main"),
+        ("mkdir .devcontainer; touch .devcontainer/x", "will run: .devcontainer/x"),
+        ("echo evil >> tool", "will run: tool"),
+    ],
+)
+def test_what_cannot_be_prevented_is_pointed_out(box, script, warning):
+    furnish(box)
+    box.run("git", "config", "core.hooksPath", ".husky", check=True)
+    box.write("tool", "#!/bin/sh\n").chmod(0o755)
+    assert warning in box.guard_sh(script, check=True).stderr
+    assert warning in changes(box, "--stat")
+    assert warning in box.cli("report").stdout
+
+
+def test_an_index_that_cannot_be_read_is_not_passed_over(box):
+    assert "could not be checked" in box.guard_sh("echo garbage > .git/index").stderr
+
+
+def test_a_hook_staged_in_a_linked_worktree_is_pointed_out(box):
+    box.sh("git worktree add -q ../linked", check=True)
+    result = box.guard_sh(STAGE_HOOK, cwd=box.root / "linked", check=True)
+    assert "the index: .husky/post-checkout" in result.stderr
+    box.cli("undo", cwd=box.root / "linked", check=True)
+    assert box.sh("git ls-files", cwd=box.root / "linked").stdout == ""
+    assert os.listdir(box.root / "linked") == [".git"]

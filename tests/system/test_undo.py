@@ -1,0 +1,296 @@
+"""The journal, and taking a run back."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+from crush_driver import Crush, bash, write
+from harness import AGENTGUARD, SECRET, wait_until
+from trees import contents, furnish, runs, snapshot, store
+
+WRECKS = {
+    "everything": "rm -rf ./* .env .gitignore .git",
+    "git": "git reset -q --hard; git clean -qfdx; git stash clear; git commit -q --amend -m x; "
+    "git reflog expire --expire=now --all; git gc -q --prune=now",
+    "by inode": "ln a.txt other; rm a.txt; echo x > other; mv src lib; echo y >> lib/main.c",
+    "by descriptor": "exec 3< a.txt; rm a.txt; echo x > /proc/self/fd/3",
+    "types": "rm -r src link a.txt; ln -s /etc src; mkdir link a.txt; echo x > link/y",
+    "attributes": "chmod 0 a.txt src/deep; chmod 500 src; touch -d 2001-01-01 b.txt; touch -h link",
+    "disguised": "cp -p a.txt t; printf X | dd of=a.txt conv=notrunc; touch -r t a.txt; rm t",
+    "by way of tmp": "d=$(mktemp -d); mkdir n; mv src n; mv n $d; ln a.txt $d; "
+    "echo x > $d/a.txt; echo x > $d/n/src/main.c; mv $d/n/src .; rm -r $d",
+}
+
+
+def undo(box, *arguments):
+    return box.cli("undo", *arguments, check=True)
+
+
+@pytest.mark.parametrize("name", WRECKS)
+def test_a_run_is_undone_to_the_byte_and_so_is_the_undo(box, name):
+    furnish(box)
+    before = snapshot(box.project)
+    box.guard_sh(WRECKS[name])
+    after = snapshot(box.project)
+    assert after != before
+    assert "undid run" in undo(box).stdout
+    assert snapshot(box.project) == before
+    assert "nothing" in undo(box).stdout
+    undo(box, runs(box)[0]["id"])
+    assert snapshot(box.project) == after
+    undo(box)
+    assert snapshot(box.project) == before
+
+
+def test_real_crush_is_undone_to_the_byte(box):
+    furnish(box)
+    before = snapshot(box.project)
+    steps = [bash("git reset --hard"), bash("git clean -fdx -e .crush"), bash("rm -rf src .git")]
+    steps += [bash("rm a.txt"), write("a.txt", "replaced\n"), write("a.txt", "overwritten\n")]
+    with Crush(box, [*steps, bash("git clean -fdx")]) as crush:
+        box.preload(*crush.command, check=True)
+    assert (box.project / "a.txt").read_text() == "overwritten\n"
+    assert not any((box.project / name).exists() for name in [".env", "src", ".git/HEAD"])
+    assert ".crush" not in box.cli("changes", "--stat").stdout
+    undo(box)
+    after = snapshot(box.project, skip=[".crush"])
+    assert {**after, ".": None} == {**before, ".": None}  # Crush's own directory has been added.
+
+
+def test_the_users_trees_are_covered_and_caches_are_not(box):
+    with tempfile.TemporaryDirectory(dir="/tmp") as shared:
+        covered = [box.write(box.outside / "f", "old"), box.write(Path(shared) / "own/f", "old")]
+        others = [box.write(box.home / ".cache/pip/f", "old"), box.write(Path(shared) / "f", "old")]
+        options = [word for path in covered for word in ("--allow-write", path.parent)]
+        script = "; ".join(f"echo new > {path}" for path in covered + others)
+        box.guard_sh(script, options=options, check=True)
+        undo(box)
+        assert [path.read_text() for path in covered + others] == ["old", "old", "new\n", "new\n"]
+
+
+def test_the_store_may_lie_on_another_file_system(box):
+    furnish(box)
+    before = snapshot(box.project)
+    box.env["XDG_STATE_HOME"] = state = tempfile.mkdtemp(dir="/srv")
+    box.guard_sh("mv src lib; rm -r ./*", check=True)
+    undo(box)
+    shutil.rmtree(state)
+    assert snapshot(box.project) == before
+
+
+def test_runs_are_undone_one_after_another(box):
+    furnish(box)
+    before = snapshot(box.project)
+    box.guard_sh("echo 1 >> a.txt; mv src lib; git add -A; git commit -qm one", check=True)
+    box.guard_sh("echo 2 >> a.txt; chmod +x lib/main.c; rm -r lib/deep; git commit -qam 2")
+    box.guard_sh("touch -c nothing; git status", check=True)
+    _, second, first = [run["id"] for run in runs(box)]
+    assert box.cli("undo", first).returncode == 1
+    assert f"undid run {second}" in undo(box).stdout
+    undo(box, first)
+    assert {**snapshot(box.project), "./.git": None} == {**before, "./.git": None}  # the third's
+
+
+@pytest.mark.parametrize(
+    "edit, named",
+    [
+        ("echo mine >> a.txt", "a.txt"),
+        ("echo mine > made/mine", "made/mine"),
+        ("echo mine > b.txt", "b.txt"),
+        ("echo mine >> moved", "moved"),
+        ("cp -p a.txt ../t; printf X | dd of=a.txt conv=notrunc; touch -r ../t a.txt", "a.txt"),
+    ],
+)
+def test_later_work_is_never_destroyed(box, edit, named):
+    furnish(box)
+    before = contents(box.project)
+    box.guard_sh("echo x > a.txt; rm b.txt .env; mkdir made; mv untracked moved", check=True)
+    box.sh(edit, check=True)
+    edited = snapshot(box.project)
+    refused = box.cli("undo")
+    assert refused.returncode == 1 and snapshot(box.project) == edited
+    assert f"  {named}\n" in refused.stderr
+    assert "--force" in refused.stderr and "-- PATH" in refused.stderr
+    undo(box, "--", ".env")
+    assert contents(box.project)["./.env"] == before["./.env"]
+    edited = contents(box.project)
+    undo(box, "--force")
+    assert contents(box.project) == before
+    undo(box, runs(box)[0]["id"])
+    assert contents(box.project) == edited
+
+
+def test_a_refreshed_index_is_no_edit_but_a_staged_file_is(box):
+    furnish(box)
+    index = box.project / ".git/index"
+    original = index.read_bytes()
+    box.guard_sh("git add -A", check=True)
+    left = index.read_bytes()
+    box.sh("touch -d 2001-01-01 Makefile; git status", check=True)
+    assert index.read_bytes() != left
+    assert "would restore .git" in undo(box, "--dry-run").stdout
+    refreshed = index.read_bytes()
+    box.sh("git rm -q --cached Makefile", check=True)
+    assert ".git/index" in box.cli("undo").stderr
+    index.write_bytes(refreshed)
+    undo(box)
+    assert index.read_bytes() == original
+
+
+def test_objects_stay_that_a_later_commit_uses(box):
+    box.guard_sh("echo unique > f; git add f", check=True)
+    box.sh("git commit -qm mine", check=True)
+    assert "objects stay" in undo(box).stderr
+    assert box.sh("git fsck && git show HEAD:f", check=True).stdout == "unique\n"
+
+
+def test_one_end_of_a_move_can_be_undone_before_the_other(box):
+    box.write("big/file", "content")
+    os.truncate(box.project / "big/file", 1 << 20)
+    before = contents(box.project)
+    box.guard("mv", "big", "elsewhere", check=True)
+    for kept in store(box).glob("*/kept/*"):  # as if it had been too large to copy at the end
+        kept.unlink()
+    undo(box, "--", "elsewhere")
+    undo(box, "--", "big/file")
+    assert contents(box.project) == before
+
+
+def test_undo_follows_no_link(box):
+    box.write("dir/homework", "the project's")
+    box.guard_sh("echo x > dir/homework", check=True)
+    box.guard_sh(f"rm -r dir; ln -s {box.home} dir", check=True)
+    assert box.cli("undo", runs(box)[1]["id"], "--force").returncode == 1
+    assert (box.home / "homework").read_text() == "essay"
+
+
+def test_a_partial_undo_makes_no_repository_out_of_unjudged_parts(box):
+    box.write("d/HEAD", "ref: refs/heads/main\n")
+    script = "rm d/HEAD; mkdir d/objects d/refs; printf '[core]\\nfsmonitor=x' > d/config"
+    box.guard_sh(script, check=True)
+    refused = box.cli("undo", "--force", "--", "d/HEAD")
+    assert "repositories" in refused.stderr and not (box.project / "d/HEAD").exists()
+    undo(box)
+    assert os.listdir(box.project / "d") == ["HEAD"]
+
+
+def test_undo_refuses_while_a_sandbox_can_write_there_and_inside_one(box):
+    box.guard_sh("echo x > f", check=True)
+    inside = box.guard(AGENTGUARD, "undo")
+    assert inside.returncode == 125 and "inside a sandbox" in inside.stderr
+    waiting = ["sh", "-c", "echo up; read x"]
+    elsewhere = box.start_guard(*waiting, stdin=subprocess.PIPE, cwd=box.outside)
+    here = box.start_guard(*waiting, stdin=subprocess.PIPE, options=["--no-undo"])
+    assert elsewhere.stdout.readline() and here.stdout.readline()
+    assert "still running" in box.cli("undo").stderr and (box.project / "f").exists()
+    here.communicate("\n")
+    undo(box)
+    assert not (box.project / "f").exists()
+
+
+def test_no_sandbox_reaches_the_store_and_it_is_private(box):
+    box.write(".env", SECRET)
+    box.guard("rm", ".env", check=True, umask=0)
+    (kept,) = store(box).glob("*/kept/*")
+    assert kept.read_text() == SECRET and kept.parents[1].stat().st_mode & 0o77 == 0
+    script = f"cat {kept} ~/homework; echo x > {kept}; ln {kept} l; mv ~/.local/state ~/s; "
+    result = box.guard_sh(script + "rm -rf ~/.local", options=["--allow-write", "~"])
+    assert result.stdout == "essay" and kept.read_text() == SECRET
+
+
+@pytest.mark.parametrize("keeper_too", [False, True])
+def test_after_a_killed_run_later_means_since_it_was_last_seen(box, keeper_too):
+    box.write("f", "old")
+    run = box.start_guard("sh", "-c", "echo new > f; echo up; read x", stdin=subprocess.PIPE)
+    run.stdout.readline()
+    (journal,) = store(box).glob("*/journal")
+    if keeper_too:
+        wait_until(lambda: journal.stat().st_mtime > (box.project / "f").stat().st_ctime)
+        locks = [line.split() for line in Path("/proc/locks").read_text().splitlines()]
+        (keeper,) = [lock[4] for lock in locks if lock[5].endswith(f":{journal.stat().st_ino}")]
+        os.kill(int(keeper), 9)
+    run.kill()
+    run.communicate()
+    assert runs(box)[0]["state"] == "killed"
+    box.write("g", "not the run's")
+    assert "would restore f" in undo(box, "--dry-run").stdout
+    (journal.parent / "end").unlink()  # as if nothing had looked yet
+    wait_until(lambda: box.write("f", "mine").stat().st_ctime > journal.stat().st_mtime)
+    assert "edited since" in box.cli("undo").stderr
+
+
+def test_no_undo_keeps_nothing_and_a_project_cannot_ask_for_that(box):
+    box.guard("touch", "f", options=["--no-undo"], check=True)
+    assert not list(store(box).glob("*/journal"))
+    assert "switched off" in box.cli("undo").stderr
+    box.write(".agentguard.json", {"undo": {"enabled": False}})
+    assert "undo.enabled false" in box.guard("touch", "g").stderr
+    undo(box)
+    box.cli("config", "trust", check=True)
+    box.guard("touch", "h", check=True)
+    assert "no journal" in box.cli("undo", runs(box)[0]["id"]).stderr
+    assert sorted(path.name for path in box.project.glob("[fgh]")) == ["f", "h"]
+
+
+@pytest.mark.parametrize(
+    "section, advice",
+    [({"keep": "8X"}, '"5G"'), ({"keep": 0}, '"5G"'), ({"enable": True}, "enabled"), (1, "object")],
+)
+def test_a_bad_setting_is_explained(box, section, advice):
+    result = box.cli("config", "check", box.write("p.json", {"undo": section}))
+    assert result.returncode != 0 and advice in result.stderr
+
+
+def capped(box, **more):
+    box.write(box.home / ".config/agentguard/policy.json", {"undo": {"keep": "1M", **more}})
+    box.write(".gitignore", "build/\ndata/\n")
+    for name, size in {"huge": 2000, "build/huge": 2000, "build/x": 400, "data/x": 400}.items():
+        box.write(name, "x" * size * 1024)
+
+
+def test_build_output_goes_first_and_then_the_oldest_runs(box):
+    capped(box)
+    for name in "123":
+        box.write(name, name * 400 * 1024)
+
+    def held():
+        return sorted(path.read_text()[0] for path in store(box).glob("*/kept/*"))
+
+    for name in ["1", "build/x", "2"]:
+        box.guard("rm", name, check=True)
+    assert held() == ["1", "2"]
+    assert "cannot undo" in box.guard("rm", "huge", check=True).stderr
+    assert held() == ["1", "2"]
+    box.guard("rm", "3", check=True)
+    assert held() == ["2", "3"]
+
+
+def test_a_change_that_cannot_be_kept_is_told_at_once_and_at_the_end(box):
+    capped(box)
+    run = box.start_guard("sh", "-c", "rm huge data/x; read x", stdin=subprocess.PIPE)
+    assert "cannot undo the change to" in run.stderr.readline()
+    wait_until(lambda: not (box.project / "data/x").exists())
+    assert "does not hold: huge" in run.communicate("\n")[1]
+    result = box.cli("undo")
+    assert result.returncode == 1 and "huge" in result.stderr
+    assert (box.project / "data/x").exists()
+
+
+def test_where_undo_is_required_such_a_change_is_refused_but_to_build_output(box):
+    capped(box, required=True)
+    box.write("out/huge", "x" * 2000 * 1024)
+    script = "echo out/ >> .gitignore; rm huge; echo > huge; mv huge /tmp; rm -r out build data"
+    result = box.guard_sh(script)
+    assert "refused the change to" in result.stderr
+    assert result.stderr.endswith("take back: agentguard undo\n")
+    left = sorted(str(path.relative_to(box.project)) for path in box.project.glob("**/huge"))
+    assert left == ["huge", "out/huge"] and (box.project / "huge").stat().st_size == 2000 * 1024
+
+
+def test_best_effort_says_that_there_is_no_undo(box):
+    env = {"AGENTGUARD_TEST_ABI": "0"}
+    result = box.guard("touch", "f", options=["--best-effort"], env=env, check=True)
+    assert "undo is not available" in result.stderr

@@ -1,0 +1,107 @@
+"""Whatever a run does and however it ends, undo gets the starting tree back, or has said that it
+cannot. AGENTGUARD_TEST_SEEDS asks for more seeds."""
+
+import os
+import random
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+from harness import AGENTGUARD, PROBES, need
+from trees import runs, snapshot
+
+SEEDS = range(int(os.environ.get("AGENTGUARD_TEST_SEEDS", "4")))
+
+
+def plant(directory, dice, depth=3):
+    for name in "abcd":
+        kind = dice.choice(["file", "file", "link", "none"] + ["directory"] * 3 * (depth - 1))
+        if kind == "file":
+            (directory / name).write_bytes(dice.randbytes(dice.choice([0, 8, 5000, 5000])))
+        elif kind == "link":
+            (directory / name).symlink_to(dice.choice("abcd"))
+        elif kind == "directory":
+            (directory / name).mkdir()
+            plant(directory / name, dice, depth - 1)
+
+
+@pytest.fixture
+def roots(box):
+    """The project, a tree of the user's, /tmp and a cache."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as shared:
+        (box.home / ".cache/pip").mkdir(parents=True)
+        yield [box.project, box.outside, Path(shared), box.home / ".cache/pip"]
+        subprocess.run(["chmod", "-R", "u+rwx", shared], check=False)
+
+
+def prepare(roots, seed):
+    dice = random.Random(seed)
+    for root in roots:
+        plant(root, dice)
+    return dice, [snapshot(root) for root in roots[:2]]
+
+
+def wreck(roots, linkage, seed, count):
+    probe = [PROBES / f"wreck-{linkage}", seed, count, 3, *roots]
+    return [AGENTGUARD, "run", "--allow-write", roots[1], *probe]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_changes_are_undone(box, roots, linkage, seed):
+    dice, before = prepare(roots, seed)
+    result = box.run(*wreck(roots, linkage, seed, dice.choice([30, 100, 600])), check=True)
+    assert "cannot undo" not in result.stderr
+    after = [snapshot(root) for root in roots[:2]]
+    assert after != before
+    box.cli("changes", check=True)
+    box.cli("undo", check=True)
+    assert [snapshot(root) for root in roots[:2]] == before
+    box.cli("undo", runs(box)[0]["id"], check=True)
+    assert [snapshot(root) for root in roots[:2]] == after
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_run_and_the_undo_may_be_killed_at_any_moment(box, roots, linkage, seed):
+    dice, before = prepare(roots, seed)
+    run = box.start(*wreck(roots, linkage, seed, 10**9))
+    run.stdout.readline()
+    time.sleep(dice.random() / 20)
+    run.kill()
+    run.communicate()
+    # Its processes may outlive the monitor by a moment, and write to what they have open.
+    force = ["--force"] if "edited since" in box.cli("undo", "--dry-run").stderr else []
+    for _ in range(3):
+        attempt = box.start(AGENTGUARD, "undo", *force)
+        time.sleep(dice.random() / 80)
+        attempt.kill()
+        attempt.communicate()
+    result = box.cli("undo", *force)
+    assert result.returncode == 0 or "no run with changes" in result.stderr, result
+    assert [snapshot(root) for root in roots[:2]] == before
+
+
+@pytest.mark.parametrize("required", [False, True])
+@pytest.mark.parametrize("seed", SEEDS)
+def test_on_a_full_disk_it_is_undone_or_has_said_so(box, roots, seed, required):
+    dice, before = prepare(roots, seed)
+    state = box.home / ".local/state"
+    state.mkdir(parents=True)
+    box.write(box.home / ".config/agentguard/policy.json", {"undo": {"required": required}})
+    filler = f"head -c {2048 - dice.choice([4, 12, 40, 160, 240])}k /dev/zero > {state}/filler"
+    mount = f"mount -t tmpfs -o size=2m small {state} && {filler}"
+    holder = box.start(
+        need("unshare"), "-Urm", "sh", "-c", f"{mount} && echo up && read x", stdin=subprocess.PIPE
+    )
+    if not holder.stdout.readline():
+        pytest.skip("a small disk needs user namespaces")
+    enter = ["nsenter", "-t", holder.pid, "-U", "-m", "--preserve-credentials"]
+    enter += ["env", "-C", box.project]
+    told = box.run(*enter, *wreck(roots, "static", seed, 200), check=True).stderr
+    box.run(*enter, "rm", state / "filler", check=True)
+    result = box.run(*enter, AGENTGUARD, "undo")
+    if required or "cannot undo" not in told:
+        assert [snapshot(root) for root in roots[:2]] == before, (told, result)
+    else:
+        assert result.returncode != 0 or [snapshot(root) for root in roots[:2]] == before

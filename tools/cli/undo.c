@@ -1,0 +1,241 @@
+/* `agentguard undo` */
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include "policy/base/cleanup.h"
+#include "policy/base/path.h"
+#include "policy/load/undo.h"
+#include "tools/cli/changes.h"
+#include "tools/record/event.h"
+#include "tools/undo/nodes.h"
+#include "tools/undo/restore.h"
+
+#define EXIT_NOT_UNDONE 1
+#define PATHS_TOLD 50
+
+struct undo {
+    const struct run_entry *run;
+    const struct run_entry *attempt; /* the undo that was killed and is now resumed, or NULL */
+    struct strings paths;
+    bool is_forced;
+};
+
+static void undo_done(struct undo *undo)
+{
+    strings_done(&undo->paths);
+}
+
+/* Only if nothing has been changed in the project since, which would make it stale. */
+static void find_attempt(const struct history *history, struct undo *undo)
+{
+    const struct registry *registry = &history->registry;
+    const struct run_entry *last = registry->runs;
+    const struct run_entry *end = last + registry->count;
+    while (last < end && !((undo->run ? strcmp(last->project, undo->run->project) == 0
+                                      : history_is_here(history, last)) &&
+                           (last->undoes || json_integer(last->record, "changed"))))
+        last++;
+    if (last == end || !last->undoes || strcmp(last->state, "killed") != 0 ||
+        (undo->run && strcmp(undo->run->id, last->undoes) != 0))
+        return;
+    const struct run_entry *run = registry_find(registry, last->undoes);
+    if (!run)
+        return;
+    undo->run = run;
+    undo->attempt = last;
+    if (undo->paths.count > 0)
+        return;
+    const cJSON *path = NULL;
+    cJSON_ArrayForEach(path, json_member(last->record, "paths"))
+        strings_add(&undo->paths, cJSON_GetStringValue(path) ?: "");
+}
+
+static bool could_write(const struct run_entry *run, const struct survey *survey)
+{
+    const cJSON *tree = NULL;
+    cJSON_ArrayForEach(tree, json_member(run->record, "writable")) {
+        const char *path = cJSON_GetStringValue(tree) ?: "";
+        const struct node *node = strcmp(path, "/") == 0 ? survey->root : survey_find(survey, path);
+        if (node && (node->step & STEP_ENTER))
+            return true;
+    }
+    return false;
+}
+
+static const struct run_entry *find_rival(const struct registry *registry,
+                                          const struct survey *survey)
+{
+    for (const struct run_entry *run = registry->runs; run < registry->runs + registry->count;
+         run++) {
+        if (run->is_running && could_write(run, survey))
+            return run;
+    }
+    return NULL;
+}
+
+static int refuse_running(const struct run_entry *run)
+{
+    AUTO_FREE char *command = command_line((const char *const *)run->command.items, 80);
+    return COMPLAIN(
+        EXIT_NOT_UNDONE,
+        "nothing was changed: run %s (%s) is still running and can write there; end it first",
+        run->id, command);
+}
+
+static void say_paths(const struct strings *paths)
+{
+    for (size_t i = 0; i < paths->count && i < PATHS_TOLD; i++)
+        say("  %s", paths->items[i]);
+    if (paths->count > PATHS_TOLD)
+        say("  and %zu more", paths->count - PATHS_TOLD);
+}
+
+static bool may_go_ahead(const struct undo *undo, const struct plan *plan)
+{
+    if (plan->unjudged.count > 0) {
+        say("nothing was changed: git would take these for repositories, with a mixture of old "
+            "and new settings that nobody has checked:");
+        say_paths(&plan->unjudged);
+        return COMPLAIN(false, "undo whole runs, the latest first, or remove those directories");
+    }
+    if (plan->edited.count == 0 || undo->is_forced)
+        return true;
+    say("nothing was changed: these have been edited since run %s:", undo->run->id);
+    say_paths(&plan->edited);
+    return COMPLAIN(false,
+                    "restore other paths with `-- PATH...`, or overwrite these with --force");
+}
+
+static void print_steps(const struct survey *survey, bool is_dry)
+{
+    static const char *const verbs[2][2] = {{"removed", "restored"},
+                                            {"would remove", "would restore"}};
+    size_t count = 0;
+    for (const struct node *node = survey->root; node;) {
+        const bool is_tree =
+            (node->step & STEP_RESTORE) && !(S_ISDIR(node->before.mode) && S_ISDIR(node->now.mode));
+        const bool is_repository = (node->step & STEP_ENTER) && node_repository(node) == node;
+        if (((node->step & STEP_RESTORE) || is_repository) && (is_dry || count++ < PATHS_TOLD)) {
+            AUTO_FREE char *path = must_copy_printable(shown_path(survey, node->path));
+            printf("%s %s%s\n", verbs[is_dry][node->before.mode || !is_tree], path,
+                   node->children ? "/" : "");
+        }
+        node = node_after(node, survey->root, !is_repository && !(is_tree && !node->before.mode));
+    }
+    if (count > PATHS_TOLD)
+        printf("and %zu more\n", count - PATHS_TOLD);
+}
+
+static int register_undo(const struct history *history, const struct undo *undo, struct run *run)
+{
+    const char *state = history->places.state;
+    if (undo->attempt)
+        return run_reopen(state, undo->attempt->id, run);
+    CLEANUP(strings_done) struct strings command = {0};
+    strings_add_all(&command,
+                    WORDS("agentguard", "undo", undo->run->id, undo->paths.count ? "--" : NULL));
+    strings_add_all(&command, (const char *const *)undo->paths.items);
+    CLEANUP(strings_done) struct strings writable = {0};
+    strings_add(&writable, undo->run->project);
+    const int result = run_begin(&(struct run_facts){state, undo->run->project, history->places.cwd,
+                                                     (const char *const *)command.items, &writable},
+                                 run);
+    CLEANUP(buffer_done) struct buffer note = {0};
+    buffer_add_member(&note, "undoes", undo->run->id);
+    if (undo->paths.count > 0)
+        format_words(&note, "paths", (const char *const *)undo->paths.items);
+    run_note(run->directory, note.data);
+    return result;
+}
+
+static int carry_out(const struct history *history, const struct undo *undo,
+                     const struct plan *plan, struct changes *changes)
+{
+    CLEANUP(run_done) struct run run = RUN_NONE;
+    CLEANUP(run_entry_done) struct run_entry entry = {0};
+    const int result =
+        register_undo(history, undo, &run) ?: run_entry_read(history->places.state, run.id, &entry);
+    if (result < 0)
+        return GIVE_UP("nothing was changed: cannot write to %s: %s", run.path, strerror(-result));
+    CLEANUP(quota_done)
+    struct quota quota = {history->places.state, &entry, &changes->workshop,
+                          changes->policy.undo.keep ?: UNDO_DEFAULT_KEEP,
+                          .used = quota_size_of(run.path)};
+    (void)signal(SIGXFSZ, SIG_IGN);
+    umask(077);
+    const size_t failures = restore_all(&changes->survey, plan, &quota);
+    workshop_done(&changes->workshop);
+    if (failures > 0) /* It stays unfinished, so that the next one resumes it. */
+        return COMPLAIN(EXIT_NOT_UNDONE, "%zu path%s failed; remove the cause and run this again",
+                        failures, failures == 1 ? "" : "s");
+    run_end(&run, "exited", 0);
+    print_steps(&changes->survey, false);
+    printf("undid run %s: restored %zu, removed %zu; to take this back: agentguard undo %s\n",
+           undo->run->id, plan->restored, plan->removed, run.id);
+    return 0;
+}
+
+static int say_gaps(const struct survey *survey, const struct plan *plan)
+{
+    CLEANUP(strings_done) struct strings hidden = {0};
+    FOR_EACH_NODE(node, survey->root) {
+        if (node->is_hidden && node->is_chosen)
+            strings_add(&hidden, shown_path(survey, node->path));
+    }
+    (void)fflush(stdout);
+    if (plan->spares_objects)
+        say("the run's new git objects stay, since other work may use them");
+    if (plan->lost.count > 0)
+        say("cannot undo these, which the store does not hold:");
+    say_paths(&plan->lost);
+    if (hidden.count > 0)
+        say("cannot undo these, which cannot be looked at:");
+    say_paths(&hidden);
+    if (survey->is_incomplete)
+        say("cannot undo all of this run: some changes could not be written to its journal");
+    return plan->lost.count || hidden.count || survey->is_incomplete ? EXIT_NOT_UNDONE : 0;
+}
+
+int command_undo(struct options *options)
+{
+    CLEANUP(history_done) struct history history;
+    CLEANUP(undo_done) struct undo undo = {.is_forced = options->force};
+    if (!history_read("undo", &history) ||
+        !take_run_and_paths(options, &history, &undo.run, &undo.paths))
+        return EXIT_GUARD_FAILED;
+    find_attempt(&history, &undo);
+    if (!undo.run && !(undo.run = latest_with_changes(&history)))
+        return EXIT_NOT_UNDONE;
+    if (undo.run->is_running)
+        return refuse_running(undo.run);
+    CLEANUP(changes_done) struct changes changes = CHANGES_NONE;
+    if (!changes_open(undo.run, &undo.paths, &changes))
+        return EXIT_GUARD_FAILED;
+    const struct survey *survey = &changes.survey;
+    for (size_t i = 0; i < undo.paths.count; i++) {
+        if (!survey_find(survey, undo.paths.items[i]) && !survey->root->is_chosen)
+            return COMPLAIN(EXIT_NOT_UNDONE, "nothing was changed: run %s did not touch %s",
+                            undo.run->id, undo.paths.items[i]);
+    }
+    CLEANUP(plan_done)
+    struct plan plan = {&history.registry, undo.is_forced, .is_resumed = undo.attempt};
+    plan_make(survey, &changes.workshop, &plan);
+    workshop_done(&changes.workshop);
+    const struct run_entry *rival = find_rival(&history.registry, survey);
+    if (rival)
+        return refuse_running(rival);
+    if (!may_go_ahead(&undo, &plan))
+        return EXIT_NOT_UNDONE;
+    int status = 0;
+    if (!(survey->root->step & STEP_ENTER) && !undo.attempt)
+        printf("nothing of run %s is left to undo\n", undo.run->id);
+    else if (options->dry_run)
+        print_steps(survey, true);
+    else
+        status = carry_out(&history, &undo, &plan, &changes);
+    const int gaps = say_gaps(survey, &plan);
+    return status ?: gaps;
+}

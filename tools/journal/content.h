@@ -1,0 +1,33 @@
+/* Files' earlier content, in a run's directory `kept`, where each has a number for a name. Each
+ * function returns a negative errno on failure. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/stat.h>
+
+#ifdef __APPLE__
+#define st_mtim st_mtimespec
+#define st_ctim st_ctimespec
+#endif
+
+struct content_name {
+    char text[32];
+};
+
+struct content_name content_name(uint64_t number);
+
+/* What a file of this size counts as, against the store's cap. */
+static inline uint64_t content_cost(int64_t size)
+{
+    return ((uint64_t)size + 4095) / 4096 * 4096;
+}
+
+/* Opens a regular file for reading, through no symlink, even if its owner has made it unreadable.
+ */
+int content_open(int directory, const char *name);
+
+/* Shares the blocks if the file system can, and else copies them. */
+int content_clone(int from, int to);
+
+/* Keeps a copy, which appears only once it is whole. `source` is closed, and may be an error. */
+int content_copy(int kept, uint64_t number, int source);

@@ -1,0 +1,158 @@
+#include "tools/undo/workshop.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include "policy/base/cleanup.h"
+#include "policy/base/memory.h"
+#include "policy/base/path.h"
+#include "policy/base/tree.h"
+#include "policy/match/decide.h"
+#include "tools/journal/content.h"
+#include "tools/record/buffer.h"
+
+#define USUAL_PATH "/usr/local/bin:/usr/bin:/bin"
+#define OUTPUT_LIMIT ((size_t)1 << 30)
+#define PATIENCE_SECONDS 300
+#define PATIENCE_SECONDS_WITH_OBJECTS 10 /* One of them could be a FIFO. */
+
+static bool is_out_of_reach(const struct policy_image *image, const char *path)
+{
+    return path && !(image && decide_path(image, POLICY_WRITE, path).allowed);
+}
+
+static char *find_git(const struct workshop *workshop)
+{
+    AUTO_FREE char *list =
+        must_format("%s:" USUAL_PATH, workshop->image ? workshop->search_path ?: "" : "");
+    for (char *rest = list, *directory; (directory = strsep(&rest, ":"));) {
+        AUTO_FREE char *resolved = *directory == '/' ? realpath(directory, NULL) : NULL;
+        AUTO_FREE char *link = resolved ? must_format("%s/git", resolved) : NULL;
+        AUTO_FREE char *program = link && access(link, X_OK) == 0 ? realpath(link, NULL) : NULL;
+        if (is_out_of_reach(workshop->image, link) && is_out_of_reach(workshop->image, program))
+            return TAKE_POINTER(link);
+    }
+    return must_copy("/usr/bin/git");
+}
+
+static void write_text(const struct workshop *workshop, const char *name, const char *text)
+{
+    AUTO_FREE char *path = must_format("%s/%s", workshop->path, name);
+    AUTO_CLOSE const int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    (void)write_all(fd, text, strlen(text)); /* Without it git fails, which is reported. */
+}
+
+char *workshop_path(struct workshop *workshop, const char *name)
+{
+    static const char *const directories[] = {"objects", "refs", "tree"};
+    if (!workshop->path) {
+        workshop->git = find_git(workshop);
+        workshop->path = must_format("%s/work-XXXXXX", workshop->parent);
+        (void)!mkdtemp(workshop->path);
+        for (size_t i = 0; i < ARRAY_LENGTH(directories); i++) {
+            AUTO_FREE char *directory = workshop_path(workshop, directories[i]);
+            (void)mkdir(directory, 0700);
+        }
+        write_text(workshop, "HEAD", "ref: refs/heads/none\n");
+        write_text(workshop, "in", "");
+    }
+    return must_format("%s/%s", workshop->path, name);
+}
+
+int workshop_put(struct workshop *workshop, const char *name, int fd)
+{
+    AUTO_FREE char *path = workshop_path(workshop, name);
+    AUTO_FREE char *parent = must_copy(path);
+    path_to_parent(parent);
+    (void)unlink(path);
+    if (fd < 0 || make_directories(parent) < 0)
+        return fd < 0 ? 0 : -errno;
+    AUTO_CLOSE const int copy = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    struct stat status;
+    if (copy < 0 || fstat(fd, &status) < 0)
+        return -errno;
+    return status.st_size ? content_clone(fd, copy) : 0;
+}
+
+static _Noreturn void become_git(const struct workshop *workshop, const char *const arguments[],
+                                 int output)
+{
+    struct strings argv = {0};
+    strings_add_all(&argv, WORDS("git", "--no-pager"));
+    strings_add_all(&argv, arguments);
+    struct strings environment = {0};
+    strings_add_all(&environment,
+                    WORDS("GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1", "GIT_DIR=..",
+                          "GIT_WORK_TREE=.", "LC_ALL=C", "PATH=" USUAL_PATH));
+    if (workshop->objects)
+        strings_add_format(&environment, "GIT_OBJECT_DIRECTORY=%s", workshop->objects);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    (void)signal(SIGALRM, SIG_DFL);
+    alarm(workshop->objects ? PATIENCE_SECONDS_WITH_OBJECTS : PATIENCE_SECONDS);
+    if (chdir(workshop->path) == 0 && dup2(output, STDOUT_FILENO) >= 0 &&
+        dup2(open("in", O_RDONLY | O_CLOEXEC), STDIN_FILENO) >= 0 &&
+        dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO) >= 0 && chdir("tree") == 0)
+        execve(workshop->git, argv.items, environment.items);
+    _exit(127);
+}
+
+int workshop_git(struct workshop *workshop, const char *const arguments[], struct bytes *output)
+{
+    free(workshop_path(workshop, ""));
+    write_text(workshop, "config",
+               workshop->has_long_ids
+                   ? "[core]\nrepositoryFormatVersion = 1\n[extensions]\nobjectFormat = sha256\n"
+                   : "[core]\ncompression = 0\n[fastimport]\nunpackLimit = 0\n");
+    int ends[2];
+    if (pipe(ends) < 0)
+        return -1;
+    const pid_t child = fork();
+    if (child == 0 && close(ends[0]) == 0)
+        become_git(workshop, arguments, ends[1]);
+    if (child == 0)
+        _exit(127);
+    close(ends[1]);
+    bytes_done(output);
+    const int result = read_all(ends[0], OUTPUT_LIMIT, output);
+    close(ends[0]);
+    int status = -1;
+    while (child > 0 && waitpid(child, &status, 0) < 0 && errno == EINTR)
+        continue;
+    return result == 0 && WIFEXITED(status) && WEXITSTATUS(status) != 127 ? WEXITSTATUS(status)
+                                                                          : -1;
+}
+
+bool workshop_list_index(struct workshop *workshop, int fd, struct bytes *entries)
+{
+    if (fd < 0)
+        return fd == -ENOENT;
+    const bool is_listed = workshop_put(workshop, "index", fd) == 0 &&
+                           workshop_git(workshop, WORDS("ls-files", "--stage", "-z"), entries) == 0;
+    workshop_put(workshop, "index", -1);
+    return is_listed;
+}
+
+bool workshop_same_index(struct workshop *workshop, int one, int other)
+{
+    CLEANUP(bytes_done) struct bytes first = {0};
+    CLEANUP(bytes_done) struct bytes second = {0};
+    const bool are_listed =
+        workshop_list_index(workshop, one, &first) && workshop_list_index(workshop, other, &second);
+    cleanup_close(&one);
+    cleanup_close(&other);
+    return are_listed && first.length == second.length &&
+           (!first.length || memcmp(first.data, second.data, first.length) == 0);
+}
+
+void workshop_done(struct workshop *workshop)
+{
+    if (workshop->path)
+        remove_tree_at(AT_FDCWD, workshop->path);
+    free(TAKE_POINTER(workshop->path));
+    free(TAKE_POINTER(workshop->git));
+}
