@@ -124,8 +124,8 @@ static int check_preset(struct loader *loader, const cJSON *item)
 
 static int check_member(struct loader *loader, const cJSON *item)
 {
-    static const char *const known[] = {"version", "preset", "extends", "read", "write",
-                                        "net",     "run",    "env",     "git", "undo", NULL};
+    static const char *const known[] = {"version", "preset", "extends", "read", "write", "net",
+                                        "run",     "env",    "git",     "undo", NULL};
     loader->line = json_line(item);
     if (find_section(item))
         return check_section(loader, item);

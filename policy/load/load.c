@@ -222,7 +222,8 @@ int policy_load(const struct policy_request *request, struct policy *policy)
     const char *project = policy->places.project;
     policy->undo.is_enabled &= !request->no_undo;
     compile(policy, (policy->undo.is_enabled ? IMAGE_JOURNAL : 0) |
- (request->original ? IMAGE_DISPOSABLE : 0) | (project && ignores_case(project) ? IMAGE_FOLD_CASE : 0) |
+                        (request->original ? IMAGE_DISPOSABLE : 0) |
+                        (project && ignores_case(project) ? IMAGE_FOLD_CASE : 0) |
                         (loader.verify_tls ? IMAGE_VERIFY_TLS : 0) | loader.own);
     return 0;
 }

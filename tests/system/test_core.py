@@ -139,10 +139,10 @@ LAYOUT = {
     "policy": ["load", "git", "match", "protocol", "json", "base"],
     "tools": [
         "cli",
-        "backend",
+        "backend keeper",
         "learn",
         "report import undo",
-        "monitor judges netd broker",
+        "monitor judges netd broker git_broker",
         "journal",
         "record",
     ],

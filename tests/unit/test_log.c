@@ -129,13 +129,13 @@ Test(recorder, running_out_of_room_is_said_once_and_leaves_whole_lines)
 Test(recorder, old_logs_are_pruned_unless_in_use)
 {
     struct recorder *running = open_recorder(true);
-    AUTO_FREE char *oldest = store_find_last(home);
+    AUTO_FREE char *oldest = store_find_last(home, 0);
     AUTO_FREE char *second = recorder_close(open_recorder(true));
     for (size_t i = 0; i < 49; i++)
         free(recorder_close(open_recorder(true)));
     cr_expect_eq(access(second, F_OK), 0);
     AUTO_FREE char *newest = recorder_close(open_recorder(true));
-    AUTO_FREE char *last = store_find_last(home);
+    AUTO_FREE char *last = store_find_last(home, 0);
     cr_expect_str_eq(last, newest);
     cr_expect_neq(access(second, F_OK), 0);
     cr_expect_eq(access(oldest, F_OK), 0);

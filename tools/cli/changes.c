@@ -106,11 +106,11 @@ static void print_lines(const char *prefix, const struct strings *lines)
     }
 }
 
-void print_review(const struct survey *survey, const struct review *review, size_t limit)
+static void print_review(const struct survey *survey, const struct review *review)
 {
-    for (size_t i = 0; i < review->count && i < limit; i++) {
+    for (size_t i = 0; i < review->count; i++) {
         const struct entry *entry = &review->entries[i];
-        const struct node *node = entry->node;
+        const struct path_node *node = entry->node;
         AUTO_FREE char *path = must_copy_printable(shown_path(survey, node->path));
         printf("  %-8s  %s%s", entry->kind, path,
                S_ISDIR(node->end.mode ?: node->before.mode) ? "/" : "");
@@ -119,9 +119,6 @@ void print_review(const struct survey *survey, const struct review *review, size
         printf("%s%s\n", entry->can_run ? "  (can run code)" : "",
                entry->is_lost ? "  (cannot be undone)" : "");
     }
-    if (review->count > limit)
-        printf("  and %zu more; see: agentguard changes %s --stat\n", review->count - limit,
-               survey->run->id);
     print_lines("  ", &review->history);
     print_lines("! ", &review->warnings);
 }
@@ -157,8 +154,9 @@ int command_changes(struct options *options)
     CLEANUP(review_done) struct review review;
     review_make(&changes.survey, &changes.workshop, true, &review);
     CLEANUP(buffer_done) struct buffer patch = {0};
-    const bool is_made = options->stat || patch_make(&changes.survey, &review, &changes.workshop,
-                                                     LARGEST_IN_PATCH, &patch);
+    const bool is_made =
+        options->stat || patch_make(&changes.survey, &review, &changes.workshop, LARGEST_IN_PATCH,
+                                    !isatty(STDOUT_FILENO), &patch);
     workshop_done(&changes.workshop); /* A closed pipe may end this process from here on. */
     if (!is_made)
         return GIVE_UP("cannot make the patch, which needs git and room in %s; try --stat",
@@ -166,7 +164,7 @@ int command_changes(struct options *options)
     AUTO_FREE char *headline = review_headline(&review);
     if (options->stat) {
         printf("run %s changed %s\n", run->id, headline ?: "nothing");
-        print_review(&changes.survey, &review, SIZE_MAX);
+        print_review(&changes.survey, &review);
     } else if (patch.length && isatty(STDOUT_FILENO)) {
         print_for_terminal(&patch);
     } else if (patch.length) {

@@ -29,6 +29,3 @@ bool take_run_and_paths(const struct options *options, const struct history *his
 
 /* This project's latest run that changed something, undos left aside; or NULL after saying so. */
 const struct run_entry *latest_with_changes(const struct history *history);
-
-/* The lines of `changes --stat`, with at most `limit` files. */
-void print_review(const struct survey *survey, const struct review *review, size_t limit);

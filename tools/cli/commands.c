@@ -15,7 +15,7 @@ const struct command commands[] = {
     {"learn", command_learn, GUARDING | OPTIONS_OUTPUT | OPTIONS_FROM,
      "-o POLICY COMMAND...|--from LOG...", "enforce nothing; write its policy", NULL},
     {"report", command_report, OPTIONS_JSON | OPTIONS_HTML | OPTIONS_ANYWHERE,
-     "[--json | --html] [LOG]", "what a run did; default: the last", NULL},
+     "[--json | --html] [RUN | LOG]", "what a run did; default: the last", NULL},
     {"runs", command_runs, OPTIONS_ALL | OPTIONS_JSON | OPTIONS_ANYWHERE, "[--all] [--json]",
      "this project's runs, newest first", NULL},
     {"changes", command_changes, OPTIONS_STAT | OPTIONS_ANYWHERE, "[RUN] [--stat] [-- PATH...]",

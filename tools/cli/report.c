@@ -2,6 +2,7 @@
 #include "tools/report/report.h"
 #include "policy/base/cleanup.h"
 #include "tools/cli/cli.h"
+#include "tools/cli/report_run.h"
 #include "tools/record/store.h"
 
 /* The newest log need not be the latest run's, so say which it is. */
@@ -21,36 +22,50 @@ static void say_which_run(const struct digest *digest)
         count, units[unit].name, count == 1 ? "" : "s");
 }
 
-static char *find_last_log(void)
+static int say_no_log(const char *home)
 {
-    CLEANUP(places_done) struct places places = {0};
-    if (!find_places(&places))
-        return NULL;
-    const char *home = places.home;
-    char *log = store_find_last(home);
-    if (!log) {
-        AUTO_FREE char *directory = store_directory(home);
-        say("there is no log in %s (an enforcing run with no denials leaves none); to see all "
-            "that a command does: agentguard trace -- COMMAND",
-            directory);
-    }
-    return log;
+    AUTO_FREE char *directory = store_directory(home);
+    return GIVE_UP("there is no log in %s (an enforcing run with no denials leaves none); to see "
+                   "all that a command does: agentguard trace -- COMMAND",
+                   directory);
+}
+
+static const struct run_entry *choose(const struct history *history, const char *named, char **log)
+{
+    const struct run_entry *run =
+        named && access(named, F_OK) < 0 ? registry_find(&history->registry, named) : NULL;
+    if (named && !run)
+        return run_of_log(history, *log = must_copy(named));
+    AUTO_FREE char *last = named ? NULL : store_find_last(history->places.home, 0);
+    run = run ?: last_run_to_report(history, last);
+    *log = run ? log_of_run(history, run) : TAKE_POINTER(last);
+    return run;
 }
 
 int command_report(struct options *options)
 {
     const char *named = options->operands[0];
     if ((options->json && options->html) || (named && options->operands[1]))
-        return GIVE_UP("usage: agentguard report [--json | --html] [LOG]");
-    AUTO_FREE char *log = named ? must_copy(named) : find_last_log();
+        return GIVE_UP("usage: agentguard report [--json | --html] [RUN | LOG]");
+    CLEANUP(history_done) struct history history = {0};
+    if (!find_places(&history.places))
+        return EXIT_GUARD_FAILED;
+    if (!inside_sandbox())
+        registry_read(history.places.state, &history.registry);
+    AUTO_FREE char *log = NULL;
+    const struct run_entry *run = choose(&history, named, &log);
+    if (!run && !log)
+        return say_no_log(history.places.home);
     CLEANUP(digest_done) struct digest digest;
     digest_init(&digest);
-    if (!log || log_read(log, &digest) < 0)
+    if (run ? !digest_run(&history, run, log, &digest) : log_read(log, &digest) < 0)
         return EXIT_GUARD_FAILED;
     digest_finish(&digest);
-    if (!named && digest.started)
+    if (!named && digest.started && (!run || run != history.registry.runs))
         say_which_run(&digest);
 
-    (options->json ? report_json : options->html ? report_html : report_text)(&digest, log, stdout);
+    (options->json   ? report_json
+     : options->html ? report_html
+                     : report_text)(&digest, log ?: "", stdout);
     return 0;
 }

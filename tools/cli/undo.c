@@ -58,7 +58,8 @@ static bool could_write(const struct run_entry *run, const struct survey *survey
     const cJSON *tree = NULL;
     cJSON_ArrayForEach(tree, json_member(run->record, "writable")) {
         const char *path = cJSON_GetStringValue(tree) ?: "";
-        const struct node *node = strcmp(path, "/") == 0 ? survey->root : survey_find(survey, path);
+        const struct path_node *node =
+            strcmp(path, "/") == 0 ? survey->root : survey_find(survey, path);
         if (node && (node->step & STEP_ENTER))
             return true;
     }
@@ -114,7 +115,7 @@ static void print_steps(const struct survey *survey, bool is_dry)
     static const char *const verbs[2][2] = {{"removed", "restored"},
                                             {"would remove", "would restore"}};
     size_t count = 0;
-    for (const struct node *node = survey->root; node;) {
+    for (const struct path_node *node = survey->root; node;) {
         const bool is_tree =
             (node->step & STEP_RESTORE) && !(S_ISDIR(node->before.mode) && S_ISDIR(node->now.mode));
         const bool is_repository = (node->step & STEP_ENTER) && node_repository(node) == node;

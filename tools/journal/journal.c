@@ -119,6 +119,7 @@ static int record(struct journal *journal, const struct subject *subject, uint64
     state_format(&line, subject->path, &state);
     if (number)
         buffer_add_count(&line, is_live ? "live" : "kept", number);
+    buffer_add_count(&line, "at", (uint64_t)nanoseconds_now() / 1000);
     buffer_add(&line, "}");
     const int result = append(journal, subject->path, &line);
     if (result == 0)
@@ -246,8 +247,8 @@ static int note_children(struct journal *journal, const struct subject *subject,
                          unsigned depth)
 {
     const mode_t mode = subject->status->st_mode & 07777;
-    const bool opens_up = (mode & 0500) != 0500 &&
-        fchmodat(subject->directory, subject->name, mode | 0500, AT_SYMLINK_NOFOLLOW) == 0;
+    const bool opens_up = (mode & 0500) != 0500 && fchmodat(subject->directory, subject->name,
+                                                            mode | 0500, AT_SYMLINK_NOFOLLOW) == 0;
     AUTO_CLOSE int fd =
         openat(subject->directory, subject->name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     DIR *listing = fd < 0 ? NULL : fdopendir(fd);

@@ -107,7 +107,7 @@ static int write_header(const struct run_facts *facts, int64_t started, int reco
 int run_begin(const struct run_facts *facts, struct run *run)
 {
     *run = (struct run)RUN_NONE;
-    const int64_t started = nanoseconds_now();
+    const int64_t started = run->started = nanoseconds_now();
     const mode_t mask = umask(077);
     int result = make_run_directory(facts->state, (uint64_t)started / 1000000, run);
     result = result ?: open_run(run, O_CREAT | O_EXCL);

@@ -18,6 +18,7 @@
 struct run {
     char id[RUN_ID_SIZE];
     char *path;
+    int64_t started; /* nanoseconds since 1970 */
     int directory;
     int record;
     int error; /* why the run could not be registered; it goes ahead all the same */

@@ -1,6 +1,7 @@
 #include "tools/monitor/exec.h"
 
 #include "policy/match/command.h"
+#include "tools/journal/activity.h"
 #include "tools/monitor/files/permit.h"
 #include "tools/monitor/ring.h"
 
@@ -68,7 +69,8 @@ static long check_exec(struct call *call, int directory, const uint64_t args[2],
         permit(call, &place, ACT_READ) == -EACCES)
         return -EACCES;
     const char *invoked = *name ? name : place.path;
-    if (!(session->facts & WHEN_RECORDING) && !command_has_rules(session->image, invoked))
+    if (!(session->facts & WHEN_RECORDING) && !activity_wants(POLICY_RUN, place.path) &&
+        !command_has_rules(session->image, invoked))
         return CALL_CONTINUE;
     struct arguments arguments;
     read_arguments(call, args[1], &arguments);

@@ -7,6 +7,7 @@
 
 #include "policy/base/cleanup.h"
 #include "policy/match/push.h"
+#include "tools/journal/activity.h"
 #include "tools/monitor/caller.h"
 #include "tools/monitor/notes.h"
 #include "tools/record/event.h"
@@ -129,6 +130,8 @@ char *session_record(const struct session *session, struct event event, struct v
     }
     pthread_rwlock_rdlock(&running);
     recorder_add(session->recorder, &event);
+    if (verdict.allowed && !(session->facts & WHEN_RECORDING))
+        activity_add(session->run, event);
     pthread_rwlock_unlock(&running);
     const bool is_told = !verdict.allowed && (session->facts & WHEN_ENFORCING) && !session->quiet;
     return is_told && notes_is_news(event.pid, event.target) ? explain(image, &event) : NULL;
@@ -143,7 +146,8 @@ void session_flush(const struct session *session)
 
 bool call_permits(struct call *call, struct event event, struct verdict verdict)
 {
-    if (verdict.allowed && !(call->session->facts & WHEN_RECORDING))
+    if (verdict.allowed && !(call->session->facts & WHEN_RECORDING) &&
+        !activity_wants(event.op, event.target))
         return true;
     char program[PATH_MAX];
     if (!event.program) {

@@ -137,14 +137,18 @@ void store_remember(const char *home, const char *path)
         prune(directory);
 }
 
-char *store_find_last(const char *home)
+char *store_find_last(const char *home, long pid)
 {
     AUTO_FREE char *directory = store_directory(home);
     CLEANUP(strings_done) struct strings paths = {0};
     list_logs(directory, &paths);
-    if (paths.count == 0)
+    AUTO_FREE char *end = must_format("-%ld" SUFFIX, pid);
+    size_t index = 0;
+    while (index < paths.count && pid && !strstr(path_name(paths.items[index]), end))
+        index++;
+    if (index == paths.count)
         return NULL;
     char target[PATH_MAX];
-    const ssize_t length = readlink(paths.items[0], target, sizeof(target));
-    return length > 0 ? must_format("%.*s", (int)length, target) : must_copy(paths.items[0]);
+    const ssize_t length = readlink(paths.items[index], target, sizeof(target));
+    return length > 0 ? must_format("%.*s", (int)length, target) : must_copy(paths.items[index]);
 }

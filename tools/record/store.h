@@ -12,8 +12,8 @@ void store_remember(const char *home, const char *path);
  * even on failure. */
 int store_create(const char *home, char **path);
 
-/* The path of the newest log, to be freed; or NULL. */
-char *store_find_last(const char *home);
+/* The path of the newest log, or unless `pid` is 0 of that process's; to be freed, or NULL. */
+char *store_find_last(const char *home, long pid);
 
 /* $XDG_STATE_HOME/agentguard/logs, to be freed. */
 char *store_directory(const char *home);

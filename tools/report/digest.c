@@ -34,6 +34,7 @@ void digest_done(struct digest *digest)
     each_tree(digest, tree_done);
     free(digest->processes);
     denials_done(&digest->denials);
+    story_done(&digest->story);
 }
 
 static char *copy_directory(const char *path)
@@ -211,11 +212,24 @@ static struct process *process_for(struct digest *digest, const struct event *ev
     return &digest->processes[index];
 }
 
+static void add_to_timeline(struct story *story, const struct event *event)
+{
+    if (!story->id || (event->allowed && event->op <= POLICY_WRITE))
+        return;
+    AUTO_FREE char *command =
+        event->op == POLICY_RUN && event->argv ? command_line(event->argv, 300) : NULL;
+    AUTO_FREE char *denial =
+        must_format("%s %s", policy_op_name(event->op), command ?: event->target);
+    story_add(story, event->time, event->allowed ? policy_op_name(event->op) : "denied",
+              event->allowed ? command ?: event->target : denial);
+}
+
 static void add_event(struct digest *digest, const struct event *event)
 {
     const node_id program = tree_add(&digest->programs, 0, event->program);
     struct process *process = process_for(digest, event);
     digest->events++;
+    add_to_timeline(&digest->story, event);
     if (event->time > digest->seconds)
         digest->seconds = event->time;
     if (!process->program)

@@ -4,6 +4,7 @@
 
 #include "tools/record/denials.h"
 #include "tools/report/parse.h"
+#include "tools/report/story.h"
 #include "tools/report/tree.h"
 
 /* A node's flags. Without USE_DONE, every attempt was refused. */
@@ -77,6 +78,7 @@ struct digest {
     uint32_t process_count;
     bool processes_unlisted;
     struct denials denials;
+    struct story story;
 };
 
 void digest_init(struct digest *digest);

@@ -199,9 +199,9 @@ void report_data(const struct digest *digest, const char *log, FILE *out, bool i
         write_notable_files(&writer, "outside_writes", digest_is_outside_write);
     write_hosts(&writer, "hosts", &writer.digest->hosts);
     write_hosts(&writer, "listeners", &writer.digest->listeners);
-    if (!inside_html)
-        write_commands(&writer);
+    write_commands(&writer);
     denials_format_json(&writer.digest->denials, &writer.out);
+    story_format_json(&digest->story, &writer.out);
     write_processes(&writer);
     if (inside_html)
         write_file_tree(&writer);

@@ -146,11 +146,29 @@ function processBranch(process) {
       processParts(process), process.children && (() => process.children), processBranch, open);
 }
 
+// What a run on record changed
+
+const run = report.run ?? {warnings: [], history: [], changes: [], timeline: [], patch: ""};
+const diffs = run.patch.split(/^(?=diff --git )/m).filter(Boolean).map((text) => text.replace(/\n$/, "").split("\n"));
+
+const changeRow = (change) =>
+    row(tag(change.kind), name(change.path), change.files > 1 && note(counted(change.files, "file")),
+        change.can_run && element("span", "tag denied", "can run code"),
+        change.lost && element("span", "tag denied", "cannot be undone"));
+
+function diffLine(line) {
+  const kind = {"+": "added", "-": "removed", "@": "note"}[line[0]] ?? "";
+  return element("pre", kind, line.replaceAll("\t", "    ") || " ");
+}
+
+const diffBranch = ([title, ...lines]) => folding(
+    [name(title.replace(/^diff --git /, ""))], () => lines, diffLine, diffs.length <= SHORT_PAGE_SIZE);
+
 // The page
 
 const useRow = (use) =>
     row(name(use.label), use.result && tag(use.result), use.denied && tag("denied"),
-        note(`${counted(use.count, "time")}, by ${lastName(use.program)}`));
+        note(`${report.denials_only && !use.denied && !use.argv ? "" : `${counted(use.count, "time")}, `}by ${lastName(use.program)}`));
 
 function denialRow(denial) {
   const target = denial.argv?.length ? denial.argv.join(" ") : shorten(denial.target);
@@ -166,30 +184,66 @@ const labelled = (uses, label) => uses.map((use) => ({...use, label: label(use)}
 const useText = (use) => `${use.label} ${use.path ?? ""} ${use.program}`;
 const fileText = (file) => `${pathOf(file)} ${shorten(pathOf(file))}`;
 
+const sum = (items, key) => items.reduce((total, item) => total + item[key], 0);
+const lines = {wide: true, optional: true, render: (line) => row(name(line)), text: (line) => line};
+
+// As in the text, a directory is not counted beside what is listed in it.
+function innermost(items, pathOfItem) {
+  const above = new Set();
+  for (let path of items.map(pathOfItem)) {
+    while ((path = path.slice(0, Math.max(path.lastIndexOf("/"), 0))) && !above.has(path)) above.add(path);
+  }
+  return items.filter((item) => !above.has(pathOfItem(item)));
+}
+
 const sections = [
+  {...lines, title: "Look at these", alarm: true, items: run.warnings},
+  {
+    title: "Changes",
+    wide: true,
+    optional: true,
+    items: run.changes,
+    count: (items) => sum(items, "files"),
+    render: changeRow,
+    text: (change) => change.path,
+  },
+  {...lines, title: "Refs and commits", items: run.history},
+  {...lines, title: "Diffs", items: diffs, render: diffBranch, text: (diff) => diff.join(" ")},
   {
     title: "Credentials touched",
     alarm: true,
     render: useRow,
     text: useText,
-    items: labelled(report.credentials, (use) => shorten(use.path)),
+    items: labelled(innermost(report.credentials, (use) => use.path), (use) => shorten(use.path)),
   },
   {
     title: "Hosts",
     render: useRow,
     text: useText,
-    items: [
-      ...labelled(report.hosts, (use) => use.target),
-      ...labelled(report.listeners, (use) => `listening on ${use.target}`)
-    ],
+    items: labelled(report.hosts, (use) => use.target),
+  },
+  {
+    title: "Listening",
+    optional: true,
+    render: useRow,
+    text: useText,
+    items: labelled(report.listeners, (use) => use.target),
+  },
+  {
+    title: "Commands",
+    render: useRow,
+    text: useText,
+    items: labelled(report.commands, (use) => use.argv?.join(" ").slice(0, 300) ?? use.program),
+    count: (items) => sum(items, "count") + (items.length < report.commands.length ? 0 : report.commands_unlisted),
   },
   {
     title: "Writes outside the project",
     wide: true,
     render: fileRow,
     text: fileText,
-    items:
+    items: innermost(
         files.filter((file) => file.marks.includes("outside") && !file.marks.includes("temporary")),
+        pathOf),
   },
   {
     title: enforced ? "Denied" : "Would be denied",
@@ -197,9 +251,18 @@ const sections = [
     wide: true,
     render: denialRow,
     items: report.denials,
+    count: (items) => sum(items, "count") + (items.length < report.denials.length ? 0 : report.denials_unlisted),
     text: (denial) => [denial.target, shorten(denial.target), denial.argv?.join(" "),
                        denial.program, denial.rule]
                           .join(" "),
+  },
+  {
+    title: "Timeline",
+    wide: true,
+    optional: true,
+    items: run.timeline,
+    render: (each) => row(note(`${each.time.toFixed(2)} s`), tag(each.kind), name(each.text)),
+    text: (each) => `${each.kind} ${each.text}`,
   },
   {
     title: "Processes",
@@ -215,7 +278,9 @@ const sections = [
     text: fileText,
     tree: () => paged(files[0].children ? treeChildren(files[0]) : [], fileBranch, PAGE_SIZE),
   },
-];
+].filter((section) => !section.optional || section.items.length);
+
+const countOf = (section, items) => (section.count?.(items) ?? items.length).toLocaleString("en");
 
 function showSection(section, query) {
   const matches = (item) => printable(section.text(item)).toLowerCase().includes(query);
@@ -228,7 +293,7 @@ function showSection(section, query) {
   const classes = [section.wide && "wide", section.alarm && items.length && "alarm"];
   return element(
       "section", classes.filter(Boolean).join(" "),
-      element("h2", "", `${section.title} (${items.length.toLocaleString("en")})`), body);
+      element("h2", "", `${section.title} (${countOf(section, items)})`), body);
 }
 
 function show() {
@@ -249,19 +314,20 @@ function showHeader() {
                                       "nothing was enforced");
   document.getElementById("mode").classList.add(enforced ? "enforced" : "unenforced");
   fill(
-      "facts", shorten(report.cwd),
+      "facts", run.id && `run ${run.id}, ${run.state}`, shorten(report.cwd),
       report.started && new Date(report.started * 1000).toLocaleString(),
       `${counted(report.events, "event")} in ${report.seconds.toFixed(1)} s`, shorten(report.log));
   fill(
-      "gaps", report.denials_only && "Only denials were logged",
+      "gaps", report.denials_only && `Only denials were logged${report.run ? " of its reads" : ""}`,
+      run.unjournaled && `Its changes are not known: ${run.unjournaled}`,
       report.omitted && `${counted(report.omitted, "event")} not logged`,
       report.damaged_lines && `${counted(report.damaged_lines, "damaged line")} skipped`,
       report.denials_unlisted && `${counted(report.denials_unlisted, "more denial")} in the log`,
       report.processes_unlisted && "More processes in the log");
   document.getElementById("totals").append(...sections.map(
-      ({title, items, alarm}) => element(
-          "div", alarm && items.length ? "alarm" : "",
-          element("b", "", items.length.toLocaleString("en")), title)));
+      (section) => element(
+          "div", section.alarm && section.items.length ? "alarm" : "",
+          element("b", "", countOf(section, section.items)), section.title)));
 }
 
 let pending;

@@ -7,6 +7,8 @@
 
 #define ROWS 5
 #define DENIAL_ROWS 4
+#define STORY_ROWS 12
+#define PATCH_ROWS 24
 #define COMMAND_WIDTH 72
 
 #define BOLD "1"
@@ -133,8 +135,10 @@ static void print_hosts(const struct screen *screen, const char *title, const st
             if (!!(node->flags & USE_DENIED) != denied || shown == ROWS)
                 continue;
             shown++;
-            print_line(screen, NULL, "  %s  %u time%s, by %s%s", tree_name(hosts, id), node->count,
-                       plural(node->count), digest_program_name(screen->digest, node->detail),
+            const bool is_counted = denied || !screen->digest->story.has_activity;
+            AUTO_FREE char *times = must_format("%u time%s, ", node->count, plural(node->count));
+            print_line(screen, NULL, "  %s  %sby %s%s", tree_name(hosts, id),
+                       is_counted ? times : "", digest_program_name(screen->digest, node->detail),
                        outcome_of(screen->digest, node));
         }
     }
@@ -204,6 +208,57 @@ static void print_denials(const struct screen *screen)
         print_line(screen, NULL, "  and %zu more; --html and --json list them", left_out);
 }
 
+static void print_changes(const struct screen *screen)
+{
+    const struct story *story = &screen->digest->story;
+    if (story->unjournaled)
+        print_line(screen, BOLD, "Its changes are not known: %s", story->unjournaled);
+    if (story->warnings.count > 0)
+        print_line(screen, ALARM, "Look at these (%zu)", story->warnings.count);
+    for (size_t i = 0; i < story->warnings.count; i++)
+        print_line(screen, NULL, "  %s", story->warnings.items[i]);
+    if (story->changed + story->history.count > 0)
+        print_line(screen, BOLD, "Changes (%zu)", story->changed);
+    for (size_t i = 0; i < story->change_count && i < STORY_ROWS; i++)
+        print_line(screen, NULL, "  %-8s  %s", story->changes[i].kind, story->changes[i].path);
+    for (size_t i = 0; i < story->history.count && i < STORY_ROWS; i++)
+        print_line(screen, NULL, "  %s", story->history.items[i]);
+    if (story->change_count > STORY_ROWS || story->history.count > STORY_ROWS)
+        print_line(screen, NULL, "  and more; see: agentguard changes %s --stat", story->id);
+}
+
+static void print_patch(const struct screen *screen)
+{
+    const struct story *story = &screen->digest->story;
+    const char *rest = story->patch.data ?: "";
+    if (*rest)
+        print_line(screen, BOLD, "Diffs");
+    for (size_t rows = 0, length; *rest && rows < PATCH_ROWS; rest += length + !!rest[length]) {
+        length = strcspn(rest, "\n");
+        if (strncmp(rest, "index ", 6) != 0 && ++rows)
+            print_line(screen, NULL, "  %.*s", (int)(length < 200 ? length : 200), rest);
+    }
+    if (*rest)
+        print_line(screen, NULL, "  and more; see: agentguard changes %s", story->id);
+}
+
+/* Its first and last events. */
+static void print_timeline(const struct screen *screen)
+{
+    const struct story *story = &screen->digest->story;
+    const size_t count = story->timeline_count;
+    if (count > 0)
+        print_line(screen, BOLD, "Timeline (%zu)", count);
+    for (size_t i = 0; i < count; i++) {
+        const struct happening *each = &story->timeline[i];
+        if (count <= STORY_ROWS || i < STORY_ROWS / 2 || count - i <= STORY_ROWS / 2)
+            print_line(screen, NULL, "  %8.2f s  %-8s  %.120s", each->time, each->kind, each->text);
+        else if (i == STORY_ROWS / 2)
+            print_line(screen, NULL, "  ... %zu more; --html and --json list them",
+                       count - STORY_ROWS);
+    }
+}
+
 static void print_noise(const struct screen *screen)
 {
     const struct digest *digest = screen->digest;
@@ -249,6 +304,7 @@ void report_text(const struct digest *digest, const char *log, FILE *out)
     const struct screen screen = {digest, out, wants_colour(fileno(out))};
     print_title(&screen);
     (void)fputc('\n', out);
+    print_changes(&screen);
     print_files(&screen, ALARM, "Credentials touched", digest_is_credential, OUTLINE_ROWS);
     print_files(&screen, BOLD, "Writes outside the project", is_lasting_outside_write, ROWS);
     print_hosts(&screen, "Hosts", &digest->hosts);
@@ -256,8 +312,14 @@ void report_text(const struct digest *digest, const char *log, FILE *out)
     print_commands(&screen);
     print_project_files(&screen);
     print_denials(&screen);
+    print_timeline(&screen);
+    print_patch(&screen);
     (void)fputc('\n', out);
-    if (digest->denials_only)
+    if (digest->denials_only && digest->story.id)
+        print_line(&screen, NULL,
+                   "Run %s, %s. Only denials were logged of its reads; --log FILE logs them all.",
+                   digest->story.id, digest->story.state);
+    else if (digest->denials_only)
         print_line(&screen, NULL, "Only denials were logged; run with --log FILE to see the rest.");
     else
         print_noise(&screen);
@@ -266,5 +328,6 @@ void report_text(const struct digest *digest, const char *log, FILE *out)
                    digest->omitted, plural(digest->omitted), digest->damaged_lines,
                    plural(digest->damaged_lines));
     AUTO_FREE char *shown = DESCRIBED(describe_path, digest->home, log);
-    print_line(&screen, NULL, "Log: %s", shown);
+    if (*log)
+        print_line(&screen, NULL, "Log: %s", shown);
 }

@@ -112,8 +112,8 @@ void find_ignored(const struct survey *survey, struct workshop *workshop,
 void find_output(const struct survey *survey, struct workshop *workshop, struct strings *output)
 {
     CLEANUP(strings_done) struct strings named = {0};
-    const struct node *top = survey_find(survey, survey->run->project);
-    for (const struct node *node = top; node;) {
+    const struct path_node *top = survey_find(survey, survey->run->project);
+    for (const struct path_node *node = top; node;) {
         const bool is_named = node != top && node->children && is_output_name(node->name);
         if (is_named)
             strings_add(&named, node->path);

@@ -37,7 +37,7 @@ int open_parent(const char *path)
     return directory;
 }
 
-static int add_entries(struct survey *survey, const struct node *node, int directory)
+static int add_entries(struct survey *survey, const struct path_node *node, int directory)
 {
     const int fd = openat(directory, ".", O_RDONLY | O_CLOEXEC);
     DIR *listing = fd < 0 ? NULL : fdopendir(fd);
@@ -53,13 +53,13 @@ static int add_entries(struct survey *survey, const struct node *node, int direc
     return closedir(listing);
 }
 
-static int compare_names(const struct node *one, const struct node *other)
+static int compare_names(const struct path_node *one, const struct path_node *other)
 {
     return strcmp(one->name, other->name);
 }
 
 /* `parent` is the error instead if it could not be opened. */
-static void look_at(struct survey *survey, struct node *node, int parent, bool is_gentle,
+static void look_at(struct survey *survey, struct path_node *node, int parent, bool is_gentle,
                     unsigned depth)
 {
     struct stat status;
@@ -79,7 +79,7 @@ static void look_at(struct survey *survey, struct node *node, int parent, bool i
     if (S_ISDIR(mode) && node->is_closed && add_entries(survey, node, directory) < 0)
         node->is_hidden = true;
     LL_SORT(node->children, compare_names);
-    for (struct node *child = node->children; child; child = child->next)
+    for (struct path_node *child = node->children; child; child = child->next)
         look_at(survey, child, directory, is_gentle, depth + 1);
     if (opens_up)
         (void)!fchmodat(parent, node->name, mode & 07777, AT_SYMLINK_NOFOLLOW);
@@ -131,7 +131,7 @@ static int open_present(const struct survey *survey, const char *path)
 static bool is_in_closed_tree(const struct survey *survey, const char *path)
 {
     AUTO_FREE char *above = must_copy(path);
-    const struct node *node = NULL;
+    const struct path_node *node = NULL;
     for (; above[1] && !(node = survey_find(survey, above)); path_to_parent(above))
         ;
     return node && node->is_closed;
@@ -139,7 +139,7 @@ static bool is_in_closed_tree(const struct survey *survey, const char *path)
 
 int survey_open_file(const struct survey *survey, const char *path, enum moment moment)
 {
-    const struct node *node = survey_find(survey, path);
+    const struct path_node *node = survey_find(survey, path);
     if (moment == NOW || !node || !node->is_known)
         return moment == BEFORE && is_in_closed_tree(survey, path) ? -ENOENT
                                                                    : open_present(survey, path);
@@ -160,13 +160,13 @@ int survey_read_file(const struct survey *survey, const char *path, enum moment 
     return fd < 0 ? fd : read_all(fd, LARGEST_READ, out);
 }
 
-bool survey_has_lost(const struct survey *survey, const struct node *node)
+bool survey_has_lost(const struct survey *survey, const struct path_node *node)
 {
     return node->content && !(node->holder && S_ISREG(node->holder->now.mode)) &&
            faccessat(survey->kept, content_name(node->content).text, F_OK, 0) < 0;
 }
 
-bool survey_has_same_content(const struct survey *survey, const struct node *node)
+bool survey_has_same_content(const struct survey *survey, const struct path_node *node)
 {
     if (!S_ISREG(node->before.mode) || !S_ISREG(node->now.mode) ||
         node->before.size != node->now.size)
@@ -185,7 +185,7 @@ bool survey_has_same_content(const struct survey *survey, const struct node *nod
     return true;
 }
 
-const struct node *node_repository(const struct node *node)
+const struct path_node *node_repository(const struct path_node *node)
 {
     while (node &&
            !(strcmp(node->name, ".git") == 0 && (node->children || S_ISDIR(node->end.mode))))
@@ -193,7 +193,7 @@ const struct node *node_repository(const struct node *node)
     return node;
 }
 
-bool node_is_index(const struct node *node)
+bool node_is_index(const struct path_node *node)
 {
     return strcmp(node->name, "index") == 0 && node_repository(node) &&
            !strstr(node->path + strlen(node_repository(node)->path), "/refs/");

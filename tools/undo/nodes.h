@@ -4,14 +4,14 @@
 #include "tools/undo/survey.h"
 
 /* Adds it, and those above it, if need be. */
-struct node *node_for(struct survey *survey, const char *path, size_t length);
+struct path_node *node_for(struct survey *survey, const char *path, size_t length);
 
 /* The git directory that it is or lies in, going by names; or NULL. */
-const struct node *node_repository(const struct node *node);
-bool node_is_index(const struct node *node);
+const struct path_node *node_repository(const struct path_node *node);
+bool node_is_index(const struct path_node *node);
 
 /* Whether it is the very file that it was, which has never been opened for writing. */
-static inline bool node_is_untouched(const struct node *node)
+static inline bool node_is_untouched(const struct path_node *node)
 {
     return node->holder == node && node->now.inode == node->end.inode &&
            node->now.changed == node->end.changed;

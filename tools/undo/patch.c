@@ -16,7 +16,8 @@ struct patch {
     unsigned marks;
 };
 
-static void add_comment(const struct patch *patch, const struct node *node, const char *comment)
+static void add_comment(const struct patch *patch, const struct path_node *node,
+                        const char *comment)
 {
     AUTO_FREE char *path = must_copy_printable(shown_path(patch->survey, node->path));
     buffer_add_format(patch->out, "# %s%s\n", path, comment);
@@ -52,7 +53,7 @@ static bool git_takes_path(const char *path)
     return !strcasestr(slashed, "/.git/");
 }
 
-static void add_file(struct patch *patch, const struct node *node)
+static void add_file(struct patch *patch, const struct path_node *node)
 {
     const struct state *states[] = {[BEFORE] = &node->before, [NOW] = &node->now};
     struct bytes contents[2] = {0};
@@ -77,13 +78,14 @@ static void add_file(struct patch *patch, const struct node *node)
     }
 }
 
-static bool add_difference(struct workshop *workshop, bool is_outside, struct buffer *out)
+static bool add_difference(struct workshop *workshop, bool is_outside, bool with_binary,
+                           struct buffer *out)
 {
     CLEANUP(bytes_done) struct bytes text = {0};
     const int status =
         workshop_git(workshop,
-                     is_outside ? WORDS("diff-tree", "-p", "-M", "tree10", "tree11")
-                                : WORDS("diff-tree", "-p", "-M", "--binary", "tree00", "tree01"),
+                     WORDS("diff-tree", "-M", with_binary ? "--binary" : "--patch",
+                           is_outside ? "tree10" : "tree00", is_outside ? "tree11" : "tree01"),
                      &text);
     for (size_t at = 0, length; at < text.length; at += length) {
         const char *end = memchr(text.data + at, '\n', text.length - at);
@@ -95,7 +97,7 @@ static bool add_difference(struct workshop *workshop, bool is_outside, struct bu
 }
 
 bool patch_make(const struct survey *survey, const struct review *review, struct workshop *workshop,
-                int64_t largest, struct buffer *out)
+                int64_t largest, bool with_binary, struct buffer *out)
 {
     AUTO_FREE char *input = workshop_path(workshop, "in");
     struct patch patch = {survey, largest, out, .stream = fopen(input, "we")};
@@ -122,6 +124,6 @@ bool patch_make(const struct survey *survey, const struct review *review, struct
         return false;
     return patch.marks == 0 ||
            (workshop_git(workshop, WORDS("fast-import", "--quiet", "--depth=0"), &nothing) == 0 &&
-            (!has_outside || add_difference(workshop, true, out)) &&
-            add_difference(workshop, false, out));
+            (!has_outside || add_difference(workshop, true, false, out)) &&
+            add_difference(workshop, false, with_binary, out));
 }

@@ -12,7 +12,7 @@
 #define CLOCK_TICK (NANOSECONDS / 100) /* by which a file's times may lag */
 #define MOST_DEPTH 64
 
-static bool is_as_before(const struct survey *survey, const struct node *node)
+static bool is_as_before(const struct survey *survey, const struct path_node *node)
 {
     return state_is_alike(&node->before, &node->now) &&
            (!S_ISREG(node->now.mode) || survey_has_same_content(survey, node));
@@ -29,7 +29,7 @@ static bool is_time_of_an_undo(const struct registry *registry, int64_t time)
 }
 
 static bool is_refreshed_index(const struct survey *survey, struct workshop *workshop,
-                               const struct node *node)
+                               const struct path_node *node)
 {
     if (!node_is_index(node) || !S_ISREG(node->now.mode))
         return false;
@@ -40,7 +40,7 @@ static bool is_refreshed_index(const struct survey *survey, struct workshop *wor
 }
 
 static bool is_edited(const struct survey *survey, struct workshop *workshop,
-                      const struct plan *plan, const struct node *node)
+                      const struct plan *plan, const struct path_node *node)
 {
     const struct state *end = &node->end, *now = &node->now;
     if (plan->is_resumed && (!now->mode || S_ISDIR(now->mode)))
@@ -63,7 +63,7 @@ static bool has_later_work(const struct survey *survey, struct workshop *worksho
     struct stat status;
     if (lstat(path, &status) < 0)
         return false;
-    const struct node *node = survey_find(survey, path);
+    const struct path_node *node = survey_find(survey, path);
     if (!S_ISDIR(status.st_mode))
         return node && node->is_known ? !state_is_alike(&node->before, &node->now) &&
                                             is_edited(survey, workshop, plan, node)
@@ -81,7 +81,7 @@ static bool has_later_work(const struct survey *survey, struct workshop *worksho
     return has_any;
 }
 
-static bool has_entry(const struct node *directory, const char *name)
+static bool has_entry(const struct path_node *directory, const char *name)
 {
     AUTO_FREE char *path = must_format("%s/%s", directory->path, name);
     struct stat status;
@@ -90,9 +90,9 @@ static bool has_entry(const struct node *directory, const char *name)
 
 /* A later commit uses the run's objects without changing them. */
 static void spare_objects(const struct survey *survey, struct workshop *workshop, struct plan *plan,
-                          struct node *objects)
+                          struct path_node *objects)
 {
-    const struct node *repository = objects->parent;
+    const struct path_node *repository = objects->parent;
     if (strcmp(repository->name, "lfs") == 0)
         repository = repository->parent;
     if (!has_entry(repository, "HEAD") || (repository->is_known && !repository->before.mode) ||
@@ -102,7 +102,7 @@ static void spare_objects(const struct survey *survey, struct workshop *workshop
         node->step |= STEP_SPARED;
 }
 
-static void add_step(struct node *node, enum step step)
+static void add_step(struct path_node *node, enum step step)
 {
     node->step |= (uint8_t)step;
     for (; node && !(node->step & STEP_ENTER); node = node->parent)
@@ -110,7 +110,7 @@ static void add_step(struct node *node, enum step step)
 }
 
 static void restore(const struct survey *survey, struct workshop *workshop, struct plan *plan,
-                    struct node *node)
+                    struct path_node *node)
 {
     const char *shown = shown_path(survey, node->path);
     if (node->step & STEP_RESTORE)
@@ -129,9 +129,9 @@ static void restore(const struct survey *survey, struct workshop *workshop, stru
         restore(survey, workshop, plan, node->parent);
 }
 
-static bool is_wanted(const struct survey *survey, struct plan *plan, const struct node *node)
+static bool is_wanted(const struct survey *survey, struct plan *plan, const struct path_node *node)
 {
-    const struct node *parent = node->parent;
+    const struct path_node *parent = node->parent;
     if (parent && (parent->step & STEP_RESTORE) && !S_ISDIR(parent->before.mode))
         return node->now.mode;
     const bool is_half_made = plan->is_resumed && node->is_known && S_ISDIR(node->before.mode);
@@ -150,11 +150,11 @@ struct outcome {
     bool is_original; /* It will be as it was when the run began. */
 };
 
-static struct outcome outcome_of(const struct survey *survey, const struct node *directory,
+static struct outcome outcome_of(const struct survey *survey, const struct path_node *directory,
                                  const char *name, bool content_counts)
 {
     AUTO_FREE char *path = must_format("%s/%s", directory->path, name);
-    struct node *top = survey_find(survey, path);
+    struct path_node *top = survey_find(survey, path);
     struct stat status;
     if (!top || !top->is_known) {
         const bool exists = lstat(path, &status) == 0;
@@ -173,7 +173,7 @@ static struct outcome outcome_of(const struct survey *survey, const struct node 
 
 /* Git takes any directory with the right entries for a repository. Each state that a run has been
  * in was judged, but a mixture of two was not. Under `.git` the names alone are protected. */
-static bool would_be_unjudged(const struct survey *survey, const struct node *directory)
+static bool would_be_unjudged(const struct survey *survey, const struct path_node *directory)
 {
     static const char *const names[] = {"HEAD",   "objects", "refs",           "commondir",
                                         "config", "hooks",   "config.worktree"};

@@ -96,7 +96,7 @@ static uint64_t drop_output(const struct quota *quota, const struct run_entry *r
         find_output(&survey, quota->workshop, &output);
     uint64_t freed = 0;
     for (size_t i = 0; i < output.count; i++) {
-        struct node *top = survey_find(&survey, output.items[i]);
+        struct path_node *top = survey_find(&survey, output.items[i]);
         FOR_EACH_NODE(node, top) {
             if (node->content && unlinkat(survey.kept, content_name(node->content).text, 0) == 0)
                 freed += content_cost(node->before.size);

@@ -54,8 +54,8 @@ static int read_in(const struct inspection *inspection, const char *directory, c
     return strstr(name, "..") ? -EINVAL : survey_read_file(inspection->survey, path, moment, out);
 }
 
-static struct node *find_in(const struct inspection *inspection, const char *directory,
-                            const char *name)
+static struct path_node *find_in(const struct inspection *inspection, const char *directory,
+                                 const char *name)
 {
     AUTO_FREE char *path = must_format("%s/%s", directory, name);
     return survey_find(inspection->survey, path);
@@ -64,7 +64,7 @@ static struct node *find_in(const struct inspection *inspection, const char *dir
 static bool has_changed(const struct inspection *inspection, const char *directory,
                         const char *name)
 {
-    const struct node *node = find_in(inspection, directory, name);
+    const struct path_node *node = find_in(inspection, directory, name);
     return node && node_is_changed(node);
 }
 
@@ -255,7 +255,7 @@ static void inspect_refs(struct inspection *inspection)
     inspect_stashes(inspection);
     if (has_changed(inspection, inspection->directory, "HEAD"))
         inspect_ref(inspection, "HEAD", head);
-    struct node *refs = find_in(inspection, inspection->common, "refs");
+    struct path_node *refs = find_in(inspection, inspection->common, "refs");
     FOR_EACH_NODE(node, refs) {
         if (node_is_changed(node) && (S_ISREG(node->before.mode) || S_ISREG(node->end.mode)))
             inspect_ref(inspection, node->path + strlen(inspection->common) + 1, head);
@@ -351,7 +351,7 @@ void review_repositories(const struct survey *survey, struct workshop *workshop,
     }
     /* The others that were there before: nested ones, submodules', and those of other trees. */
     FOR_EACH_NODE(node, survey->root) {
-        const struct node *repository = node->children ? node_repository(node) : NULL;
+        const struct path_node *repository = node->children ? node_repository(node) : NULL;
         const char *within = repository ? node->path + strlen(repository->path) : "-";
         const char *module = strncmp(within, "/modules/", 9) == 0 ? within + 8 : NULL;
         if ((*within && !module) || node->is_closed || strcmp(node->path, own.common ?: "") == 0)

@@ -25,7 +25,7 @@ struct restoring {
     const struct survey *survey;
     struct quota *quota;
     struct journal *journal;
-    const struct node *current;
+    const struct path_node *current;
     size_t done, total, failures;
     int64_t next_progress; /* 0 unless stderr is a terminal */
     bool shows_progress, has_lost;
@@ -48,7 +48,7 @@ static void count_step(struct restoring *restoring)
     (void)fprintf(stderr, "\ragentguard: undoing %zu of %zu", restoring->done, restoring->total);
 }
 
-static void note_result(struct restoring *restoring, const struct node *node, int result)
+static void note_result(struct restoring *restoring, const struct path_node *node, int result)
 {
     if (result == 0 || restoring->failures++ >= FAILURES_TOLD)
         return;
@@ -75,7 +75,7 @@ static bool accepts_loss(void *context, const char *path, int error)
     return true;
 }
 
-static int announce(struct restoring *restoring, const struct node *node, int parent,
+static int announce(struct restoring *restoring, const struct path_node *node, int parent,
                     enum intent intent)
 {
     struct stat status;
@@ -89,7 +89,8 @@ static int announce(struct restoring *restoring, const struct node *node, int pa
 }
 
 /* If `result` says that the file is still there, the journal must not hold it by a link. */
-static int conclude(struct restoring *restoring, const struct node *node, int parent, int result)
+static int conclude(struct restoring *restoring, const struct path_node *node, int parent,
+                    int result)
 {
     struct stat status;
     if (result < 0 && fstatat(parent, node->name, &status, AT_SYMLINK_NOFOLLOW) == 0)
@@ -97,7 +98,7 @@ static int conclude(struct restoring *restoring, const struct node *node, int pa
     return result;
 }
 
-static int remove_entry(struct restoring *restoring, const struct node *node, int parent)
+static int remove_entry(struct restoring *restoring, const struct path_node *node, int parent)
 {
     const int flags = S_ISDIR(node->now.mode) ? AT_REMOVEDIR : 0;
     return announce(restoring, node, parent, WILL_UNLINK)
@@ -126,7 +127,7 @@ static int set_mode(int parent, const char *name, mode_t mode)
     return OR_ERRNO(fchmodat(parent, name, mode & 07777, AT_SYMLINK_NOFOLLOW));
 }
 
-static int make_partial(const struct survey *survey, const struct node *node, int parent)
+static int make_partial(const struct survey *survey, const struct path_node *node, int parent)
 {
     const struct state *before = &node->before;
     if (S_ISLNK(before->mode))
@@ -148,7 +149,7 @@ static int make_partial(const struct survey *survey, const struct node *node, in
     return result ?: OR_ERRNO(fchmod(to, before->mode & 07777)) ?: OR_ERRNO(futimens(to, times.pair));
 }
 
-static int put_back(struct restoring *restoring, const struct node *node, int parent)
+static int put_back(struct restoring *restoring, const struct path_node *node, int parent)
 {
     int result = make_partial(restoring->survey, node, parent);
     if (result == 0 && S_ISDIR(node->now.mode))
@@ -160,7 +161,8 @@ static int put_back(struct restoring *restoring, const struct node *node, int pa
     return conclude(restoring, node, parent, result);
 }
 
-static int put_attributes_back(struct restoring *restoring, const struct node *node, int parent)
+static int put_attributes_back(struct restoring *restoring, const struct path_node *node,
+                               int parent)
 {
     const struct state *before = &node->before;
     int result = announce(restoring, node, parent, WILL_TOUCH);
@@ -168,24 +170,24 @@ static int put_attributes_back(struct restoring *restoring, const struct node *n
     return result ?: set_time(parent, node->name, before->modified);
 }
 
-static void visit(struct restoring *restoring, const struct node *node, int parent);
+static void visit(struct restoring *restoring, const struct path_node *node, int parent);
 
-static int make_directory(struct restoring *restoring, const struct node *node, int parent)
+static int make_directory(struct restoring *restoring, const struct path_node *node, int parent)
 {
     int result = node->now.mode ? remove_entry(restoring, node, parent) : 0;
     result = result ?: announce(restoring, node, parent, WILL_UNLINK);
     return result ?: OR_ERRNO(mkdirat(parent, node->name, 0700));
 }
 
-static bool has_step_in(const struct node *directory)
+static bool has_step_in(const struct path_node *directory)
 {
-    const struct node *child = directory->children;
+    const struct path_node *child = directory->children;
     while (child && !(child->step & STEP_RESTORE))
         child = child->next;
     return child;
 }
 
-static int visit_directory(struct restoring *restoring, const struct node *node, int parent)
+static int visit_directory(struct restoring *restoring, const struct path_node *node, int parent)
 {
     const bool is_restored = (node->step & STEP_RESTORE) && S_ISDIR(node->before.mode);
     const bool is_made = is_restored && !S_ISDIR(node->now.mode);
@@ -202,7 +204,7 @@ static int visit_directory(struct restoring *restoring, const struct node *node,
         return directory;
     if (is_touched && !is_made) /* An undo that was killed may have left it. */
         (void)unlinkat(directory, PARTIAL_NAME, 0);
-    for (const struct node *child = node->children; child; child = child->next)
+    for (const struct path_node *child = node->children; child; child = child->next)
         visit(restoring, child, directory);
     if (is_touched && node->parent)
         (void)set_time(parent, node->name,
@@ -212,7 +214,7 @@ static int visit_directory(struct restoring *restoring, const struct node *node,
                : 0;
 }
 
-static void visit(struct restoring *restoring, const struct node *node, int parent)
+static void visit(struct restoring *restoring, const struct path_node *node, int parent)
 {
     if (!(node->step & STEP_ENTER))
         return;
@@ -235,7 +237,7 @@ static void gather(struct restoring *restoring)
     const struct survey *survey = restoring->survey;
     uint64_t size = 0;
     FOR_EACH_NODE(node, survey->root) {
-        const struct node *holder = node->holder;
+        const struct path_node *holder = node->holder;
         const struct content_name name = content_name(node->content);
         if (!holder || !(holder->step & STEP_RESTORE) || !S_ISREG(holder->now.mode) ||
             node_is_untouched(node) || faccessat(survey->kept, name.text, F_OK, 0) == 0)
@@ -261,7 +263,7 @@ static void confine(const struct survey *survey, const char *state)
     AUTO_CLOSE const int null = open("/dev/null", O_PATH | O_CLOEXEC);
     int result = landlock_add_rule(ruleset, store, writing)
                      ?: landlock_add_rule(ruleset, null, LANDLOCK_ACCESS_FS_WRITE_FILE);
-    for (const struct node *node = survey->root; node && result == 0;) {
+    for (const struct path_node *node = survey->root; node && result == 0;) {
         const bool is_top = (node->step & STEP_ENTER) && has_step_in(node);
         AUTO_CLOSE const int parent = is_top && node->parent ? open_parent(node->path) : -1;
         AUTO_CLOSE const int top = is_top ? open_subdirectory(parent, node->name) : -1;

@@ -111,7 +111,7 @@ const char *shown_path(const struct survey *survey, const char *path)
     return path[length] ? path + length + 1 : ".";
 }
 
-static bool was_script(const struct survey *survey, const struct node *node)
+static bool was_script(const struct survey *survey, const struct path_node *node)
 {
     char start[2];
     AUTO_CLOSE const int fd =
@@ -119,7 +119,7 @@ static bool was_script(const struct survey *survey, const struct node *node)
     return fd >= 0 && read(fd, start, 2) == 2 && memcmp(start, "#!", 2) == 0;
 }
 
-static bool can_run(const struct survey *survey, const struct node *node)
+static bool can_run(const struct survey *survey, const struct path_node *node)
 {
     if (!node->end.mode || S_ISDIR(node->end.mode))
         return false;
@@ -130,7 +130,7 @@ static bool can_run(const struct survey *survey, const struct node *node)
            was_script(survey, node);
 }
 
-static const char *kind_of(const struct survey *survey, const struct node *node, bool is_exact)
+static const char *kind_of(const struct survey *survey, const struct path_node *node, bool is_exact)
 {
     if (!node->before.mode || !node->end.mode)
         return node->end.mode ? "added" : "removed";
@@ -144,13 +144,13 @@ static const char *kind_of(const struct survey *survey, const struct node *node,
 }
 
 /* A directory that came or went is told by what is in it. */
-static bool is_worth_a_line(const struct node *node)
+static bool is_worth_a_line(const struct path_node *node)
 {
     if (!node->is_chosen || !node_is_changed(node))
         return false;
     const bool is_implied =
         !(node->before.mode && node->end.mode) && S_ISDIR(node->before.mode | node->end.mode);
-    for (const struct node *child = node->children; is_implied && child; child = child->next) {
+    for (const struct path_node *child = node->children; is_implied && child; child = child->next) {
         if (node_is_changed(child))
             return false;
     }
@@ -162,7 +162,7 @@ static void find_ignored_new(const struct survey *survey, struct workshop *works
                              struct strings *ignored)
 {
     CLEANUP(strings_done) struct strings level = {0};
-    for (const struct node *node = survey->root; node;) {
+    for (const struct path_node *node = survey->root; node;) {
         const bool is_new = node->is_known && !node->before.mode && node->children;
         if (is_new && !node_repository(node))
             strings_add(&level, node->path);
@@ -172,9 +172,9 @@ static void find_ignored_new(const struct survey *survey, struct workshop *works
         CLEANUP(strings_done) struct strings asked = TAKE(level, (struct strings){0});
         find_ignored(survey, workshop, &asked, ignored);
         for (size_t i = 0; i < asked.count; i++) {
-            const struct node *child = strings_have(ignored, asked.items[i])
-                                           ? NULL
-                                           : survey_find(survey, asked.items[i])->children;
+            const struct path_node *child = strings_have(ignored, asked.items[i])
+                                                ? NULL
+                                                : survey_find(survey, asked.items[i])->children;
             for (; child; child = child->next) {
                 if (child->children && !node_repository(child))
                     strings_add(&level, child->path);
@@ -204,7 +204,7 @@ enum {
 static void mark(const struct survey *survey, const struct strings *paths, uint8_t step)
 {
     for (size_t i = 0; i < paths->count; i++) {
-        struct node *top = survey_find(survey, paths->items[i]);
+        struct path_node *top = survey_find(survey, paths->items[i]);
         /* Whoever asks for such a directory by name wants to see into it. */
         FOR_EACH_NODE(node, top)
             node->step = top->parent->is_chosen ? step : IN_OUTPUT;
@@ -212,7 +212,7 @@ static void mark(const struct survey *survey, const struct strings *paths, uint8
 }
 
 static bool is_refreshed_index(const struct survey *survey, struct workshop *workshop,
-                               const struct node *node)
+                               const struct path_node *node)
 {
     return node_is_index(node) &&
            workshop_same_index(workshop, survey_open_file(survey, node->path, BEFORE),
@@ -220,7 +220,7 @@ static bool is_refreshed_index(const struct survey *survey, struct workshop *wor
            !(survey->ended && !state_is_alike(&node->end, &node->now));
 }
 
-static void add_entry(const struct survey *survey, const struct node *node, bool in_detail,
+static void add_entry(const struct survey *survey, const struct path_node *node, bool in_detail,
                       bool is_lost, struct review *review)
 {
     *(!node->before.mode ? &review->added

@@ -7,7 +7,7 @@
 #define REVIEW_SUMMARY "summary" /* in a run's directory; see review_save() */
 
 struct entry {
-    const struct node *node;
+    const struct path_node *node;
     const char *kind; /* "added", "removed", "modified", "touched" or "mode" */
     bool is_tree;     /* a new, ignored directory, which stands for all that is in it */
     size_t files;

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "policy/base/cleanup.h"
-#include "tools/journal/content.h"
+#include "tools/journal/activity.h"
 #include "tools/record/message.h"
 #include "tools/undo/review.h"
 
@@ -21,6 +21,8 @@ void sum_up(struct quota *quota, int64_t ended)
     survey_look(&survey, false);
     survey_take_end(&survey, ended);
     quota->used += RUN_OVERHEAD + (uint64_t)journal.st_size;
+    if (fstatat(survey.directory, RUN_ACTIVITY, &journal, 0) == 0)
+        quota->used += (uint64_t)journal.st_size;
     const uint64_t spare = quota_spare(quota);
     quota->used += survey_seal(&survey, spare < ROOM_FOR_COPIES ? spare : ROOM_FOR_COPIES);
     survey_choose(&survey, &(struct strings){0});

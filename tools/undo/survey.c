@@ -17,7 +17,8 @@
 
 #define MOST_COPIES 2000 /* of live files, at the end */
 
-struct node *node_after(const struct node *node, const struct node *top, bool descend)
+struct path_node *node_after(const struct path_node *node, const struct path_node *top,
+                             bool descend)
 {
     if (descend && node->children)
         return node->children;
@@ -26,16 +27,16 @@ struct node *node_after(const struct node *node, const struct node *top, bool de
     return node == top ? NULL : node->next;
 }
 
-struct node *survey_find(const struct survey *survey, const char *path)
+struct path_node *survey_find(const struct survey *survey, const char *path)
 {
-    struct node *node = NULL;
+    struct path_node *node = NULL;
     HASH_FIND_STR(survey->nodes, path, node);
     return node;
 }
 
-struct node *node_for(struct survey *survey, const char *path, size_t length)
+struct path_node *node_for(struct survey *survey, const char *path, size_t length)
 {
-    struct node *node = NULL;
+    struct path_node *node = NULL;
     HASH_FIND(hh, survey->nodes, path, length, node);
     if (node)
         return node;
@@ -64,7 +65,7 @@ static void read_state(const cJSON *line, struct state *state)
     state->target = S_ISLNK(state->mode) ? must_copy(json_string(line, "target") ?: "") : NULL;
 }
 
-static struct node *node_of_line(struct survey *survey, const cJSON *line)
+static struct path_node *node_of_line(struct survey *survey, const cJSON *line)
 {
     const char *path = json_string(line, "path");
     return path && path[0] == '/' && path[1] ? node_for(survey, path, strlen(path)) : NULL;
@@ -83,9 +84,9 @@ struct reading {
     size_t taken_count;
 };
 
-static void close_tree(struct node *top)
+static void close_tree(struct path_node *top)
 {
-    for (struct node *node = top; node;) {
+    for (struct path_node *node = top; node;) {
         const bool was_closed = TAKE(node->is_closed, true);
         /* Something was recorded in it, and then it was removed from outside the sandbox. */
         if (!node->is_known && node->children)
@@ -103,7 +104,7 @@ static void take_record(cJSON *line, void *context)
     const uint64_t kept = read_content(survey, line, "kept");
     if (json_member(line, "taken"))
         APPEND(reading->taken, reading->taken_count, read_content(survey, line, "taken"));
-    struct node *node = node_of_line(survey, line);
+    struct path_node *node = node_of_line(survey, line);
     if (!node || node->is_closed)
         return;
     CLEANUP(state_done) struct state state = {0};
@@ -113,6 +114,7 @@ static void take_record(cJSON *line, void *context)
         node->before = TAKE(state, (struct state){0});
         node->content = live ?: kept;
         node->is_live = live;
+        node->recorded = json_integer(line, "at") * 1000;
         node->is_known = true;
     }
     if (closes)
@@ -150,15 +152,15 @@ int survey_read(const struct run_entry *run, struct survey *survey)
 
 static int compare_end_inodes(const void *one, const void *other)
 {
-    const struct state *first = &(*(struct node *const *)one)->end;
-    const struct state *second = &(*(struct node *const *)other)->end;
+    const struct state *first = &(*(struct path_node *const *)one)->end;
+    const struct state *second = &(*(struct path_node *const *)other)->end;
     return compare_numbers(&first->inode, &second->inode)
                ?: compare_numbers(&first->device, &second->device);
 }
 
 static void find_holders(struct survey *survey)
 {
-    AUTO_FREE struct node **files = NULL;
+    AUTO_FREE struct path_node **files = NULL;
     size_t count = 0;
     FOR_EACH_NODE(node, survey->root) {
         if (S_ISREG(node->end.mode))
@@ -167,10 +169,10 @@ static void find_holders(struct survey *survey)
     if (!files)
         return;
     qsort(files, count, sizeof(void *), compare_end_inodes);
-    AUTO_FREE struct node *wanted = must_allocate(sizeof(*wanted));
+    AUTO_FREE struct path_node *wanted = must_allocate(sizeof(*wanted));
     FOR_EACH_NODE(node, survey->root) {
         wanted->end = node->before;
-        struct node **found =
+        struct path_node **found =
             node->is_live ? bsearch(&wanted, files, count, sizeof(void *), compare_end_inodes)
                           : NULL;
         node->holder = found && (*found)->end.size == node->before.size ? *found : NULL;
@@ -195,7 +197,7 @@ void survey_take_end(struct survey *survey, int64_t ended)
     }
 }
 
-static bool keep_copy(struct survey *survey, const struct node *node, uint64_t number,
+static bool keep_copy(struct survey *survey, const struct path_node *node, uint64_t number,
                       uint64_t *room)
 {
     const uint64_t cost = content_cost(node->now.size);
@@ -237,7 +239,7 @@ uint64_t survey_seal(struct survey *survey, uint64_t room)
 static void take_end(cJSON *line, void *context)
 {
     struct survey *survey = context;
-    struct node *node = node_of_line(survey, line);
+    struct path_node *node = node_of_line(survey, line);
     survey->ended = json_integer(line, "ended") ?: survey->ended;
     if (!node)
         return;
@@ -283,7 +285,7 @@ bool survey_open(const struct run_entry *run, struct survey *survey)
 
 void survey_done(struct survey *survey)
 {
-    struct node *next = survey->nodes;
+    struct path_node *next = survey->nodes;
     HASH_CLEAR(hh, survey->nodes);
     while (next) {
         state_done(&next->before);
@@ -301,7 +303,7 @@ void survey_choose(struct survey *survey, const struct strings *paths)
 {
     survey->root->is_chosen = paths->count == 0 || strings_have(paths, "/");
     for (size_t i = 0; i < paths->count; i++) {
-        struct node *node = survey_find(survey, paths->items[i]);
+        struct path_node *node = survey_find(survey, paths->items[i]);
         if (node)
             node->is_chosen = true;
     }

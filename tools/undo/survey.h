@@ -14,13 +14,14 @@
 /* Undo writes each file under this name first, which no sandbox can use. */
 #define PARTIAL_NAME JUDGED_COPY_PREFIX "undo"
 
-struct node {
-    struct node *parent, *children, *next; /* Children are in the order of their names. */
+struct path_node {
+    struct path_node *parent, *children, *next; /* Children are in the order of their names. */
     const char *name;
     struct state before, end, now;
-    uint64_t content;     /* the number of its earlier content, or 0 */
-    uint64_t end_content; /* For git's index: the same for a copy from the end. */
-    struct node *holder;  /* Where that content was at the end, if it has not had to be kept. */
+    int64_t recorded;         /* when, or 0 */
+    uint64_t content;         /* the number of its earlier content, or 0 */
+    uint64_t end_content;     /* For git's index: the same for a copy from the end. */
+    struct path_node *holder; /* Where that content was at the end, if it has not had to be kept. */
     bool is_known;  /* It is in the journal, or the run made it; else it only leads to such. */
     bool is_closed; /* What lies beneath it and is not in the journal, the run made. */
     bool is_live;
@@ -36,7 +37,7 @@ struct node {
 struct survey {
     const struct run_entry *run;
     int directory, kept, lock;
-    struct node *root, *nodes;
+    struct path_node *root, *nodes;
     uint64_t last_content;
     int64_t ended; /* when the run was last seen alive; 0 while it is */
     bool is_incomplete;
@@ -49,8 +50,9 @@ struct survey {
 
 /* Each node beneath `top`, and `top` itself, parents first. */
 #define FOR_EACH_NODE(each, top) \
-    for (struct node *each = (top); each; each = node_after(each, top, true))
-struct node *node_after(const struct node *node, const struct node *top, bool descend);
+    for (struct path_node *each = (top); each; each = node_after(each, top, true))
+struct path_node *node_after(const struct path_node *node, const struct path_node *top,
+                             bool descend);
 
 /* Reads the journal alone. Returns 0 or a negative errno; call survey_done() either way. */
 int survey_read(const struct run_entry *run, struct survey *survey);
@@ -71,7 +73,7 @@ uint64_t survey_seal(struct survey *survey, uint64_t room);
 bool survey_open(const struct run_entry *run, struct survey *survey);
 void survey_done(struct survey *survey);
 
-struct node *survey_find(const struct survey *survey, const char *path);
+struct path_node *survey_find(const struct survey *survey, const char *path);
 
 /* Marks what lies at or beneath the absolute `paths`; or, if there are none, everything. */
 void survey_choose(struct survey *survey, const struct strings *paths);
@@ -80,7 +82,7 @@ void survey_choose(struct survey *survey, const struct strings *paths);
 bool state_is_alike(const struct state *one, const struct state *other);
 
 /* Whether the run left it otherwise than it found it, a directory's time aside. */
-static inline bool node_is_changed(const struct node *node)
+static inline bool node_is_changed(const struct path_node *node)
 {
     return node->is_known && !node->is_hidden &&
            (node->is_rewritten || !state_is_alike(&node->before, &node->end));
@@ -98,10 +100,10 @@ int survey_read_file(const struct survey *survey, const char *path, enum moment 
                      struct bytes *out);
 
 /* Whether undo would have nothing to restore it from. */
-bool survey_has_lost(const struct survey *survey, const struct node *node);
+bool survey_has_lost(const struct survey *survey, const struct path_node *node);
 
 /* Whether it is a regular file that holds the same bytes now as before. */
-bool survey_has_same_content(const struct survey *survey, const struct node *node);
+bool survey_has_same_content(const struct survey *survey, const struct path_node *node);
 
 /* Opens the directory that holds the absolute `path`, or returns a negative errno. */
 int open_parent(const char *path);

@@ -45,8 +45,6 @@ static bool report(const struct attempt *attempt, const char *name, struct verdi
                    const char *reason)
 {
     struct call *call = attempt->call;
-    if (verdict.allowed && !(call->session->facts & WHEN_RECORDING))
-        return true;
     const struct endpoint *to = &attempt->route->to;
     char target[HOST_TARGET_SIZE], address[HOST_TARGET_SIZE];
     struct text text = TEXT_IN(target);

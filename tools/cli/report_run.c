@@ -1,0 +1,121 @@
+#include "tools/cli/report_run.h"
+
+#include <string.h>
+
+#include "policy/base/cleanup.h"
+#include "tools/cli/changes.h"
+#include "tools/journal/activity.h"
+#include "tools/journal/content.h"
+#include "tools/record/store.h"
+#include "tools/report/report.h"
+#include "tools/undo/patch.h"
+
+#define LARGEST_IN_REPORT ((int64_t)1 << 20)
+#define LONGEST_PATCH ((size_t)8 << 20)
+#define MOST_TIMED_CHANGES 2000
+
+static int64_t time_of(const char *path)
+{
+    struct stat status;
+    return path && stat(path, &status) == 0 ? nanoseconds_of(status.st_mtim) : 0;
+}
+
+char *log_of_run(const struct history *history, const struct run_entry *run)
+{
+    const char *noted = json_string(run->record, "log");
+    AUTO_FREE char *log = noted        ? must_copy(noted)
+                          : run->ended ? NULL
+                                       : store_find_last(history->places.home, run->pid);
+    const int64_t written = time_of(log);
+    return written > run->started - NANOSECONDS && (!run->ended || written <= run->ended)
+               ? TAKE_POINTER(log)
+               : NULL;
+}
+
+const struct run_entry *run_of_log(const struct history *history, const char *log)
+{
+    for (size_t i = 0; i < history->registry.count; i++) {
+        AUTO_FREE char *own = log_of_run(history, &history->registry.runs[i]);
+        if (own && is_same_file(own, log))
+            return &history->registry.runs[i];
+    }
+    return NULL;
+}
+
+const struct run_entry *last_run_to_report(const struct history *history, const char *last_log)
+{
+    const struct run_entry *logger = last_log ? run_of_log(history, last_log) : NULL;
+    const int64_t since = logger ? logger->started : time_of(last_log);
+    for (size_t i = 0; i < history->registry.count; i++) {
+        const struct run_entry *run = &history->registry.runs[i];
+        AUTO_FREE char *activity = must_format("%s/" RUN_ACTIVITY, run->path);
+        if (run->started > since && !run->undoes && (run->has_journal || time_of(activity)))
+            return run;
+    }
+    return logger;
+}
+
+static void add_changes(const struct run_entry *run, struct story *story)
+{
+    CLEANUP(changes_done) struct changes changes = CHANGES_NONE;
+    if (!changes_open(run, &(struct strings){0}, &changes)) {
+        story->unjournaled = "its journal cannot be read";
+        return;
+    }
+    const struct survey *survey = &changes.survey;
+    CLEANUP(review_done) struct review review;
+    review_make(survey, &changes.workshop, true, &review);
+    story->changed = review_total(&review);
+    for (size_t i = 0; i < review.count; i++) {
+        const struct entry *entry = &review.entries[i];
+        const struct path_node *node = entry->node;
+        char *path = must_format("%s%s", shown_path(survey, node->path),
+                                 S_ISDIR(node->end.mode ?: node->before.mode) ? "/" : "");
+        APPEND(
+            story->changes, story->change_count,
+            (struct story_change){path, entry->kind, entry->files, entry->can_run, entry->is_lost});
+        while (!node->recorded && node->parent)
+            node = node->parent;
+        if (i < MOST_TIMED_CHANGES)
+            story_add(story, (double)(node->recorded - run->started) / NANOSECONDS, entry->kind,
+                      path);
+    }
+    if (!patch_make(survey, &review, &changes.workshop, LARGEST_IN_REPORT, false, &story->patch))
+        buffer_add(&story->patch, "# The diffs cannot be made; they need git.\n");
+    if (story->patch.length > LONGEST_PATCH) {
+        story->patch.length = LONGEST_PATCH;
+        buffer_add(&story->patch, "\n# Cut off here; `agentguard changes` prints it all.\n");
+    }
+    story->warnings = TAKE(review.warnings, (struct strings){0});
+    story->history = TAKE(review.history, (struct strings){0});
+}
+
+bool digest_run(const struct history *history, const struct run_entry *run, const char *log,
+                struct digest *digest)
+{
+    struct story *story = &digest->story;
+    *story =
+        (struct story){run->id, run->state, .unjournaled = json_string(run->record, "unjournaled")};
+    const char *const *command = (const char *const *)run->command.items;
+    const struct log_header header = {command,
+                                      json_string(run->record, "cwd"),
+                                      "enforce",
+                                      history->places.home,
+                                      run->project,
+                                      (time_t)(run->started / NANOSECONDS),
+                                      .denials_only = true};
+    if (!log)
+        digest_add_line(digest, &(struct log_line){LINE_HEADER, .header = header});
+    else if (log_read(log, digest) < 0)
+        return false;
+    AUTO_FREE char *activity = must_format("%s/" RUN_ACTIVITY, run->path);
+    story->has_activity = digest->denials_only && time_of(activity);
+    if (story->has_activity)
+        (void)log_read(activity, digest);
+    if (run->ended)
+        digest->seconds = (double)(run->ended - run->started) / NANOSECONDS;
+    if (!story->unjournaled && run->has_journal)
+        add_changes(run, story);
+    story_finish(story);
+    return true;
+}

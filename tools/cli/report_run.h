@@ -1,0 +1,19 @@
+/* The report of a run that is on record: its log, its activity and its journal, together. */
+#pragma once
+
+#include "tools/cli/runs.h"
+#include "tools/report/digest.h"
+
+/* The run's log, to be freed; NULL if it has left none, or that has been overwritten. */
+char *log_of_run(const struct history *history, const struct run_entry *run);
+
+/* The run that `report` is about if none is named, or NULL if that is `last_log` (which may be
+ * NULL) alone. */
+const struct run_entry *last_run_to_report(const struct history *history, const char *last_log);
+
+/* The run that wrote this log, or NULL. */
+const struct run_entry *run_of_log(const struct history *history, const char *log);
+
+/* `log` may be NULL. Returns false after saying what is wrong. */
+bool digest_run(const struct history *history, const struct run_entry *run, const char *log,
+                struct digest *digest);
