@@ -84,7 +84,7 @@ int fd_path(int fd, char **path)
     int result = 0;
     while ((result = ask_kernel(fd, head)) == -ENAMETOOLONG) {
         AUTO_CLOSE const int below = above;
-        RETURN_IF_ERROR(above = climb(fd, &tail));
+        RETURN_IF_ERROR(fd = above = climb(fd, &tail));
     }
     if (result == 0) {
         free(*path);
