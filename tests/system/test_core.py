@@ -142,7 +142,7 @@ LAYOUT = {
         "backend keeper",
         "learn",
         "report import undo",
-        "monitor judges netd broker git_broker",
+        "monitor judges netd broker git_broker disarm",
         "journal",
         "record",
     ],

@@ -14,10 +14,8 @@
 #define SLOTS 64
 
 static const char *const programs[SERVICE_COUNT] = {
-    [SERVICE_DISARM] = "agentguard-disarm",
-    [SERVICE_JUDGE] = "agentguard-judge",
-    [SERVICE_KEEPER] = "agentguard-keeper",
-    [SERVICE_NETD] = "agentguard-netd",
+    [SERVICE_DISARM] = "agentguard-disarm", [SERVICE_JUDGE] = "agentguard-judge",
+    [SERVICE_KEEPER] = "agentguard-keeper", [SERVICE_NETD] = "agentguard-netd",
     [SERVICE_GIT] = "agentguard-git",
 };
 

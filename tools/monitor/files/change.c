@@ -11,8 +11,8 @@
 #include "policy/base/linux/landlock.h"
 #include "policy/match/authorize.h"
 #include "tools/monitor/caller.h"
-#include "tools/monitor/files/repositories.h"
 #include "tools/monitor/files/journaling.h"
+#include "tools/monitor/files/repositories.h"
 #include "tools/monitor/files/shared.h"
 #include "tools/monitor/files/tree.h"
 
