@@ -123,7 +123,7 @@ STAGE_HOOK = (
         (STAGE_HOOK, "the index: .husky/post-checkout"),
         (f"{STAGE_HOOK}; git commit -qm x", "refs/heads/main: .husky/post-checkout"),
         (
-            f"export GIT_INDEX_FILE=.git/other; {STAGE_HOOK}; "
+            f"export GIT_INDEX_FILE=other; {STAGE_HOOK}; "
             "git tag v1 $(git commit-tree -m x $(git write-tree)); git pack-refs --all",
             "refs/tags/v1: .husky/post-checkout",
         ),

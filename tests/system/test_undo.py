@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from crush_driver import Crush, bash, write
+from crush_driver import Crush, bash, view, write
 from harness import AGENTGUARD, SECRET, wait_until
 from trees import contents, furnish, runs, snapshot, store
 
@@ -48,12 +48,12 @@ def test_a_run_is_undone_to_the_byte_and_so_is_the_undo(box, name):
 def test_real_crush_is_undone_to_the_byte(box):
     furnish(box)
     before = snapshot(box.project)
-    steps = [bash("git reset --hard"), bash("git clean -fdx -e .crush"), bash("rm -rf src .git")]
-    steps += [bash("rm a.txt"), write("a.txt", "replaced\n"), write("a.txt", "overwritten\n")]
-    with Crush(box, [*steps, bash("git clean -fdx")]) as crush:
+    steps = [bash("git reset --hard"), view("a.txt"), write("a.txt", "overwritten\n")]
+    with Crush(box, [*steps, bash("git clean -fdx"), bash("rm -rf src .git")]) as crush:
         box.preload(*crush.command, check=True)
     assert (box.project / "a.txt").read_text() == "overwritten\n"
-    assert not any((box.project / name).exists() for name in [".env", "src", ".git/HEAD"])
+    assert (box.project / "b.txt").read_text() == "b.txt\n" * 3
+    assert not any((box.project / name).exists() for name in [".env", "src", ".git/index"])
     assert ".crush" not in box.cli("changes", "--stat").stdout
     undo(box)
     after = snapshot(box.project, skip=[".crush"])
