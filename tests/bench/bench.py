@@ -1,4 +1,4 @@
-"""Times each work under each runner in turn, and prints ratios to native with their spread."""
+"""Times each work under each runner in turn, and prints the tables of docs/performance.md."""
 
 import argparse
 import contextlib
@@ -10,19 +10,23 @@ import shutil
 import signal
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
 from typing import NamedTuple
 
 import servers
-from works import GROWTH, WORKS, Work, shell
+from works import WORKS, Work, shell
 
 HOME = Path.home()
 BARE = str(Path(__file__).with_name("bare"))
 CHURN = str(Path(__file__).with_name("churn"))
 OTHERS = sorted(Path(__file__).parent.glob("other*"))  # builds to compare with
 STARTS_PER_ROUND = {"srt": 1, "strace": 1}
+TITLES = {"bare": "Bare", "bwrap": "bubblewrap", "srt": "sandbox-runtime"}
+FEWEST_ROUNDS = 3
+CALLERS = (1, 2, 20, 200)
 PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -98,34 +102,62 @@ def time_script(prefix: list[str], project: Path, work: Work) -> Times:
     return Times(int(output.split("took ")[1].split()[0]) / 1e9, cpu_so_far() - cpu)
 
 
-def compare(ours: tuple[float, ...], native: tuple[float, ...]) -> str:
-    ratios = [one / other for one, other in zip(ours, native)]  # noqa: B905
-    spread = f"{statistics.median(ratios):7.2f}x ({min(ratios):.2f} to {max(ratios):.2f})"
-    return f"{statistics.median(ours) * 1000:9.1f} ms{spread}"
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
-def measure(work: Work, project: Path, rounds: int, wanted: list[str]) -> None:
+def heading(*cells: object) -> None:
+    row(*cells)
+    print("|---" * len(cells) + "|")
+
+
+def time_once(work: Work, project: Path, name: str, prefix: list[str]) -> Times:
+    if work.script is None:
+        return time_start(prefix, project, STARTS_PER_ROUND.get(name, 20))
+    return time_script(prefix, project, work)
+
+
+def take_rounds(
+    work: Work, project: Path, rounds: int, wanted: list[str]
+) -> dict[str, list[Times]]:
+    """Without a number of rounds, as many as fit the work's time."""
     work.prepare(project)
     runners = {name: prefix for name, prefix in prefixes(work, project).items() if name in wanted}
     times: dict[str, list[Times]] = {name: [] for name in runners}
-    failures = {}
-    for turn in range(rounds + 1):
-        for name in sorted(runners, reverse=bool(turn % 2)):
+    time_once(work, project, "native", [])  # warms the caches
+    deadline = time.monotonic() + (0 if rounds else work.seconds)
+    while (turn := len(times["native"])) < (rounds or FEWEST_ROUNDS) or time.monotonic() < deadline:
+        for name in sorted(times, reverse=bool(turn % 2)):
             try:
-                if work.script is None:
-                    taken = time_start(runners[name], project, STARTS_PER_ROUND.get(name, 50))
-                else:
-                    taken = time_script(runners[name], project, work)
-                times[name] += [taken] if turn else []  # The first turn warms the caches.
+                times[name].append(time_once(work, project, name, runners[name]))
             except (OSError, RuntimeError) as error:
-                failures[name] = str(error)
-                del runners[name]
-    print(work.name)
-    for name in runners:
-        wall, cpu = map(compare, zip(*times[name]), zip(*times["native"]))  # noqa: B905
-        print(f"  {name:12}{wall}   CPU{cpu}", flush=True)
-    for name, reason in failures.items():
-        print(f"  {name:12}not measured: {reason}", flush=True)
+                if name in ("native", "agentguard"):
+                    raise
+                print(f"{work.name} fails under {name}: {error}", file=sys.stderr)
+                del times[name]
+    return times
+
+
+def describe(work: Work, ours: list[Times], native: list[Times], with_range: bool) -> str:
+    if work.script is None:
+        wall, cpu = (statistics.median(column) * 1000 for column in zip(*ours))  # noqa: B905
+        return f"{wall:.1f} / {cpu:.1f} ms"
+    pairs = list(zip(ours, native))  # noqa: B905
+    walls = [one.wall / other.wall for one, other in pairs]
+    cpu = statistics.median(one.cpu / other.cpu for one, other in pairs)
+    spread = f" ({min(walls):.1f}\N{EN DASH}{max(walls):.1f})" if with_range else ""
+    return f"{statistics.median(walls):.2f}{spread} / {cpu:.2f}"
+
+
+def measure(work: Work, project: Path, rounds: int, runners: list[str]) -> None:
+    times = take_rounds(work, project, rounds, ["native", *runners])
+    native = times["native"]
+    taken = statistics.median(one.wall for one in native) * 1000
+    cells = (
+        describe(work, times[name], native, name == "agentguard") if name in times else ""
+        for name in runners
+    )
+    row(work.title, len(native), f"{taken:,.{int(taken < 10)}f} ms", *cells)
 
 
 def usage_of(pid: int) -> str:
@@ -136,52 +168,61 @@ def usage_of(pid: int) -> str:
     return f"{resident:.2f} MB resident, {private:.2f} MB of it private, {descriptors} descriptors"
 
 
-def measure_helper(project: Path) -> None:
-    """The helper's size as calls go by, and how it shares itself among busy callers."""
-    print("helper")
+def measure_callers(project: Path) -> None:
+    """How the monitor shares itself among busy callers, and its size as calls go by."""
     command = ["agentguard", "--allow-read", CHURN, "sh"]
-    with subprocess.Popen(command, cwd=project, stdin=-1, stdout=-1, text=True) as guard:
+    with (
+        subprocess.Popen(["sh"], cwd=project, stdin=-1, stdout=-1, text=True) as native,
+        subprocess.Popen(command, cwd=project, stdin=-1, stdout=-1, text=True) as guard,
+    ):
 
-        def churn(processes: int, seconds: float) -> list[int]:
-            assert guard.stdin and guard.stdout
-            print(CHURN, processes, seconds, file=guard.stdin, flush=True)
-            return [int(guard.stdout.readline()) for _ in range(processes)]
+        def churn(runner: subprocess.Popen[str], processes: int, seconds: float) -> list[int]:
+            assert runner.stdin and runner.stdout
+            print(CHURN, processes, seconds, file=runner.stdin, flush=True)
+            return [int(runner.stdout.readline()) for _ in range(processes)]
 
-        total = sum(churn(1, 0.1))
-        print(f"  after {total:7} calls: {usage_of(guard.pid)}")
-        for processes in (1, 2, 20, 200):
-            calls = churn(processes, 3)
-            total += sum(calls)
-            share = f"the slowest got {min(calls) / max(calls):.2f} of the fastest's"
-            print(f"  {processes:3} callers: {sum(calls) // 3:6} calls a second; {share}")
-        while total < 1_000_000:
-            total += sum(churn(2, 2))
-        print(f"  after {total:7} calls: {usage_of(guard.pid)}")
+        churn(guard, 1, 0.01)
+        at_first = usage_of(guard.pid)
+        outside = [churn(native, processes, 1) for processes in CALLERS]
+        inside = [churn(guard, processes, 2) for processes in CALLERS]
+        print()
+        heading("Callers that create and remove files at once", *CALLERS)
+        row("Calls a second, natively", *(f"{round(sum(calls), -3):,}" for calls in outside))
+        row("Under agentguard", *(f"{round(sum(calls) // 2, -3):,}" for calls in inside))
+        row(
+            "The slowest caller's share of the fastest's",
+            *(f"{min(c) / max(c):.2f}" for c in inside),
+        )
+        total = round(sum(sum(calls) for calls in inside), -3)
+        print(f"\nThe monitor starts at {at_first}.\nAfter {total:,} calls: {usage_of(guard.pid)}.")
 
 
 def main() -> None:
-    works = {work.name: work for work in WORKS + GROWTH}
+    works = {work.name: work for work in WORKS}
     parser = argparse.ArgumentParser(prog="tests/bench/run", description=__doc__)
-    parser.add_argument("works", nargs="*", help=f"default: all of {', '.join(works)}, helper")
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--only", default="agentguard,bare,bwrap,srt,strace", help="besides native")
+    parser.add_argument("works", nargs="*", help=f"default: all of {', '.join(works)}, callers")
+    parser.add_argument("--rounds", type=int, default=0, help="default: as many as time allows")
+    parser.add_argument("--only", default="agentguard,bare,bwrap", help="or srt, strace")
     options = parser.parse_args()
-    if unknown := set(options.works) - {*works, "helper"}:
+    if unknown := set(options.works) - {*works, "callers"}:
         parser.error(f"there is no work named {', '.join(sorted(unknown))}")
+    runners = [*options.only.split(","), *(other.name for other in OTHERS)]
+    if unknown := set(options.only.split(",")) - {"agentguard", "strace", *TITLES}:
+        parser.error(f"there is no runner named {', '.join(sorted(unknown))}")
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     HOME.mkdir()
     (HOME / ".gitconfig").write_text("[user]\nname = bench\nemail = bench@example.invalid\n")
     server = servers.start()
     try:
-        for name in options.works or [*works, "helper"]:
+        heading("Work", "Rounds", "Native", *(TITLES.get(name, name) for name in runners))
+        for name in options.works or [*works, "callers"]:
             with tempfile.TemporaryDirectory(dir=HOME.parent) as directory:
                 project = Path(directory)
                 shell("git init -q", project)
-                if name == "helper":
-                    measure_helper(project)
+                if name == "callers":
+                    measure_callers(project)
                 else:
-                    wanted = ["native", *options.only.split(","), *(o.name for o in OTHERS)]
-                    measure(works[name], project, options.rounds, wanted)
+                    measure(works[name], project, options.rounds, runners)
                 os.chdir(HOME)
     finally:
         os.kill(server, signal.SIGKILL)

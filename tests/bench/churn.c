@@ -1,8 +1,10 @@
-/* Makes and removes a file as fast as it can, in several processes at once, and prints how many
- * calls each of them got through. Usage: churn PROCESSES SECONDS */
+/* Makes and removes a file as fast as it can, in several processes at once, each in a directory of
+ * its own, and prints how many calls each got through. Usage: churn PROCESSES SECONDS */
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -18,6 +20,8 @@ static int churn(long number, double until)
 {
     char name[32];
     (void)snprintf(name, sizeof(name), "churn%ld", number);
+    if ((mkdir(name, 0700) < 0 && errno != EEXIST) || chdir(name) < 0)
+        return 1;
     long calls = 0;
     for (; now() < until; calls += 2) {
         if (close(open(name, O_WRONLY | O_CREAT | O_EXCL, 0600)) < 0 || unlink(name) < 0)

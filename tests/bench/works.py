@@ -19,12 +19,14 @@ COMMIT = "git -c gc.auto=0 commit -qm files"
 @dataclass(frozen=True)
 class Work:
     name: str
+    title: str
     prepare: Callable[[Path], None]
     script: str | None  # None: time the start of `true` from outside
+    options: tuple[str, ...] = ()  # agentguard's; with any, no peer is compared
     reset: str = ":"
-    options: tuple[str, ...] = ()  # agentguard's; with any, only agentguard is compared
     command: str = "run"
     bare: tuple[str, ...] | None = None  # options for bare.c, where it traps what agentguard does
+    seconds: float = 6  # New rounds are begun for this long.
 
 
 def shell(script: str, directory: Path) -> None:
@@ -61,10 +63,6 @@ def archive(project: Path, count: int = FILES) -> None:
     shell("tar cf tree.tar tree; rm -r tree", project)
 
 
-def large_archive(project: Path) -> None:
-    archive(project, 10 * FILES)
-
-
 def two_commits(project: Path) -> None:
     """Every one of 5,000 files differs between the branches `one` and `two`."""
     fill(project / "tree", GIT_FILES)
@@ -96,7 +94,7 @@ def packages(project: Path) -> None:
 
 
 def many_rules(project: Path) -> None:
-    archive(project)
+    small_archive(project)
     rules = [f"generated/part{n}" if n % 10 else f"**/name{n}" for n in range(10_000)]
     (project / "rules.json").write_text(json.dumps({"write": {"deny": rules}}))
 
@@ -113,37 +111,46 @@ UNPACK = "tar xf tree.tar; rm -rf tree"
 IN_FLOOR = "d=$(mktemp -d); tar xf tree.tar -C $d; rm -rf $d"
 RULES = ("--policy", "rules.json")
 CURL = "curl -fsS --noproxy '' -o /dev/null"
+ENV = ("--deny-read", "**/.env")
+STATUS = "for i in 1 2 3 4 5; do git status -s; done"
+BACK = "git checkout -q one; git checkout -q two"
+CLONE = "git clone -q . copy; rm -rf copy"
+EXECS = "i=0; while [ $i -lt 1000 ]; do /bin/true; i=$((i+1)); done"
+DOWNLOAD = f"[ $({CURL} -w '%{{size_download}}' http://{HOST}/large) = {GIBIBYTE} ]"
+CONNECTIONS = f"{CURL} 'http://{HOST}/[1-500]'"
 WORKS = [
-    Work("start", empty, None),
-    Work("start-100k-files", large, None),
-    Work("grep", files, GREP, bare=()),
-    Work("git-status", committed, "for i in 1 2 3 4 5; do git status -s; done"),
-    Work("make", sources, "make -s -j2", reset="rm -f *.o"),
-    Work("exec", empty, "i=0; while [ $i -lt 1000 ]; do /bin/true; i=$((i+1)); done"),
-    Work("tar-rm", archive, UNPACK, bare=()),
-    Work("git-checkout", two_commits, "git checkout -q one; git checkout -q two", bare=()),
-    Work("git-clone", two_commits, "git clone -q . copy; rm -rf copy", bare=()),
+    Work("start", "Start `true`", empty, None, seconds=3),
+    Work("start-100k-files", "The same among 100,000 files", large, None, seconds=3),
+    Work("start-10k-rules", "The same with 10,000 rules", many_rules, None, RULES, seconds=3),
+    Work("grep", "`grep -r`, 20,000 files", files, GREP, bare=()),
+    Work("grep-traced", "The same, traced", files, GREP, command="trace"),
+    Work("grep-deny-read", "The same with `--deny-read '**/.env'`", files, GREP, ENV, bare=("-r",)),
+    Work("git-status", "`git status` of them, five times", committed, STATUS),
+    Work("tar-rm", "`tar x` and `rm -rf` of them", archive, UNPACK, bare=(), seconds=25),
+    Work("tar-rm-in-floor", "The same in `/tmp`", archive, IN_FLOOR, ("-q",), seconds=8),
     Work(
         "tar-add-rm",
+        "`tar x`, `git add`, `rm -rf`, 5,000 files",
         small_archive,
         "tar xf tree.tar; git add tree; rm -rf tree",
         reset="rm -rf .git; git init -q",
         bare=(),
+        seconds=18,
     ),
-    Work("npm-ci", packages, f"npm ci {NPM_OPTIONS}", reset="rm -rf node_modules"),
-    Work("grep-deny-read", files, GREP, options=("--deny-read", "**/.env"), bare=("-r",)),
     Work(
-        "download",
-        empty,
-        f"[ $({CURL} -w '%{{size_download}}' http://{HOST}/large) = {GIBIBYTE} ]",
+        "git-checkout", "`git checkout` of them, and back", two_commits, BACK, bare=(), seconds=18
     ),
-    Work("connections", empty, f"{CURL} 'http://{HOST}/[1-500]'"),
-    Work("grep-traced", files, GREP, command="trace"),
-]
-GROWTH = [
-    Work("tar-rm-200k-files", large_archive, UNPACK, options=("-q",)),
-    Work("tar-rm-10k-rules", many_rules, UNPACK, options=RULES),
-    # What the project would cost if the floor could grant it, as it does /tmp.
-    Work("tar-rm-in-floor", archive, IN_FLOOR, options=("-q",)),
-    Work("start-10k-rules", many_rules, None, options=RULES),
+    Work("git-clone", "`git clone` of them, `rm -rf`", two_commits, CLONE, bare=(), seconds=15),
+    Work(
+        "npm-ci",
+        "`npm ci`, 500 packages, offline",
+        packages,
+        f"npm ci {NPM_OPTIONS}",
+        reset="rm -rf node_modules",
+        seconds=25,
+    ),
+    Work("make", "`make -j2`, 100 C files", sources, "make -s -j2", reset="rm -f *.o", seconds=12),
+    Work("exec", "1,000 runs of `/bin/true`", empty, EXECS),
+    Work("download", "1 GiB download from an allowed name", empty, DOWNLOAD),
+    Work("connections", "500 short connections", empty, CONNECTIONS, seconds=3),
 ]
