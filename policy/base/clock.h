@@ -13,3 +13,8 @@ static inline int64_t clock_now(clockid_t clock)
     clock_gettime(clock, &now);
     return now.tv_sec * SECOND + now.tv_nsec;
 }
+
+static inline int64_t milliseconds_now(void)
+{
+    return clock_now(CLOCK_MONOTONIC) / MILLISECOND;
+}

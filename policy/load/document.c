@@ -124,8 +124,9 @@ static int check_preset(struct loader *loader, const cJSON *item)
 
 static int check_member(struct loader *loader, const cJSON *item)
 {
-    static const char *const known[] = {"version", "preset", "extends", "read", "write", "net",
-                                        "run",     "env",    "git",     "undo", NULL};
+    static const char *const known[] = {"version", "preset", "extends", "read", "write",
+                                        "net",     "run",    "env",     "git",  "undo",
+                                        "limits",  "ask",    NULL};
     loader->line = json_line(item);
     if (find_section(item))
         return check_section(loader, item);
@@ -133,6 +134,8 @@ static int check_member(struct loader *loader, const cJSON *item)
         return git_section_check(loader, item);
     if (key_is(item, "undo"))
         return undo_check(loader, item);
+    if (key_is(item, "limits") || key_is(item, "ask"))
+        return bounds_check(loader, item);
     if (key_is(item, "extends"))
         return check_strings(loader, item);
     if (key_is(item, "preset"))
@@ -212,6 +215,7 @@ static int add_above(struct loader *loader, const cJSON *names)
 
 int loader_add_document(struct loader *loader, const cJSON *root, enum rule_choice choice)
 {
+    bounds_add(loader, root, choice == ALL_RULES, &loader->policy->bounds);
     int result = git_section_add(loader, json_member(root, "git"), choice);
     undo_apply(loader, json_member(root, "undo"), choice == ALL_RULES);
     for (const cJSON *item = root->child; item && result == 0; item = item->next) {

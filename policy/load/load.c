@@ -89,10 +89,42 @@ static const char *preset_beneath_project(const struct files *files)
     return enclosing_preset(files->enclosing, sources_preset(&files->user, "code"));
 }
 
+static void gather_bounds(struct loader *loader, const struct sources *sources, bool trusted,
+                          struct bounds *bounds)
+{
+    for (size_t i = 0; i < sources->count; i++)
+        bounds_add(loader, sources->items[i].root, trusted, bounds);
+}
+
+/* The command line has the last word. */
+static const char *base_named_over(const struct loader *loader, const struct files *files,
+                                   const char *base)
+{
+    const char *flag = loader->request->preset;
+    return flag && preset_is_base(flag) ? flag : sources_preset(&files->named, base);
+}
+
+static void list_loosened_bounds(struct loader *loader, const struct files *files)
+{
+    if (files->project.count == 0)
+        return;
+    struct bounds beneath = {0};
+    CLEANUP(json_done)
+    cJSON *base = preset_parse(base_named_over(loader, files, preset_beneath_project(files)));
+    bounds_add(loader, base, true, &beneath);
+    gather_bounds(loader, &files->user, true, &beneath);
+    for (const struct enclosing *file = files->enclosing; file; file = file->inner)
+        gather_bounds(loader, &file->sources, false, &beneath);
+    for (size_t i = 0; i < files->project.count; i++)
+        bounds_list_widenings(loader, files->project.items[i].root, &beneath,
+                              &loader->policy->trust.widenings);
+}
+
 static void check_trust(struct loader *loader, const struct files *files)
 {
     struct project_trust *trust = &loader->policy->trust;
     trust_list_widenings(&files->project, preset_beneath_project(files), &trust->widenings);
+    list_loosened_bounds(loader, files);
     memcpy(trust->digest, files->project.digest, sizeof(trust->digest));
     const size_t count = trust->widenings.count;
     trust->withheld = count > 0 && !loader->request->assume_trust &&
@@ -131,14 +163,12 @@ static int choose_presets(struct loader *loader, const struct files *files)
     const char *wanted = sources_preset(&files->project, base);
     if (!loader->policy->trust.withheld || preset_narrows(wanted, base))
         base = wanted;
-    loader->base = sources_preset(&files->named, base);
+    loader->base = base_named_over(loader, files, base);
 
     const char *flag = loader->request->preset;
-    if (flag && preset_is_base(flag))
-        loader->base = flag;
-    else if (flag && preset_is_agent(flag))
+    if (flag && preset_is_agent(flag))
         loader->agent = flag;
-    else if (flag)
+    else if (flag && !preset_is_base(flag))
         return unknown_preset(loader, flag);
     return 0;
 }
@@ -146,7 +176,7 @@ static int choose_presets(struct loader *loader, const struct files *files)
 static int add_flags(struct loader *loader)
 {
     loader_begin_layer(loader, LAYER_FLAGS, "flags");
-    int result = 0;
+    int result = bounds_add_flags(loader);
     for (size_t i = 0; i < loader->request->flag_rule_count && result == 0; i++) {
         const struct flag_rule *flag = &loader->request->flag_rules[i];
         result =
@@ -171,6 +201,11 @@ static int add_layers(struct loader *loader, const struct files *files)
     if ((result = sources_add(loader, &files->named, ALL_RULES)) < 0 ||
         (result = add_flags(loader)) < 0)
         return result;
+    bounds_add_notify(loader, &files->user, true);
+    bounds_add_notify(loader, &files->project, false);
+    bounds_add_notify(loader, &files->named, true);
+    /* A question can be asked only about a call that the monitor sees. */
+    loader->policy->watch_reads |= loader->policy->bounds.values[BOUND_WAIT] != 0;
     return add_own_protections(loader) ?: add_git_broker_rules(loader);
 }
 
@@ -239,10 +274,19 @@ static bool has_rule(const struct rule_list *rules, size_t count, const struct r
     return false;
 }
 
-bool policy_refresh(struct policy *policy)
+static int add_allowances(struct loader *loader, const struct flag_rule *approved)
 {
-    if (!allowances_changed(policy))
-        return false;
+    if (approved) {
+        loader_begin_layer(loader, LAYER_FILE, "approved");
+        return loader_add_rule(loader, approved->op, 0, JUDGE_NONE, approved->text);
+    }
+    CLEANUP(sources_done) struct sources sources = {0};
+    return read_allowances(loader, &sources) ?: sources_add(loader, &sources, ALL_RULES);
+}
+
+/* Adds the `approved` rule, or without one those that are new in the file of allowances. */
+static bool widen(struct policy *policy, const struct flag_rule *approved)
+{
     /* Work on a copy: the check of symlinks needs every rule, and a bad file must change nothing.
      */
     CLEANUP(policy_done) struct policy trial = {0};
@@ -252,8 +296,7 @@ bool policy_refresh(struct policy *policy)
     struct policy_history *history = policy->history;
     CLEANUP(loader_done) struct loader loader = {.policy = &trial, .places = &policy->places};
     loader.layer = policy->allowance_layer - 1;
-    CLEANUP(sources_done) struct sources sources = {0};
-    if (read_allowances(&loader, &sources) < 0 || sources_add(&loader, &sources, ALL_RULES) < 0)
+    if (add_allowances(&loader, approved) < 0)
         return false;
     loader_check_links(&loader);
 
@@ -266,9 +309,20 @@ bool policy_refresh(struct policy *policy)
     loader.policy = policy;
     if (policy->rules.count == known || loader_protect_users_trees(&loader, known) < 0)
         return false;
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): the items are pointers
     APPEND(history->old_images, history->old_image_count, policy->image);
     compile(policy, policy->image->flags);
     return true;
+}
+
+bool policy_refresh(struct policy *policy)
+{
+    return allowances_changed(policy) && widen(policy, NULL);
+}
+
+bool policy_approve(struct policy *policy, enum policy_op op, const char *rule)
+{
+    return widen(policy, &(struct flag_rule){.op = op, .text = rule});
 }
 
 void policy_done(struct policy *policy)
@@ -288,6 +342,7 @@ void policy_done(struct policy *policy)
     rule_list_done(&policy->rules);
     rule_list_done(&policy->protections);
     strings_done(&policy->notices);
+    strings_done(&policy->bounds.notify);
     strings_done(&policy->trust.widenings);
     places_done(&policy->places);
     free(policy->private_directory);

@@ -3,6 +3,7 @@
 
 #include "policy/base/memory.h"
 #include "policy/base/sha256.h"
+#include "policy/load/bounds.h"
 #include "policy/load/places.h"
 #include "policy/load/rules.h"
 
@@ -18,6 +19,7 @@ struct policy_request {
     struct strings policy_files; /* --policy, in order */
     struct flag_rule *flag_rules;
     size_t flag_rule_count;
+    const char *bounds[BOUND_COUNT]; /* --limit-* and --ask as they were written, or NULL */
     const char *const *command; /* the command's argv, or NULL: it chooses the agent's preset */
     const char *program;        /* the command as found on PATH, or NULL */
     const char *executable;     /* agentguard itself: never writable */
@@ -58,6 +60,7 @@ struct policy {
     struct places places;
     struct project_trust trust;
     struct undo_settings undo;
+    struct bounds bounds;
     unsigned allowance_layer; /* `agentguard allow` cannot lift the denies of layers above it */
     bool keep_images; /* policy_done() must not free them: threads may read them until exit. */
     struct policy_history *history; /* private to policy_refresh() */
@@ -70,6 +73,12 @@ void policy_done(struct policy *policy);
 /* If `agentguard allow` has added rules since `policy` was loaded or last refreshed, compiles them
  * into a new policy->image and returns true. The old image stays valid until policy_done(). */
 bool policy_refresh(struct policy *policy);
+
+/* The same for one allow that is in no file, and lasts as long as `policy`. */
+bool policy_approve(struct policy *policy, enum policy_op op, const char *rule);
+
+/* Whether the characters of `text` are ones that a file may have in a path rule. */
+bool can_be_path_rule(const char *text);
 
 /* Whether a network rule or target is unix:PATH, as opposed to a host or an abstract socket. */
 bool names_socket_file(const char *text);

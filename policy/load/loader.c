@@ -107,6 +107,15 @@ static const char *lookalike_problem(const char *text, bool is_path)
                : NULL;
 }
 
+bool can_be_path_rule(const char *text)
+{
+    for (const char *at = text; *at; at += utf8_length(at)) {
+        if (!utf8_length(at))
+            return false;
+    }
+    return !text_problem(text) && !lookalike_problem(text, true);
+}
+
 static const char *variable_problem(const char *text)
 {
     return strpbrk(text, "=$ ,") ? "give one variable's name, such as NPM_TOKEN or CORP_*" : NULL;

@@ -57,7 +57,7 @@ static int read_extension(struct loader *loader, struct sources *sources, const 
     if (preset_is_base(name))
         return loader_fail(loader, "\"%s\" is a base; write \"preset\": \"%s\"", name, name);
     if (preset_is_agent(name)) {
-        APPEND(sources->items, sources->count, (struct source){must_copy(name), NULL});
+        APPEND(sources->items, sources->count, (struct source){.origin = must_copy(name)});
         return 0;
     }
     struct text expanded = TEXT_OF(PATH_MAX);
@@ -107,7 +107,10 @@ static int parse_source(struct loader *loader, struct sources *sources, const ch
         loader->line = json_line(item);
         RETURN_IF_ERROR(read_extension(loader, sources, item->valuestring, reading));
     }
-    APPEND(sources->items, sources->count, (struct source){must_copy(origin), TAKE_POINTER(root)});
+    const char *project = loader->places->project;
+    APPEND(sources->items, sources->count,
+           (struct source){must_copy(origin), TAKE_POINTER(root),
+                           project && path_is_within(reading->path, project)});
     return 0;
 }
 

@@ -11,6 +11,7 @@
 struct source {
     char *origin; /* the file's name for people, or the agent's preset */
     cJSON *root;  /* NULL for an agent's preset */
+    bool is_in_project;
 };
 
 struct sources {

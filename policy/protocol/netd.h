@@ -20,6 +20,7 @@ enum netd_kind {
     NETD_FOUND_ADDRESS, /* `name` has led to `to`... */
     NETD_FOUND_ALIAS,   /* ...or to the name in `text` */
     NETD_ASK_TO_NOTE,   /* Answered once those have been noted. */
+    /* A refusal may have a stand-in address in `to`. */
     NETD_ASK_NAME,  /* For a socket to the name server. Its answers count for the reply's `name`. */
     NETD_ASK_HOST,  /* For a socket towards `name`, or else `to`. A refusal is in `text`. */
     NETD_ASK_HELLO, /* Whether a connection opened as `name` may go on with `text` in its hello. */

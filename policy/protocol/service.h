@@ -14,6 +14,7 @@ enum service {
     SERVICE_KEEPER,
     SERVICE_NETD,
     SERVICE_GIT,
+    SERVICE_WARDEN,
     SERVICE_COUNT,
 };
 

@@ -161,6 +161,12 @@ HOOK(int, killpg, pid_t group, int signal)
     return group < 0 ? (int)ANSWER(-EINVAL) : hook_kill(-group, signal);
 }
 
+/* Under limits this visits the monitor, and a shell gives up on a fork that fails with EINTR. */
+HOOK(pid_t, fork, void)
+{
+    return FORWARD(0, REAL(fork)());
+}
+
 /* For an unknown name these two return 0 and leave `found` NULL. */
 #define LOOK_UP_INTO(call, lookup)                                  \
     ({                                                              \

@@ -87,6 +87,7 @@ static const struct probe {
     {"close dup2", "00", MINUS_ONE},
     {"fclose", "i", MINUS_ONE},
     {"kill killpg", "00", MINUS_ONE},
+    {"fork", "", MINUS_ONE},
     {"connect __connect", "SAL", MINUS_ONE},
     {"bind", "XNY", MINUS_ONE},
     {"listen", "B1", MINUS_ONE},

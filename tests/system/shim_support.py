@@ -25,7 +25,7 @@ SYMBOLS = [
 NEWER_THAN_SOME_LIBCS = {"pidfd_spawn", "pidfd_spawnp", "openat2"}
 # These check nothing: they only keep the sandbox from disturbing a program.
 NEVER_DENIED = {"tmpfile", "tmpfile64", "kill", "killpg", "__asan_default_options"}
-NEVER_DENIED |= {"close", "fclose", "dup2"}
+NEVER_DENIED |= {"close", "fclose", "dup2", "fork"}
 
 
 def run_under(box, layer, *command, options=(), guard=AGENTGUARD, **settings):

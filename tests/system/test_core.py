@@ -105,7 +105,9 @@ def test_without_its_services_nothing_judged_is_saved(box):
     assert box.sh("git config user.name").stdout == "First\n"
 
 
-@pytest.mark.parametrize("name", ["agentguard", "agentguard-judge", "agentguard-netd"])
+@pytest.mark.parametrize(
+    "name", ["agentguard", "agentguard-judge", "agentguard-netd", "agentguard-warden"]
+)
 def test_programs_are_hardened(box, name):
     program = AGENTGUARD if name == "agentguard" else SERVICES / name
     facts = box.run(need("readelf"), "-W", "--segments", "--dynamic", "--dyn-syms", program).stdout
@@ -142,8 +144,8 @@ LAYOUT = {
         "backend keeper",
         "learn",
         "report import undo",
-        "monitor judges netd broker git_broker disarm",
-        "journal",
+        "monitor judges netd broker git_broker disarm warden",
+        "journal watch",
         "record",
     ],
 }

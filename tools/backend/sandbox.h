@@ -3,6 +3,7 @@
 
 #include "policy/load/load.h"
 #include "tools/journal/run.h"
+#include "tools/record/message.h"
 #include "tools/record/recorder.h"
 
 enum {
@@ -14,8 +15,8 @@ enum {
 struct sandbox_job {
     struct policy *policy;
     struct recorder *recorder;
-    const struct run *run; /* its place in the registry; NULL if it enforces nothing */
-    const char *program;   /* as found on PATH */
+    struct run *run;     /* its place in the registry; NULL if it enforces nothing */
+    const char *program; /* as found on PATH */
     char *const *argv;
     struct strings *environment;
     bool enforce;
@@ -27,9 +28,18 @@ struct sandbox_result {
     int wait_status;
     int exec_error;          /* a positive errno if the program could not be executed */
     unsigned left_running;   /* processes that outlived the command and were ended */
+    const char *stopped;     /* set if a limit or the user ended the run: the line to say, or "" */
     const char *unavailable; /* after -EOPNOTSUPP: the cause and the remedy */
 };
 
 /* Runs the job to its end. Returns 0, -EOPNOTSUPP if this machine cannot confine it, or another
  * negative errno after saying what is wrong. Unless it returns 0, the command did not run. */
 int sandbox_run(const struct sandbox_job *job, struct sandbox_result *result);
+
+/* For a back end that has no monitor. */
+static inline void bounds_say_unkept(const struct policy *policy)
+{
+    const struct bounds *bounds = &policy->bounds;
+    if (has_limits(bounds->values) || bounds->values[BOUND_WAIT] || bounds->notify.count)
+        say("no limit is kept here, and nothing is asked or notified: that needs Linux's monitor");
+}

@@ -15,6 +15,7 @@ struct options {
     struct strings from;  /* --from */
     const char *argv0;   /* --argv0, with which the shim keeps the name that a program was run by */
     const char *attempt; /* how the doctor runs itself, inside and outside a sandbox */
+    const char *once, *always, *deny; /* `approve`: a question's number */
     bool past_shim;
     bool help;
     bool quiet;
@@ -49,6 +50,7 @@ enum option_group {
     OPTIONS_ALL = 1 << 16,
     OPTIONS_STAT = 1 << 17,
     OPTIONS_UNDO = 1 << 18,
+    OPTIONS_APPROVE = 1 << 20,
     OPTIONS_ALWAYS = 1 << 30,
 };
 
@@ -90,9 +92,11 @@ int command_report(struct options *options);
 int command_runs(struct options *options);
 int command_changes(struct options *options);
 int command_undo(struct options *options);
+int command_stop(struct options *options);
 int command_why(struct options *options);
 int command_allow(struct options *options);
 int command_revoke(struct options *options);
+int command_approve(struct options *options);
 int command_config(struct options *options);
 int config_show(struct options *options);
 int config_check(struct options *options);

@@ -115,6 +115,11 @@ int config_show(struct options *options)
         print_rule(&policy.places, &policy.rules.items[i]);
     puts("");
     printf("net.verifyTls: %s\n", policy.image->flags & IMAGE_VERIFY_TLS ? "true" : "false");
+    for (enum bound bound = 0; bound < BOUND_COUNT; bound++) {
+        const uint64_t value = policy.bounds.values[bound];
+        if (value)
+            printf("%s: %s\n", bound_key(bound), amount_format(bound_kind(bound), value).text);
+    }
     print_removed_variables(policy.image);
     return 0;
 }

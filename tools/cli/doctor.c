@@ -138,6 +138,13 @@ static void print_text(const struct examination *examination, const char *system
                finding->layer ? finding->layer : finding->detail);
     }
     printf("\n");
+    const char *limits = examination->refusal ? NULL : machine->limits;
+    printf("Limits: %s\n",
+           !limits ? "none can be kept here."
+           : strcmp(limits, "cgroup") == 0
+               ? "memory is held by a delegated cgroup v2, processes are counted, disk is sampled."
+               : "memory and disk are sampled, since no cgroup v2 is delegated; processes are "
+                 "counted.");
     for (size_t i = 0; i < machine->notes.count; i++)
         printf("Note: %s\n", machine->notes.items[i]);
     printf("%zu kept, %zu broken, %zu untested. Each was tried with and without the guard.\n",
@@ -157,6 +164,7 @@ static void print_json(const struct examination *examination, const char *system
     cJSON_AddStringToObject(root, "system", system);
     cJSON_AddNumberToObject(root, "landlock_abi", machine->landlock_abi);
     add_string_or_null(root, "floor", examination->refusal ? NULL : machine->floor);
+    add_string_or_null(root, "limits", examination->refusal ? NULL : machine->limits);
     add_string_or_null(root, "refusal", examination->refusal);
     cJSON_AddBoolToObject(root, "ok", is_healthy(examination));
     cJSON *promises = cJSON_AddArrayToObject(root, "promises");

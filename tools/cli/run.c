@@ -95,6 +95,7 @@ static int run_best_effort(const struct sandbox_job *job, const char *unavailabl
         unavailable);
     if (!may_go_unjournaled(job, "--best-effort keeps no journal"))
         return EXIT_GUARD_FAILED;
+    bounds_say_unkept(job->policy);
     const int status = shim_only_run(job->policy, job->recorder, job->program, job->argv,
                                      job->environment, wait_status);
     if (status == 0 && !job->quiet)
@@ -138,6 +139,11 @@ static int run_job(const struct options *options, struct sandbox_job job, int *w
         summarise(&job, &result, &removed);
     if (!options->quiet && job.run)
         say_summary(job.run, job.policy->undo.is_required || isatty(STDERR_FILENO));
+    recorder_print_breaches(job.recorder); /* Even if quiet: they explain the exit status. */
+    if (job.run)
+        job.run->was_stopped = result.stopped;
+    if (result.stopped && *result.stopped)
+        say("%s", result.stopped);
     *wait_status = result.wait_status;
     return 0;
 }
@@ -159,13 +165,17 @@ static void register_run(const struct sandbox_job *job, struct run *run)
         run_note(run->directory, "\"unjournaled\": \"undo was switched off\"");
 }
 
-static void note_end(const struct run *run, int status, const struct run_outcome *outcome)
+static void note_log(void *run, const char *path)
 {
     CLEANUP(buffer_done) struct buffer log = {0};
-    buffer_add_member(&log, "log", outcome->log);
-    if (log.length)
-        run_note(run->directory, log.data);
-    run_end(run, "exited", status ? W_EXITCODE(status, 0) : outcome->wait_status);
+    buffer_add_member(&log, "log", path);
+    run_note(((struct run *)run)->directory, log.data);
+}
+
+static void note_end(const struct run *run, int status, const struct run_outcome *outcome)
+{
+    run_end(run, run->was_stopped ? "stopped" : "exited",
+            status ? W_EXITCODE(status, 0) : outcome->wait_status);
 }
 
 static int record_job(const struct options *options, enum run_mode mode, struct sandbox_job job,
@@ -187,6 +197,7 @@ static int record_job(const struct options *options, enum run_mode mode, struct 
     if (job.enforce) {
         register_run(&job, &run);
         job.run = &run;
+        recorder_announce(job.recorder, note_log, &run);
     }
     const int status = run_job(options, job, &outcome->wait_status);
     outcome->log = recorder_close(job.recorder);

@@ -7,6 +7,7 @@
 #include "policy/base/cleanup.h"
 #include "policy/base/text.h"
 #include "tools/cli/cli.h"
+#include "tools/cli/running.h"
 #include "tools/record/event.h"
 #include "tools/record/message.h"
 
@@ -66,6 +67,7 @@ static void add_object(struct buffer *out, const struct run_entry *run)
         if (json_member(run->record, counts[i]))
             buffer_add_count(out, counts[i], (uint64_t)json_integer(run->record, counts[i]));
     }
+    running_describe(run, true, out);
     buffer_add(out, "}");
 }
 
@@ -88,6 +90,7 @@ static void add_row(struct buffer *out, const struct run_entry *run, bool with_p
     text_add_printable(&text, with_project ? run->project : "");
     buffer_add_format(out, "%s  %s  %-7s  %7s  %s\n", run->id, started, run->state,
                       json_member(run->record, "unjournaled") ? "-" : changed, last);
+    running_describe(run, false, out);
 }
 
 int command_runs(struct options *options)

@@ -21,7 +21,8 @@ struct run {
     int64_t started; /* nanoseconds since 1970 */
     int directory;
     int record;
-    int error; /* why the run could not be registered; it goes ahead all the same */
+    bool was_stopped; /* by a limit, or by the user */
+    int error;        /* why the run could not be registered; it goes ahead all the same */
 };
 
 #define RUN_NONE                      \

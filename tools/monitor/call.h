@@ -28,6 +28,8 @@ struct call {
     char *note;            /* for the caller's stderr, just before the reply; or NULL */
     uint32_t changes_seen; /* see files/claims.h */
     unsigned claim_count;
+    unsigned questions_left; /* see ask.h */
+    struct warden_order *question;
 };
 
 /* The caller's memory. These return 0 or -EFAULT; a string without room gives -ENAMETOOLONG. */

@@ -47,6 +47,16 @@ static bool permits_command(struct call *call, const char *invoked, const char *
     return call_permits(call, event, verdict);
 }
 
+static bool permits_file(struct call *call, const struct place *place)
+{
+    const struct verdict verdict = decide_action(call, place, ACT_READ);
+    struct event event = event_of(place, ACT_READ);
+    if (call->session->facts & WHEN_ASKING && !verdict.rule)
+        event.reason = "running a program from there cannot be approved, since the kernel's rules "
+                       "are fixed at the start; allow it and restart";
+    return verdict.allowed || call_permits(call, event, verdict);
+}
+
 static long check_exec(struct call *call, int directory, const uint64_t args[2], int flags)
 {
     const struct session *session = call->session;
@@ -65,8 +75,7 @@ static long check_exec(struct call *call, int directory, const uint64_t args[2],
         !(place.status.st_mode & 0111))
         return CALL_CONTINUE; /* to the kernel's own error */
 
-    if (place.status.st_nlink > 0 && !decide_action(call, &place, ACT_READ).allowed &&
-        permit(call, &place, ACT_READ) == -EACCES)
+    if (place.status.st_nlink > 0 && !permits_file(call, &place))
         return -EACCES;
     const char *invoked = *name ? name : place.path;
     if (!(session->facts & WHEN_RECORDING) && !activity_wants(POLICY_RUN, place.path) &&

@@ -62,6 +62,11 @@ void task_note_inherited_filters(void)
         inherited_filters = self.filters;
 }
 
+unsigned task_inherited_filters(void)
+{
+    return inherited_filters;
+}
+
 /* The monitor is a subreaper, so the whole sandbox descends from it. So do the services, by way of
  * the spawner, and the jobs of a shell that became the monitor by exec, which lack the filter. */
 static bool is_inside(struct task_status task)

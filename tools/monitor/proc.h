@@ -29,6 +29,7 @@ uint64_t proc_field(const char *text, const char *label, int base);
 
 /* Call before this process gets a filter of its own. */
 void task_note_inherited_filters(void);
+unsigned task_inherited_filters(void);
 
 /* Whether the thread belongs to this monitor's sandbox. */
 bool task_is_inside(pid_t tid);

@@ -9,6 +9,7 @@
 
 #include "policy/base/linux/kernel.h"
 #include "policy/base/lock.h"
+#include "tools/monitor/ask.h"
 #include "tools/monitor/files/claims.h"
 #include "tools/monitor/files/scratch.h"
 #include "tools/monitor/notes.h"
@@ -83,7 +84,7 @@ static long handle(struct call *call)
     server.handlers_at_work++;
     while (!server.has_finished) {
         call->changes_seen = claims_count_changes();
-        result = scratch_await(call, NULL) ?: traps_dispatch(call);
+        result = ask_conclude(call, scratch_await(call, NULL) ?: traps_dispatch(call));
         if (result != CALL_AGAIN || !server_is_waiting(call->id))
             break;
     }
@@ -105,6 +106,7 @@ static bool serve_one(struct worker *worker)
                         .id = request.id,
                         .tid = (pid_t)request.pid,
                         .number = request.data.nr,
+                        .questions_left = QUESTIONS_PER_CALL,
                         .worker = worker};
     memcpy(call.args, request.data.args, sizeof(call.args));
     server.holding_role = worker->serial = ++server.calls;

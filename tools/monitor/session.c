@@ -8,8 +8,10 @@
 #include "policy/base/cleanup.h"
 #include "policy/match/push.h"
 #include "tools/journal/activity.h"
+#include "tools/monitor/ask.h"
 #include "tools/monitor/caller.h"
 #include "tools/monitor/notes.h"
+#include "tools/monitor/warden.h"
 #include "tools/record/event.h"
 #include "tools/record/message.h"
 
@@ -43,17 +45,30 @@ static bool begin_refresh(void)
     return false;
 }
 
+static void adopt_image(struct session *session)
+{
+    struct old_image *old = must_allocate(sizeof(*old));
+    *old = (struct old_image){session->image, old_images};
+    old_images = old;
+    session->image = session->policy->image;
+    warden_update(session->image);
+}
+
+void session_approve(struct session *session, enum policy_op op, const char *rule)
+{
+    pthread_mutex_lock(&refreshing);
+    if (policy_approve(session->policy, op, rule))
+        adopt_image(session);
+    pthread_mutex_unlock(&refreshing);
+}
+
 bool session_refresh(struct session *session)
 {
     const struct policy_image *before = session->image;
     if (!(session->facts & WHEN_ENFORCING) || !begin_refresh())
         return false;
-    if (policy_refresh(session->policy)) {
-        struct old_image *old = must_allocate(sizeof(*old));
-        *old = (struct old_image){session->image, old_images};
-        old_images = old;
-        session->image = session->policy->image;
-    }
+    if (policy_refresh(session->policy))
+        adopt_image(session);
     pthread_mutex_unlock(&refreshing);
     return session->image != before;
 }
@@ -137,6 +152,13 @@ char *session_record(const struct session *session, struct event event, struct v
     return is_told && notes_is_news(event.pid, event.target) ? explain(image, &event) : NULL;
 }
 
+void session_record_breach(const struct session *session, const struct breach *breach)
+{
+    pthread_rwlock_rdlock(&running);
+    recorder_add_breach(session->recorder, breach);
+    pthread_rwlock_unlock(&running);
+}
+
 void session_flush(const struct session *session)
 {
     pthread_rwlock_rdlock(&running);
@@ -157,6 +179,9 @@ bool call_permits(struct call *call, struct event event, struct verdict verdict)
         event.parent = caller_parent(call);
     }
     event.call = event.call ?: call->name;
+    if (call->questions_left && !call->question &&
+        (call->question = ask_prepare(call->session, &event, verdict)))
+        return false;
     AUTO_FREE char *note = session_record(call->session, event, verdict);
     call->note = call->note ?: TAKE_POINTER(note);
     return verdict.allowed || !(call->session->facts & WHEN_ENFORCING);

@@ -18,6 +18,9 @@ enum session_fact {
     WHEN_READ_HOLES = 1 << 6,      /* The floor lets through reads that the policy denies. */
     WHEN_NO_SIGNAL_SCOPE = 1 << 7, /* enforcing, with Landlock below ABI 6 */
     WHEN_NO_GETFD = 1 << 8,        /* pidfd_getfd is refused, as it has been in Docker. */
+    WHEN_DISK_LIMITED = 1 << 13,
+    WHEN_LIMITED = 1 << 14,
+    WHEN_ASKING = 1 << 15,
 };
 
 struct session {
@@ -37,6 +40,9 @@ struct session {
  * that is about to deny should decide again. Any thread may call it. */
 bool session_refresh(struct session *session);
 
+/* Adds an allow that the user has approved, for the rest of this run. */
+void session_approve(struct session *session, enum policy_op op, const char *rule);
+
 /* The image that holds `rule`: another thread may have refreshed the policy since it was chosen. */
 const struct policy_image *session_image_of(const struct session *session,
                                             const struct policy_rule *rule);
@@ -45,6 +51,7 @@ const struct policy_image *session_image_of(const struct session *session,
  * stderr, to be freed, or NULL if it is not to be told. */
 char *session_record(const struct session *session, struct event event, struct verdict verdict);
 
+void session_record_breach(const struct session *session, const struct breach *breach);
 void session_flush(const struct session *session);
 
 /* A line for the user: now if the terminal can take it, or else at exit. Any thread may call it. */

@@ -9,9 +9,16 @@ void supervise_prepare(void);
 /* Has buffered events written out a few times a second. Returns 0 or a negative errno. */
 int keep_log_current(struct session *session);
 
-/* Passes signals on and stops in step with `command` until that ends. Returns its wait status. All
- * signals must be blocked. */
+/* Passes signals on and stops in step with `command` until that ends, or the run is stopped.
+ * Returns its wait status, or 0. All signals must be blocked. */
 int supervise(pid_t command);
+
+/* Makes supervise() return. Any thread may call it. `reason` is a constant for the summary, or ""
+ * if that has one already. */
+void supervise_stop(const char *reason);
+
+/* The first that was given, or NULL. */
+const char *supervise_stop_reason(void);
 
 /* Ends what the command left running, with TERM and then KILL. Returns how many there were. */
 unsigned end_leftovers(void);

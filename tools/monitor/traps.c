@@ -4,6 +4,7 @@
 
 #include "policy/base/linux/kernel.h"
 #include "policy/protocol/link.h"
+#include "tools/monitor/forks.h"
 
 #define MAX_ROWS 320
 
@@ -11,8 +12,8 @@ static const struct {
     const struct trap_table *table;
     bool only_watches; /* In a trace these handlers record, and the kernel does the work. */
 } parts[] = {
-    {&link_traps, false},     {&refused_traps, false}, {&file_traps, true},
-    {&attribute_traps, true}, {&process_traps, true},  {&net_traps, false},
+    {&link_traps, false},   {&refused_traps, false}, {&file_traps, true},  {&attribute_traps, true},
+    {&process_traps, true}, {&net_traps, false},     {&fork_traps, false}, {&space_traps, false},
 };
 
 /* The rows that apply to this run, chained by call number. Index 0 ends a chain. */

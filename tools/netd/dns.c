@@ -104,9 +104,9 @@ size_t dns_write_refusal(const struct dns_question *question, enum dns_code code
     return (size_t)((echoes ? write_question(at, question) : at) - out);
 }
 
-size_t dns_write_loopback(const struct dns_question *question, uint8_t out[DNS_QUERY_SIZE])
+static size_t write_address(const struct dns_question *question, bool has_answer,
+                            const struct address *address, uint8_t out[DNS_QUERY_SIZE])
 {
-    const bool has_answer = question->type == ns_t_a || question->type == ns_t_aaaa;
     const unsigned flags = FLAG_REPLY | FLAG_RECURSION_DESIRED | FLAG_RECURSION_AVAILABLE;
     uint8_t *at = WRITE_NUMBERS(out, question->id, flags, 1, has_answer, 0, 0);
     at = write_question(at, question);
@@ -114,11 +114,24 @@ size_t dns_write_loopback(const struct dns_question *question, uint8_t out[DNS_Q
         return (size_t)(at - out);
     const unsigned asked_name = NS_CMPRSFLGS << 8 | DNS_HEADER_SIZE;
     at = WRITE_NUMBERS(at, asked_name, question->type, ns_c_in, 0, 0);
-    if (question->type == ns_t_a) /* the address's length, and the address */
-        at = WRITE_NUMBERS(at, 4, 0x7f00, 1);
-    else
-        at = WRITE_NUMBERS(at, 16, 0, 0, 0, 0, 0, 0, 0, 1);
-    return (size_t)(at - out);
+    const unsigned size = question->type == ns_t_a ? NS_INADDRSZ : NS_IN6ADDRSZ;
+    at = WRITE_NUMBERS(at, size);
+    memcpy(at, address->bytes + sizeof(address->bytes) - size, size);
+    return (size_t)(at + size - out);
+}
+
+size_t dns_write_loopback(const struct dns_question *question, uint8_t out[DNS_QUERY_SIZE])
+{
+    const bool is_ipv4 = question->type == ns_t_a;
+    const struct address loopback =
+        is_ipv4 ? address_from_ipv4("\177\0\0\1") : (struct address){.bytes[15] = 1};
+    return write_address(question, is_ipv4 || question->type == ns_t_aaaa, &loopback, out);
+}
+
+size_t dns_write_ipv4(const struct dns_question *question, const struct address *address,
+                      uint8_t out[DNS_QUERY_SIZE])
+{
+    return write_address(question, question->type == ns_t_a, address, out);
 }
 
 bool dns_is_reply_to(const uint8_t *message, size_t length, const struct dns_question *question)

@@ -34,6 +34,10 @@ size_t dns_write_refusal(const struct dns_question *question, enum dns_code code
 /* A reply that gives the loopback address, or no record if the question is not for an address. */
 size_t dns_write_loopback(const struct dns_question *question, uint8_t out[DNS_QUERY_SIZE]);
 
+/* The same with this address, and no record for IPv6. */
+size_t dns_write_ipv4(const struct dns_question *question, const struct address *address,
+                      uint8_t out[DNS_QUERY_SIZE]);
+
 bool dns_is_reply_to(const uint8_t *message, size_t length, const struct dns_question *question);
 
 struct dns_visitor {

@@ -142,7 +142,9 @@ static void on_decided(struct asker *asker, const struct netd_message *answer, i
     memcpy(lookup->news.name, answer->name, sizeof(answer->name));
     lookup->server = fd;
     lookup->passed_on = lookup->question;
-    if (answer->error)
+    if (answer->error == -EACCES && address_is_ipv4(&answer->to.address))
+        reply(lookup, dns_write_ipv4(&lookup->question, &answer->to.address, message_of(lookup)));
+    else if (answer->error)
         refuse(lookup, answer->error == -EACCES ? DNS_NO_SUCH_NAME : DNS_SERVER_FAILURE);
     else if (fd < 0) /* It is a name for this machine. */
         conclude(lookup, dns_write_loopback(&lookup->question, message_of(lookup)));

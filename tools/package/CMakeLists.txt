@@ -19,6 +19,7 @@ rows(manual_options "${text}, ('.'|[0A-Z_]+), [^\"\n]*(\"[^\"]*\"|NULL), ${text}
 string(REGEX REPLACE " <'(.)'>" " (\\\\fB\\\\-\\1\\\\fR)" manual_options "${manual_options}")
 string(REGEX REPLACE " <[^>]*>| NULL|\"" "" manual_options "${manual_options}")
 string(REPLACE "worktree\\fR NAME" "worktree\\fR[=NAME]" manual_options "${manual_options}")
+string(REPLACE "ask\\fR SECONDS" "ask\\fR[=SECONDS]" manual_options "${manual_options}")
 configure_file(agentguard.1.in agentguard.1 @ONLY)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/agentguard.1 DESTINATION share/man/man1)
 install(FILES agentguard.bash DESTINATION share/bash-completion/completions RENAME agentguard)

@@ -101,3 +101,18 @@ void format_event(struct buffer *out, const struct event *event, const char *hom
     }
     buffer_add(out, "}\n");
 }
+
+void format_breach(struct buffer *out, const struct breach *breach, double time)
+{
+    buffer_add(out, "{\"time\": ");
+    format_seconds(out, time);
+    buffer_add_member(out, "limit", bound_name(breach->limit));
+    buffer_add_count(out, "used", breach->used);
+    buffer_add_count(out, "allowed", breach->allowed);
+    if (breach->pid > 0) {
+        buffer_add_count(out, "pid", (uint64_t)breach->pid);
+        buffer_add_member(out, "program", breach->program);
+    }
+    buffer_add_member(out, "text", breach->text);
+    buffer_add(out, "}");
+}

@@ -29,6 +29,9 @@ void format_header(struct buffer *out, const struct log_header *header);
 /* Here event->time counts from the start of the run. */
 void format_event(struct buffer *out, const struct event *event, const char *home);
 
+/* An object, without a newline. */
+void format_breach(struct buffer *out, const struct breach *breach, double time);
+
 /* `, "key": ["a", "b"]` */
 void format_words(struct buffer *out, const char *key, const char *const words[]);
 

@@ -46,9 +46,12 @@ struct recorder {
     size_t written;
     _Atomic int error; /* what ended the log early */
     bool error_told;
+    void (*tell)(void *context, const char *path);
+    void *context;
 
     struct strings secrets;
     struct denials denials;
+    struct strings breaches; /* The warden sends only so many. */
 };
 
 static void tell_error(struct recorder *recorder)
@@ -82,7 +85,18 @@ static int open_log(struct recorder *recorder)
                          : store_create(recorder->header.home, &recorder->path);
     if (named && recorder->fd >= 0)
         store_remember(recorder->header.home, recorder->path);
+
+    recorder_announce(recorder, recorder->tell, recorder->context);
     return recorder->fd < 0 ? recorder->fd : 0;
+}
+
+void recorder_announce(struct recorder *recorder, void (*tell)(void *context, const char *path),
+                       void *context)
+{
+    recorder->tell = tell;
+    recorder->context = context;
+    if (tell && recorder->fd >= 0)
+        tell(context, recorder->path);
 }
 
 static void write_lines(struct recorder *recorder, const struct buffer *lines)
@@ -133,6 +147,8 @@ static void recorder_free(struct recorder *recorder)
     cleanup_close(&recorder->fd);
     denials_done(&recorder->denials);
     strings_done(&recorder->secrets);
+    strings_done(&recorder->breaches);
+
     buffer_done(&recorder->pending);
     pthread_mutex_destroy(&recorder->lock);
     free(recorder->path);
@@ -225,6 +241,24 @@ void recorder_add(struct recorder *recorder, const struct event *event)
 bool recorder_wants_everything(const struct recorder *recorder)
 {
     return recorder->everything;
+}
+
+void recorder_add_breach(struct recorder *recorder, const struct breach *breach)
+{
+    pthread_mutex_lock(&recorder->lock);
+    if (recorder->accepted == 0)
+        add_header(recorder);
+    strings_add(&recorder->breaches, breach->text);
+    format_breach(&recorder->pending, breach,
+                  (double)clock_now(CLOCK_MONOTONIC) / SECOND - recorder->origin);
+    buffer_add(&recorder->pending, "\n");
+    write_and_unlock(recorder, 1);
+}
+
+void recorder_print_breaches(struct recorder *recorder)
+{
+    for (size_t i = 0; i < recorder->breaches.count; i++)
+        say("%s", recorder->breaches.items[i]);
 }
 
 void recorder_flush(struct recorder *recorder)

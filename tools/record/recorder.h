@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "policy/match/image.h"
+#include "policy/protocol/bound.h"
 
 enum effect {
     EFFECT_NONE,
@@ -46,6 +47,14 @@ struct recorder;
  * in `setup` must outlast the recorder. */
 int recorder_open(const struct recorder_setup *setup, struct recorder **out);
 void recorder_add(struct recorder *recorder, const struct event *event);
+void recorder_add_breach(struct recorder *recorder, const struct breach *breach);
+
+/* Says which limits were reached. */
+void recorder_print_breaches(struct recorder *recorder);
+
+/* Has `tell` called with the log's path as soon as there is a log. Call it before any event. */
+void recorder_announce(struct recorder *recorder, void (*tell)(void *context, const char *path),
+                       void *context);
 
 /* Whether allowed events are wanted too. */
 bool recorder_wants_everything(const struct recorder *recorder);

@@ -3,6 +3,7 @@
 #include "policy/base/cleanup.h"
 #include "policy/base/path.h"
 
+#define MOST_BREACHES 1000
 #define MOST_PROCESSES 100000
 #define MOST_COMMANDS 100000
 #define COMMAND_BYTES ((size_t)16 << 20)
@@ -27,6 +28,8 @@ void digest_init(struct digest *digest)
 void digest_done(struct digest *digest)
 {
     strings_done(&digest->command);
+    strings_done(&digest->breaches);
+    buffer_done(&digest->breaches_json);
     free(digest->cwd);
     free(digest->mode);
     free(digest->home);
@@ -257,6 +260,17 @@ static void add_event(struct digest *digest, const struct event *event)
     }
 }
 
+static void add_breach(struct digest *digest, const struct log_line *line)
+{
+    if (line->event.time > digest->seconds)
+        digest->seconds = line->event.time;
+    if (digest->breaches.count == MOST_BREACHES)
+        return;
+    buffer_add(&digest->breaches_json, digest->breaches.count ? ",\n" : "\n");
+    format_breach(&digest->breaches_json, &line->breach, line->event.time);
+    strings_add(&digest->breaches, line->breach.text);
+}
+
 void digest_add_line(struct digest *digest, const struct log_line *line)
 {
     if (line->kind == LINE_HEADER) {
@@ -268,6 +282,8 @@ void digest_add_line(struct digest *digest, const struct log_line *line)
         add_header(digest, &(struct log_header){0});
     if (line->kind == LINE_EVENT)
         add_event(digest, &line->event);
+    else if (line->kind == LINE_BREACH)
+        add_breach(digest, line);
     else
         digest->omitted += line->omitted;
 }

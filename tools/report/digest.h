@@ -2,6 +2,7 @@
  * follows the number of distinct targets, not of events. */
 #pragma once
 
+#include "tools/record/buffer.h"
 #include "tools/record/denials.h"
 #include "tools/report/parse.h"
 #include "tools/report/story.h"
@@ -79,6 +80,8 @@ struct digest {
     bool processes_unlisted;
     struct denials denials;
     struct story story;
+    struct strings breaches; /* in words */
+    struct buffer breaches_json;
 };
 
 void digest_init(struct digest *digest);

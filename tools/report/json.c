@@ -202,6 +202,8 @@ void report_data(const struct digest *digest, const char *log, FILE *out, bool i
     write_commands(&writer);
     denials_format_json(&writer.digest->denials, &writer.out);
     story_format_json(&digest->story, &writer.out);
+    if (writer.digest->breaches.count)
+        buffer_add_format(&writer.out, ",\n\"limits\": [%s]", writer.digest->breaches_json.data);
     write_processes(&writer);
     if (inside_html)
         write_file_tree(&writer);

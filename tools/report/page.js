@@ -318,7 +318,8 @@ function showHeader() {
       report.started && new Date(report.started * 1000).toLocaleString(),
       `${counted(report.events, "event")} in ${report.seconds.toFixed(1)} s`, shorten(report.log));
   fill(
-      "gaps", report.denials_only && `Only denials were logged${report.run ? " of its reads" : ""}`,
+      "gaps", ...(report.limits ?? []).map(breach => breach.text),
+      report.denials_only && `Only denials were logged${report.run ? " of its reads" : ""}`,
       run.unjournaled && `Its changes are not known: ${run.unjournaled}`,
       report.omitted && `${counted(report.omitted, "event")} not logged`,
       report.damaged_lines && `${counted(report.damaged_lines, "damaged line")} skipped`,

@@ -1,6 +1,7 @@
 #include "tools/report/parse.h"
 
 #include <limits.h>
+#include <stdio.h>
 
 /* Later versions may add members of any type, but those that are known must have their own. */
 static const cJSON *member(struct log_line *line, const char *key, int types)
@@ -81,6 +82,20 @@ static const char *take_event(struct log_line *line, struct event *event)
                                                              : "\"target\" is not an absolute path";
 }
 
+static const char *take_breach(struct log_line *line, struct breach *breach)
+{
+    line->kind = LINE_BREACH;
+    line->event.time = number(line, "time", 1e12);
+    while (breach->limit < BOUND_COUNT && !equals(string(line, "limit"), bound_name(breach->limit)))
+        breach->limit++;
+    breach->pid = (pid_t)number(line, "pid", INT_MAX);
+    breach->used = (uint64_t)number(line, "used", 0x1p53);
+    breach->allowed = (uint64_t)number(line, "allowed", 0x1p53);
+    (void)snprintf(breach->program, sizeof(breach->program), "%s", string(line, "program") ?: "");
+    (void)snprintf(breach->text, sizeof(breach->text), "%s", string(line, "text") ?: "");
+    return breach->limit < BOUND_COUNT ? NULL : "\"limit\" is not one that this agentguard has";
+}
+
 const char *log_line_parse(char *text, struct log_line *line)
 {
     log_line_done(line);
@@ -90,7 +105,11 @@ const char *log_line_parse(char *text, struct log_line *line)
     line->version = number(line, "agentguard", 1e12);
     line->omitted = (size_t)number(line, "omitted", INT_MAX);
     line->kind = line->version > 0 ? LINE_HEADER : line->omitted ? LINE_OMITTED : LINE_EVENT;
-    const char *problem = line->kind == LINE_EVENT ? take_event(line, &line->event) : NULL;
+    const char *problem = NULL;
+    if (line->kind == LINE_EVENT)
+        problem = json_member(line->json, "limit") && !json_member(line->json, "op")
+                      ? take_breach(line, &line->breach)
+                      : take_event(line, &line->event);
     if (line->kind == LINE_HEADER)
         line->header = (struct log_header){
             .command = words(line, "command"),

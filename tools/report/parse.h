@@ -8,6 +8,7 @@ enum line_kind {
     LINE_HEADER,
     LINE_EVENT,
     LINE_OMITTED,
+    LINE_BREACH,
 };
 
 /* Zero this once. Its strings last until it is used again. */
@@ -17,6 +18,7 @@ struct log_line {
     size_t omitted;
     struct log_header header;
     struct event event;
+    struct breach breach; /* at event.time */
     const char **words;
     cJSON *json;
     bool is_mistyped;

@@ -304,6 +304,8 @@ void report_text(const struct digest *digest, const char *log, FILE *out)
     const struct screen screen = {digest, out, wants_colour(fileno(out))};
     print_title(&screen);
     (void)fputc('\n', out);
+    for (size_t i = 0; i < digest->breaches.count; i++)
+        print_line(&screen, ALARM, "%s", digest->breaches.items[i]);
     print_changes(&screen);
     print_files(&screen, ALARM, "Credentials touched", digest_is_credential, OUTLINE_ROWS);
     print_files(&screen, BOLD, "Writes outside the project", is_lasting_outside_write, ROWS);

@@ -1,5 +1,6 @@
 #include "tools/backend/linux/launch.h"
 
+#include <fcntl.h>
 #include <sched.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -33,12 +34,20 @@ static int execute(const struct launch *launch, const char *program, const void 
         syscall(SYS_execve, program, argv, launch->job->environment->items, 0, launch->cookie));
 }
 
+static int join_cgroup(const char *members)
+{
+    AUTO_CLOSE const int fd = open(members, O_WRONLY | O_CLOEXEC);
+    return fd < 0 || write(fd, "0", 1) < 0 ? -errno : 0;
+}
+
 static int become_command(void *argument)
 {
     struct shared *shared = argument;
     const struct launch *launch = shared->launch;
     struct launched *result = &shared->result;
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != shared->monitor)
+        _exit(125);
+    if (launch->cgroup_members && (result->cgroup_error = join_cgroup(launch->cgroup_members)) < 0)
         _exit(125);
     if (launch->ruleset >= 0 && (result->floor_error = landlock_enter(launch->ruleset)) < 0)
         _exit(125);
@@ -74,7 +83,7 @@ int launch_command(const struct launch *launch, struct launched *out)
     *out = shared->result;
     out->pid = pid;
     munmap(shared, CHILD_STACK_SIZE);
-    if (pid > 0 && (out->floor_error || out->filter_error || out->exec_error))
+    if (pid > 0 && (out->cgroup_error || out->floor_error || out->filter_error || out->exec_error))
         waitpid(pid, NULL, 0);
     return pid < 0 ? pid : 0;
 }

@@ -11,8 +11,9 @@ struct launch {
     int ruleset; /* or -1 for no floor */
     const struct filter *filter;
     uint64_t cookie;
-    sigset_t signal_mask; /* the one that the command is to start with */
-    bool ignore_children; /* SIGCHLD was ignored, and must be again. */
+    const char *cgroup_members; /* the cgroup.procs to join, or NULL */
+    sigset_t signal_mask;       /* the one that the command is to start with */
+    bool ignore_children;       /* SIGCHLD was ignored, and must be again. */
 };
 
 struct launched {
@@ -20,6 +21,7 @@ struct launched {
     int listener;
     int floor_error; /* negative errnos, one for each step */
     int filter_error;
+    int cgroup_error;
     int exec_error;
 };
 

@@ -11,6 +11,7 @@
 #include "policy/base/linux/kernel.h"
 #include "tools/backend/linux/bubblewrap.h"
 #include "tools/backend/linux/floor.h"
+#include "tools/watch/cgroup.h"
 
 static long yama_scope(void)
 {
@@ -52,6 +53,8 @@ void machine_inspect(struct machine *machine)
     if (yama_scope() > 1)
         strings_add(notes, "kernel.yama.ptrace_scope is above 1, so the monitor cannot read the "
                            "arguments of the calls that it serves, and they fail.");
+    CLEANUP(cgroup_remove) char *cgroup = cgroup_create(UINT32_MAX);
+    machine->limits = cgroup ? "cgroup" : "sampling";
     if (geteuid() == 0)
         strings_add(notes,
                     "The command runs as root without capabilities, so it has only an owner's "

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
+#include <sys/wait.h>
 
 #include "policy/base/linux/kernel.h"
 #include "policy/base/linux/lockdown.h"
@@ -23,7 +24,11 @@
 #include "tools/monitor/spawner.h"
 #include "tools/monitor/supervise.h"
 #include "tools/monitor/traps.h"
+#include "tools/monitor/warden.h"
+#include "tools/record/event.h"
 #include "tools/record/message.h"
+#include "tools/watch/cgroup.h"
+#include "tools/watch/stop.h"
 
 static int fail(int error, const char *step)
 {
@@ -33,7 +38,11 @@ static int fail(int error, const char *step)
 
 static unsigned facts_of(const struct sandbox_job *job, const struct floor *floor, int abi)
 {
-    const unsigned facts = can_take_descriptors() ? 0 : WHEN_NO_GETFD;
+    const uint64_t *bounds = job->policy->bounds.values;
+    const unsigned facts = (can_take_descriptors() ? 0 : WHEN_NO_GETFD) |
+                           (has_limits(bounds) ? WHEN_LIMITED : 0) |
+                           (bounds[LIMIT_DISK] ? WHEN_DISK_LIMITED : 0) |
+                           (job->enforce && bounds[BOUND_WAIT] ? WHEN_ASKING : 0);
     if (!job->enforce)
         return facts | WHEN_TRACING | WHEN_RECORDING | WHEN_READS_TRAP | WHEN_TAG_READS;
     const unsigned enforcing = facts | WHEN_ENFORCING |
@@ -64,6 +73,8 @@ static int confine_monitor(const struct session *session)
 
 static int check_launch(const struct launched *launched, struct sandbox_result *result)
 {
+    if (launched->cgroup_error)
+        return fail(launched->cgroup_error, "enter the run's cgroup");
     if (launched->floor_error)
         return fail(launched->floor_error, "apply the Landlock rules");
     if (launched->filter_error == -EBUSY)
@@ -100,7 +111,8 @@ static int serve(struct session *session, pid_t command, struct sandbox_result *
     supervise_prepare();
     int error = confine_calls();
     if (error < 0 || (error = server_start(session)) < 0 ||
-        (error = keep_log_current(session)) < 0 || (error = git_broker_listen(session)) < 0) {
+        (error = keep_log_current(session)) < 0 || (error = git_broker_listen(session)) < 0 ||
+        (error = warden_watch(command)) < 0) {
         signal_sandbox(0, SIGKILL);
         return fail(error, "confine the monitor and start its threads");
     }
@@ -111,6 +123,11 @@ static int serve(struct session *session, pid_t command, struct sandbox_result *
     steps_disarm();
     shared_remove_all();
     journaling_finish(session);
+    warden_finish(result->wait_status);
+    if ((result->stopped = supervise_stop_reason())) {
+        result->wait_status = W_EXITCODE(EXIT_STOPPED, 0);
+        result->left_running = 0;
+    }
     if (session->facts & WHEN_TRACING)
         ring_finish(session);
     session_end(session);
@@ -135,6 +152,13 @@ static int launch_and_serve(struct session *session, struct launch *launch,
     return serve(session, launched.pid, result);
 }
 
+static int start_warden(struct session *session, const struct sandbox_job *job, const char *cgroup)
+{
+    AUTO_FREE char *command = command_line((const char *const *)job->argv, 100);
+    const int error = warden_start(session, command, cgroup);
+    return error < 0 ? fail(error, "start the warden, which keeps limits and asks questions") : 0;
+}
+
 static int run_on_floor(struct session *session, const struct sandbox_job *job, int ruleset,
                         struct sandbox_result *result)
 {
@@ -145,8 +169,12 @@ static int run_on_floor(struct session *session, const struct sandbox_job *job, 
     int error = traps_compile(session, launch.cookie, &filter);
     if (error < 0)
         return fail(error, "build the seccomp filter");
+    const uint64_t memory = job->policy->bounds.values[LIMIT_MEMORY];
+    CLEANUP(cgroup_remove) char *cgroup = memory ? cgroup_create(memory) : NULL;
+    AUTO_FREE char *members = cgroup ? must_format("%s/cgroup.procs", cgroup) : NULL;
+    launch.cgroup_members = members;
     if ((error = entrances_open_proxies(session, job->environment)) < 0 ||
-        (error = confine_monitor(session)) < 0)
+        (error = start_warden(session, job, cgroup)) < 0 || (error = confine_monitor(session)) < 0)
         return error;
 
     sigset_t all;

@@ -212,6 +212,7 @@ int sandbox_run(const struct sandbox_job *job, struct sandbox_result *result)
         return -EOPNOTSUPP;
     }
     say("the macOS back end is compile-checked, not yet run; test it with `agentguard doctor`");
+    bounds_say_unkept(job->policy);
     CLEANUP(shim_channel_close) struct shim_channel channel;
     int error = shim_channel_open(&channel, job->policy->image, job->recorder, job->environment);
     if (error == 0 && (error = open_proxy(job)) == 0)

@@ -4,10 +4,13 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "policy/base/cleanup.h"
 #include "policy/match/hash.h"
+#include "tools/monitor/ask.h"
 #include "tools/monitor/net/entrances.h"
 #include "tools/monitor/net/names.h"
 #include "tools/monitor/net/system_names.h"
+#include "tools/monitor/net/unresolved.h"
 #include "tools/monitor/notes.h"
 #include "tools/monitor/server.h"
 
@@ -73,9 +76,10 @@ static bool is_incidental(const struct session *session, const char *name, const
            is_allowed(session, service_host) || (*stem && is_incidental(session, stem, ""));
 }
 
-/* If the question may leave the machine, `host` gets the name that its answers will count for. */
+/* If the question may leave the machine, `host` gets the name that its answers will count for. If
+ * not, `stand_in` may be set. */
 static bool permits_name(struct session *session, pid_t pid, const char *asked,
-                         char host[HOST_NAME_SIZE])
+                         char host[HOST_NAME_SIZE], struct address *stand_in)
 {
     size_t length = 0;
     do
@@ -100,6 +104,15 @@ static bool permits_name(struct session *session, pid_t pid, const char *asked,
         return true;
     if (is_incidental(session, host, stem))
         return false;
+    /* A name with a dot is also tried without the search domain, and that is the one meant. */
+    struct address address;
+    if (session->facts & WHEN_ASKING && !verdict.rule && !strchr(stem, '.') &&
+        unresolved_add(host, &address)) {
+        *stand_in = address;
+        return false;
+    }
+    if (session->facts & WHEN_ASKING && !verdict.rule && *stem)
+        return false;
     /* A resolver tries a failed name again under each search domain. One report will do. */
     static _Atomic uint32_t last_denied;
     if (*stem && hash_more(HASH_START, span_of(stem)) == last_denied)
@@ -113,7 +126,8 @@ static int answer_name(struct session *session, const struct entrance *stub,
 {
     const pid_t pid = clients_find(stub->type, message->client_port);
     char host[HOST_NAME_SIZE];
-    if (!pid || !permits_name(session, pid, message->name, host))
+    message->to.address = (struct address){0};
+    if (!pid || !permits_name(session, pid, message->name, host, &message->to.address))
         return -EACCES;
     /* A rule for loopback admits every name under localhost, and a name can carry data. */
     const bool is_local =
@@ -133,8 +147,13 @@ static int answer_host(struct session *session, const struct entrance *proxy,
     char target[HOST_TARGET_SIZE];
     struct text text = TEXT_IN(target);
     describe_destination(&text, destination);
-    const struct verdict verdict = decide_afresh(session, destination);
+    struct verdict verdict = decide_afresh(session, destination);
     const pid_t pid = clients_find(SOCK_STREAM, message->client_port);
+    AUTO_FREE struct warden_order *question = ask_prepare(
+        session, &(struct event){.pid = pid, .program = "", .op = POLICY_NET, .target = target},
+        verdict);
+    if (question && ask_wait(session, NULL, question) == 0)
+        verdict = decide_afresh(session, destination);
     if (client_permits(session, pid, (struct event){.call = "proxy", .target = target}, verdict))
         return (*fd = endpoint_dial(proxy->parent.host, proxy->parent.port, NULL, NULL)) < 0
                    ? -EHOSTUNREACH

@@ -5,6 +5,7 @@
 #include "tools/monitor/net/own.h"
 #include "tools/monitor/net/question.h"
 #include "tools/monitor/net/system_names.h"
+#include "tools/monitor/net/unresolved.h"
 
 struct attempt {
     struct call *call;
@@ -159,12 +160,35 @@ static int route_by_rules(struct attempt *attempt)
     return route->to.port == DNS_PORT ? to_resolver(attempt) : 0;
 }
 
+static int route_stand_in(struct attempt *attempt, const char *name)
+{
+    struct session *session = attempt->call->session;
+    struct endpoint *to = &attempt->route->to;
+    snprintf(attempt->route->host, sizeof(attempt->route->host), "%s", name);
+    if (is_route_probe(attempt))
+        return to_nowhere(attempt, 0);
+    session_refresh(session);
+    const struct verdict verdict =
+        decide_destination(session->image, (struct destination){name, NULL, to->port});
+    if (!verdict.allowed && !report(attempt, name, verdict, NULL))
+        return -EACCES;
+    const int result =
+        unresolved_look_up(attempt->call, name, attempt->socket->family, &to->address);
+    if (result < 0)
+        return result;
+    names_add(&to->address, name);
+    return route_by_rules(attempt);
+}
+
 static int choose(struct attempt *attempt)
 {
     const struct endpoint *to = &attempt->route->to;
     if (own_receives(attempt->socket->kind, to) &&
         !is_denied_expressly(attempt->call->session->image, decide_as(attempt, NULL)))
         return 0;
+    const char *unresolved = unresolved_find(&to->address);
+    if (unresolved)
+        return route_stand_in(attempt, unresolved);
     struct entrance *proxy = entrance_at(attempt->socket->type, to);
     if (proxy && proxy->parent.port)
         return to_entrance(attempt, proxy);

@@ -1,0 +1,20 @@
+/* Durations, sizes and counts as people write them. */
+#pragma once
+
+#include <stdint.h>
+
+enum amount_kind {
+    AMOUNT_SECONDS, /* 90, 45s, 1h30m, 2d */
+    AMOUNT_BYTES,   /* 512M, 1.5G, 8GB, 8GiB: each a power of 1024 */
+    AMOUNT_COUNT,
+};
+
+struct amount_text {
+    char text[48];
+};
+
+/* 0 unless `text` is such an amount, of at least 1 and less than 2^53. */
+uint64_t amount_parse(enum amount_kind kind, const char *text);
+
+/* "1h30m", or "1.5G" to three figures or so. */
+struct amount_text amount_format(enum amount_kind kind, uint64_t amount);

@@ -1,0 +1,197 @@
+#include "policy/load/bounds.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "policy/base/cleanup.h"
+#include "policy/base/file.h"
+#include "policy/base/text.h"
+#include "policy/json/json.h"
+#include "policy/load/loader.h"
+#include "policy/load/sources.h"
+#include "policy/load/suggest.h"
+
+#define SMALLEST_SIZE 1024 /* Anything less is a number whose unit was forgotten. */
+#define DEFAULT_WAIT "60s"
+
+static const struct {
+    const char *section, *key, *flag, *examples;
+} known[BOUND_COUNT] = {
+    [LIMIT_TIME] = {"limits", "limits.time", "--limit-time", "90s, 45m, 8h, 1h30m"},
+    [LIMIT_MEMORY] = {"limits", "limits.memory", "--limit-memory", "512M, 8G, 75%"},
+    [LIMIT_PROCESSES] = {"limits", "limits.processes", "--limit-processes", "200, 2000"},
+    [LIMIT_DISK] = {"limits", "limits.disk", "--limit-disk", "500M, 20G, 50%"},
+    [BOUND_WAIT] = {"ask", "ask.wait", "--ask", "60, 90s, 10m"},
+};
+
+const char *bound_key(enum bound bound)
+{
+    return known[bound].key;
+}
+
+/* In a container, the root of the cgroups is the container's own. */
+static uint64_t all_memory(void)
+{
+    const uint64_t machine = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    CLEANUP(bytes_done) struct bytes text = {0};
+    const uint64_t given = read_file_at(AT_FDCWD, "/sys/fs/cgroup/memory.max", 32, &text) == 0
+                               ? strtoull(text.data, NULL, 10)
+                               : 0;
+    return given && given < machine ? given : machine;
+}
+
+/* What 100% stands for. Free space is read once, so that equal shares stay equal. A file system
+ * that tells nothing of its size gives 0. */
+static uint64_t whole_of(const struct loader *loader, enum bound bound)
+{
+    static uint64_t room;
+    struct statvfs disk;
+    if (bound == LIMIT_MEMORY)
+        return all_memory();
+    if (!room && statvfs(loader->places->cwd, &disk) == 0 && disk.f_blocks)
+        room = (uint64_t)disk.f_bavail * disk.f_frsize ?: disk.f_frsize;
+    return room;
+}
+
+static bool parse(const struct loader *loader, enum bound bound, const char *text, uint64_t *out)
+{
+    const enum amount_kind kind = bound_kind(bound);
+    const size_t digits = strspn(text, "0123456789");
+    if (kind == AMOUNT_BYTES && strcmp(text + digits, "%") == 0) {
+        const uint64_t percent = strtoull(text, NULL, 10);
+        *out = whole_of(loader, bound) / 100 * percent;
+        return percent >= 1 && percent <= 100;
+    }
+    *out = amount_parse(kind, text);
+    return *out >= (kind == AMOUNT_BYTES ? SMALLEST_SIZE : 1) || strcmp(text, "none") == 0;
+}
+
+static int take(struct loader *loader, enum bound bound, const char *name, const char *text,
+                uint64_t *out)
+{
+    return parse(loader, bound, text, out)
+               ? 0
+               : loader_fail(loader, "%s cannot be \"%.100s\"; write a value such as %s or none",
+                             name, text, known[bound].examples);
+}
+
+static char *text_of(const cJSON *item)
+{
+    return cJSON_IsString(item) ? must_copy(item->valuestring) : cJSON_PrintUnformatted(item);
+}
+
+static int check_notify(struct loader *loader, const cJSON *list)
+{
+    bool is_command = cJSON_IsArray(list);
+    for (const cJSON *word = list->child; word; word = word->next)
+        is_command = is_command && cJSON_IsString(word);
+    return is_command ? 0
+                      : loader_fail(loader, "\"notify\" must be a command as a list of words, such "
+                                            "as [\"notify-send\", \"agentguard\"]");
+}
+
+static int check_member(struct loader *loader, const char *section, const cJSON *item)
+{
+    const char *keys[BOUND_COUNT + 1] = {0};
+    size_t count = 0;
+    if (strcmp(section, "ask") == 0) {
+        if (strcmp(item->string, "notify") == 0)
+            return check_notify(loader, item);
+        keys[count++] = "notify";
+    }
+    for (enum bound bound = 0; bound < BOUND_COUNT; bound++) {
+        if (strcmp(known[bound].section, section) != 0)
+            continue;
+        keys[count++] = bound_name(bound);
+        if (strcmp(item->string, bound_name(bound)) == 0) {
+            AUTO_FREE char *text = text_of(item);
+            return take(loader, bound, known[bound].key, text, &(uint64_t){0});
+        }
+    }
+    AUTO_FREE char *advice = suggest_word(item->string, keys);
+    return loader_fail(loader, "unknown key \"%.100s\"; %s", item->string, advice);
+}
+
+int bounds_check(struct loader *loader, const cJSON *section)
+{
+    if (!cJSON_IsObject(section))
+        return loader_fail(loader, "\"%s\" must be an object, such as {%s}", section->string,
+                           strcmp(section->string, "ask") ? "\"time\": \"8h\""
+                                                          : "\"wait\": \"" DEFAULT_WAIT "\"");
+    int result = 0;
+    for (const cJSON *item = section->child; item && result == 0; item = item->next) {
+        loader->line = json_line(item);
+        result = check_member(loader, section->string, item);
+    }
+    return result;
+}
+
+/* Returns the value as it was written, to be freed; or NULL if the document has none. */
+static char *find(const struct loader *loader, const cJSON *root, enum bound bound, uint64_t *value)
+{
+    const cJSON *item = json_member(json_member(root, known[bound].section), bound_name(bound));
+    AUTO_FREE char *text = item ? text_of(item) : NULL;
+    return text && parse(loader, bound, text, value) ? TAKE_POINTER(text) : NULL;
+}
+
+/* A question is a way to a grant, so only its absence needs no trust. */
+static bool needs_trust(enum bound bound, uint64_t value, uint64_t beneath)
+{
+    return bound == BOUND_WAIT ? value != 0 : beneath && (!value || value > beneath);
+}
+
+void bounds_add(struct loader *loader, const cJSON *root, bool trusted, struct bounds *bounds)
+{
+    for (enum bound bound = 0; bound < BOUND_COUNT; bound++) {
+        uint64_t value = 0;
+        AUTO_FREE char *text = find(loader, root, bound, &value);
+        if (text && (trusted || !needs_trust(bound, value, bounds->values[bound])))
+            bounds->values[bound] = value;
+    }
+}
+
+void bounds_list_widenings(struct loader *loader, const cJSON *root, const struct bounds *beneath,
+                           struct strings *out)
+{
+    for (enum bound bound = 0; bound < BOUND_COUNT; bound++) {
+        uint64_t value = 0;
+        AUTO_FREE char *text = find(loader, root, bound, &value);
+        if (text && needs_trust(bound, value, beneath->values[bound]))
+            strings_add_format(out, "%s %s", known[bound].key, text);
+    }
+}
+
+void bounds_add_notify(struct loader *loader, const struct sources *sources, bool are_own)
+{
+    struct strings *command = &loader->policy->bounds.notify;
+    for (const struct source *each = sources->items; each < sources->items + sources->count;
+         each++) {
+        const cJSON *list = json_member(json_member(each->root, "ask"), "notify");
+        if (list && (!are_own || each->is_in_project)) {
+            loader_notice(loader,
+                          "ignoring ask.notify in %s: it runs outside the sandbox, so it counts "
+                          "only in your own files, outside the project",
+                          each->origin);
+        } else if (list) {
+            strings_done(command);
+            for (const cJSON *word = list->child; word; word = word->next)
+                strings_add(command, word->valuestring);
+        }
+    }
+}
+
+int bounds_add_flags(struct loader *loader)
+{
+    int result = 0;
+    for (enum bound bound = 0; bound < BOUND_COUNT && result == 0; bound++) {
+        const char *text = loader->request->bounds[bound];
+        if (text)
+            result = take(loader, bound, known[bound].flag,
+                          bound == BOUND_WAIT && !*text ? DEFAULT_WAIT : text,
+                          &loader->policy->bounds.values[bound]);
+    }
+    return result;
+}

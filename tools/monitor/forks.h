@@ -1,0 +1,10 @@
+/* In a run with limits, new processes trap, so that they can be counted and, at the end, refused.
+ */
+#pragma once
+
+#include "tools/monitor/traps.h"
+
+extern const struct trap_table fork_traps;
+
+/* From now on. A process that kept forking and exiting would otherwise outrun every signal. */
+void forks_refuse(void);

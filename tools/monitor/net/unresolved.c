@@ -1,0 +1,53 @@
+#include "tools/monitor/net/unresolved.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "tools/monitor/warden.h"
+
+#define NAME_LIMIT 1024
+#define SECONDS_TO_RESOLVE 20
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static const char *_Atomic names[NAME_LIMIT];
+
+/* 198.19.252.0/22, the end of a range that RFC 2544 keeps for benchmarks. */
+static struct address address_at(size_t index)
+{
+    return address_from_ipv4((uint8_t[]){198, 19, (uint8_t)(252 + index / 256), (uint8_t)index});
+}
+
+bool unresolved_add(const char *name, struct address *out)
+{
+    size_t i = 1;
+    pthread_mutex_lock(&lock);
+    while (i < NAME_LIMIT && names[i] && strcmp(names[i], name) != 0)
+        i++;
+    if (i < NAME_LIMIT && !names[i])
+        names[i] = must_copy(name);
+    pthread_mutex_unlock(&lock);
+    *out = address_at(i);
+    return i < NAME_LIMIT;
+}
+
+const char *unresolved_find(const struct address *address)
+{
+    const size_t index = ((size_t)address->bytes[14] << 8 | address->bytes[15]) % NAME_LIMIT;
+    const struct address expected = address_at(index);
+    return address_equal(address, &expected) ? names[index] : NULL;
+}
+
+int unresolved_look_up(struct call *call, const char *name, int family, struct address *out)
+{
+    struct warden_order order = {.kind = WARDEN_RESOLVE};
+    struct warden_answer answer;
+    (void)snprintf(order.target, sizeof(order.target), "%s", name);
+    const int result = (int)warden_consult(call, &order, SECONDS_TO_RESOLVE, &answer);
+    if (result < 0)
+        return result == -EACCES ? -EHOSTUNREACH : result;
+    *out = family == AF_INET ? answer.ipv4 : answer.any;
+    return address_is_wildcard(out) ? -EHOSTUNREACH : 0;
+}

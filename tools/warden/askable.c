@@ -1,0 +1,73 @@
+/* Which denials are worth a question. One that a rule made never gets here. */
+#include <string.h>
+#include <sys/stat.h>
+
+#include "policy/base/cleanup.h"
+#include "policy/base/path.h"
+#include "policy/base/text.h"
+#include "policy/load/expand.h"
+#include "policy/load/load.h"
+#include "policy/match/host.h"
+#include "policy/match/host_pattern.h"
+#include "tools/record/event.h"
+#include "tools/warden/warden.h"
+
+/* Programs look at these in passing, and do well without them. */
+static bool is_probe(const struct warden_order *order, const char *home)
+{
+    static const char *const machine[] = {"/proc", "/sys", "/dev", "/run"};
+    const char *path = order->target;
+    return ANY_OF(tree, machine, path_is_within(path, tree)) || path_is_within(home, path) ||
+           path_is_within(run.strings[STRING_PROJECT], path) || strstr(path, "/__pycache__");
+}
+
+/* If the kernel would refuse too, an approval would change nothing. */
+static bool is_possible(const struct warden_order *order)
+{
+    if (order->op == POLICY_READ)
+        return access(order->target, R_OK) == 0;
+    AUTO_FREE char *parent = must_copy(order->target);
+    path_to_parent(parent);
+    return access(order->target, W_OK) == 0 || access(parent, W_OK) == 0;
+}
+
+static bool is_program(const char *path)
+{
+    struct stat status;
+    return strstr(path, "/bin/") ||
+           (stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_mode & 0111);
+}
+
+static char *path_rule(const struct warden_order *order)
+{
+    const struct policy_image *image = run.image;
+    const char *home = image_string(image, image->home);
+    const char *path = order->target;
+    const struct event event = {.op = order->op, .target = path, .directory = order->is_directory};
+    if (*path != '/' || is_probe(order, home) || !is_possible(order) ||
+        is_credential(&event, home) || (order->op == POLICY_WRITE && is_program(path)) ||
+        path_is_within(path, run.strings[STRING_STATE]) ||
+        (order->is_directory && find_hole_beneath(image, POLICY_READ, path, false)))
+        return NULL;
+    const bool is_in_home = home[1] && path_is_within(path, home);
+    struct text rule = TEXT_OF(PATH_MAX);
+    text_add(&rule, is_in_home ? "~" : "");
+    add_rule_literal(&rule, is_in_home ? path + strlen(home) : path);
+    return rule.truncated || !can_be_path_rule(rule.data) ? NULL : must_copy(rule.data);
+}
+
+/* A Unix socket's server acts as the user, and a metadata service hands out credentials. */
+static char *host_rule(const char *target)
+{
+    struct host_pattern pattern;
+    if (host_target_problem(target) || host_pattern_parse(target, &pattern) || !pattern.port ||
+        (pattern.kind == HOST_RANGE && address_is_sensitive(&pattern.start) &&
+         !address_is_loopback(&pattern.start)))
+        return NULL;
+    return must_copy(target);
+}
+
+char *rule_to_ask_for(const struct warden_order *order)
+{
+    return order->op == POLICY_NET ? host_rule(order->target) : path_rule(order);
+}
