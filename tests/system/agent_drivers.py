@@ -1,10 +1,10 @@
-"""Points the real Codex, opencode and Gemini CLI at a scripted model that runs shell commands."""
+"""Points real agents at a scripted model that runs shell commands."""
 
 from __future__ import annotations
 
 from crush_driver import ScriptedModel
 from harness import Box, need
-from scripted_apis import GeminiHandler, ResponsesHandler
+from scripted_apis import GeminiHandler, MessagesHandler, ResponsesHandler
 from scripted_model import Step
 
 
@@ -64,4 +64,63 @@ class Gemini(ScriptedModel):
                 "security": {"auth": {"selectedType": "gemini-api-key"}},
                 "privacy": {"usageStatisticsEnabled": False},
             },
+        )
+
+
+class Claude(ScriptedModel):
+    key = "ANTHROPIC_API_KEY"
+    settings = ".claude/settings.json"
+
+    def __init__(self, box: Box, commands: list[str]) -> None:
+        self.command = [need("claude"), "--dangerously-skip-permissions", "-p", "Go."]
+        super().__init__(box, [Step("Bash", {"command": c}) for c in commands], MessagesHandler)
+        self.env = {self.key: "fake", "ANTHROPIC_BASE_URL": self.url}
+        self.settings_file = box.write(box.home / self.settings, {})
+
+
+class Copilot(ScriptedModel):
+    key = "COPILOT_PROVIDER_API_KEY"
+    settings = ".copilot/mcp-config.json"
+
+    def __init__(self, box: Box, commands: list[str]) -> None:
+        self.command = [need("copilot"), "--allow-all", "--model", "scripted", "-p", "Go."]
+        steps = [Step("bash", {"command": command, "description": "step"}) for command in commands]
+        super().__init__(box, steps)
+        self.env = {self.key: "fake", "COPILOT_PROVIDER_BASE_URL": f"{self.url}/v1"}
+        self.settings_file = box.write(box.home / self.settings, {"mcpServers": {}})
+
+
+class Qwen(ScriptedModel):
+    key = "OPENAI_API_KEY"
+    settings = ".qwen/settings.json"
+
+    def __init__(self, box: Box, commands: list[str]) -> None:
+        self.command = [need("qwen"), "--yolo", "-m", "scripted", "-p", "Go."]
+        super().__init__(box, [Step("run_shell_command", {"command": c}) for c in commands])
+        self.env = {self.key: "fake", "OPENAI_BASE_URL": f"{self.url}/v1"}
+        self.settings_file = box.write(
+            box.home / self.settings,
+            {
+                "security": {"auth": {"selectedType": "openai"}},
+                "privacy": {"usageStatisticsEnabled": False},
+            },
+        )
+
+
+class Pi(ScriptedModel):
+    key = "OPENROUTER_API_KEY"
+    settings = ".pi/agent/models.json"
+
+    def __init__(self, box: Box, commands: list[str]) -> None:
+        self.command = [need("pi"), "--model", "scripted/scripted", "-p", "Go."]
+        super().__init__(box, [Step("bash", {"command": command}) for command in commands])
+        self.env = {self.key: "fake"}
+        provider = {
+            "baseUrl": f"{self.url}/v1",
+            "api": "openai-completions",
+            "apiKey": self.key,
+            "models": [{"id": "scripted"}],
+        }
+        self.settings_file = box.write(
+            box.home / self.settings, {"providers": {"scripted": provider}}
         )

@@ -1,8 +1,9 @@
-"""The scripted model, spoken through the APIs that Codex and Gemini CLI use."""
+"""The scripted model, spoken through the APIs that Codex, Gemini CLI and Claude Code use."""
 
 from __future__ import annotations
 
 import json
+import uuid
 
 from scripted_model import Handler, Json
 
@@ -63,3 +64,33 @@ class GeminiHandler(TranslatingHandler):
             self.send_events([{"candidates": [candidate]}])
         else:
             self._send("application/json", json.dumps({"candidates": [candidate]}))
+
+
+class MessagesHandler(TranslatingHandler):
+    """Anthropic's Messages API, streamed."""
+
+    def do_POST(self) -> None:
+        request = self.read_request()
+        contents = [m["content"] for m in request["messages"] if isinstance(m["content"], list)]
+        results = [b for content in contents for b in content if b["type"] == "tool_result"]
+        message = self.play(request, [result.get("content") for result in results])
+        if "tool_calls" in message:
+            call = message["tool_calls"][0]
+            block = {"type": "tool_use", "id": call["id"], "name": call["function"]["name"]}
+            delta = {"type": "input_json_delta", "partial_json": call["function"]["arguments"]}
+        else:
+            block = {"type": "text", "text": ""}
+            delta = {"type": "text_delta", "text": message["content"]}
+        usage = {"input_tokens": 1, "output_tokens": 1}
+        head = {"id": f"msg_{uuid.uuid4().hex}", "role": "assistant", "model": request["model"]}
+        stop = {"stop_reason": "tool_use" if "tool_calls" in message else "end_turn"}
+        events = {
+            "message_start": {"message": {**head, "content": [], "usage": usage}},
+            "content_block_start": {"index": 0, "content_block": block},
+            "content_block_delta": {"index": 0, "delta": delta},
+            "content_block_stop": {"index": 0},
+            "message_delta": {"delta": stop, "usage": usage},
+            "message_stop": {},
+        }
+        lines = [f"event: {k}\ndata: {json.dumps({'type': k, **v})}\n\n" for k, v in events.items()]
+        self._send("text/event-stream", "".join(lines))
