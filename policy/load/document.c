@@ -6,6 +6,7 @@
 #include "policy/base/path.h"
 #include "policy/base/text.h"
 #include "policy/load/git_grants.h"
+#include "policy/load/homes.h"
 #include "policy/load/own.h"
 #include "policy/load/presets.h"
 #include "policy/load/suggest.h"
@@ -228,6 +229,8 @@ int loader_add_document(struct loader *loader, const cJSON *root, enum rule_choi
                 result = add_caches(loader, list);
             else if (key_is(list, "judged"))
                 result = add_judged(loader, list);
+            else if (key_is(list, "homes"))
+                result = loader_add_homes(loader, list);
             else if (key_is(list, "above"))
                 result = add_above(loader, list);
             else if (key_is(list, "verifyTls")) /* Turning it off is a grant. */

@@ -55,7 +55,8 @@ static bool is_in_shared_directory(const struct loader *loader, const char *link
 /* A preset that protects a path keeps every sandbox from making or changing a link along it. */
 static bool is_protected_too(const struct rule_list *rules, const struct rule *allow)
 {
-    return ANY(EACH_RULE(rule, rules), rule->flags == (RULE_DENY | RULE_PRESET) && !rule->judge &&
+    return ANY(EACH_RULE(rule, rules), rule->flags == (RULE_DENY | RULE_PRESET) &&
+                                           (!rule->judge || rule->judge == JUDGE_SETTINGS) &&
                                            rule->layer == allow->layer &&
                                            strcmp(rule->text, allow->text) == 0);
 }

@@ -343,6 +343,7 @@ void policy_done(struct policy *policy)
     rule_list_done(&policy->protections);
     strings_done(&policy->notices);
     strings_done(&policy->bounds.notify);
+    strings_done(&policy->variables);
     strings_done(&policy->trust.widenings);
     places_done(&policy->places);
     free(policy->private_directory);

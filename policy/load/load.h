@@ -58,6 +58,7 @@ struct policy {
     char *error;         /* after a failure: file, line, cause and the likely fix */
     bool watch_reads;    /* Trap the reads that the shim cannot see, to report denials. */
     struct places places;
+    struct strings variables; /* NAME=value, for the command */
     struct project_trust trust;
     struct undo_settings undo;
     struct bounds bounds;

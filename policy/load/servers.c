@@ -8,6 +8,7 @@
 #include "policy/base/path.h"
 #include "policy/base/text.h"
 #include "policy/load/endpoint.h"
+#include "policy/load/script.h"
 
 #define SETTINGS_LIMIT ((size_t)1 << 20)
 #define VARIABLE_NAME_SIZE 128
@@ -131,6 +132,8 @@ static int add_settings(struct loader *loader, const cJSON *kinds, const cJSON *
         problem = strerror(-status);
     else if (strcmp(path, usual) != 0 && is_exposed(loader, path))
         problem = "it lies where a sandbox or a repository could have written it";
+    else if (!strstr(path_name(usual), ".json"))
+        settings = script_read_servers(content.data, kinds);
     else if (json_parse(content.data, content.length, &settings, &error) < 0)
         problem = error.message;
     AUTO_FREE char *name = loader_shorten(loader, path);

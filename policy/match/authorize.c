@@ -7,6 +7,7 @@
 #include "policy/base/path.h"
 #include "policy/base/text.h"
 #include "policy/match/git_directory.h"
+#include "policy/match/state.h"
 
 static bool has(const struct access *access, enum standing standing)
 {
@@ -59,7 +60,8 @@ static bool is_harmless(const struct access *access, struct verdict verdict)
 /* Debuggers write to a process's memory through /proc, and libc names threads there. */
 static bool is_own_process_setting(const struct access *access)
 {
-    static const char *const names[] = {"mem", "comm", "oom_score_adj", "coredump_filter"};
+    static const char *const names[] = {"mem", "comm", "oom_score_adj", "coredump_filter",
+                                        "clear_refs"};
     for (size_t i = 0; i < ARRAY_LENGTH(names) && path_is_within(access->path, "/proc"); i++) {
         if (strcmp(path_name(access->path), names[i]) == 0)
             return has(access, IS_OWN_PROCESS);
@@ -159,7 +161,7 @@ struct verdict authorize(const struct policy_image *image, const struct access *
         strncasecmp(path_name(path), JUDGED_COPY_PREFIX, strlen(JUDGED_COPY_PREFIX)) == 0)
         return (struct verdict){.reason = "agentguard keeps such names for itself"};
 
-    struct verdict verdict = decide_path(image, op_of(action), path);
+    struct verdict verdict = authorize_state(access, decide_path(image, op_of(action), path));
     const bool is_in_git = is_left_to_git(image, access, verdict);
     verdict = let_harmless_through(access, verdict);
     if (is_in_git)

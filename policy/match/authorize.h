@@ -25,6 +25,7 @@ enum standing {
     IS_OWN_TERMINAL,
     IS_FREE_NAME,       /* Nothing has it yet. */
     IN_OWN_SHARED_FILE, /* This run made the entry of /tmp or /dev/shm that holds it. */
+    IS_ANOTHERS_STATE,  /* It is an entry of transient state that this run did not make. */
     IS_OWN_PROCESS,     /* It lies in /proc/PID, for a process inside. */
     IN_NEW_REPOSITORY,  /* It is an entry or a hook of a git directory that this run made. */
     IS_POINTED_THROUGH, /* A symlink there would redirect a path that a sandbox gave to git. */

@@ -206,7 +206,8 @@ static bool is_void(const struct query *query, const struct obstacles *found, st
 {
     const unsigned flags = allow.rule->flags;
     const long layer = flags & RULE_PROJECT ? found->latest_layer_in_project : found->latest_layer;
-    return layer > allow.rule->layer || (found->protection && is_glob(query->image, allow.rule)) ||
+    return layer > allow.rule->layer ||
+           (found->protection && is_glob(query->image, allow.rule) && !(flags & RULE_STATE)) ||
            ((flags & RULE_PRESET) && allow.level < found->fence_level);
 }
 

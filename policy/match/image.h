@@ -27,15 +27,17 @@ static inline bool is_git_op(enum policy_op op)
 
 enum rule_flag {
     RULE_DENY = 1 << 0,
-    RULE_PRESET = 1 << 1,    /* Built in. No glob allow lifts such a deny. */
-    RULE_PROJECT = 1 << 2,   /* An allow that survives a later layer's deny above it. */
-    RULE_EXCEPT = 1 << 3,    /* Grants nothing: cancels its own layer's denies of the same name. */
-    RULE_FENCE = 1 << 4,     /* Denies nothing: stops presets' allows above it from reaching in. */
-    RULE_EXACT = 1 << 5,     /* Covers the name alone, not what lies beneath it. */
-    RULE_CREATE = 1 << 6,    /* A directory to make (0700) at start if it is missing. */
-    RULE_IN_FLOOR = 1 << 7,  /* The floor grants this whole tree for writing. */
-    RULE_ON_DEMAND = 1 << 8, /* An allow kept out of the floor, for which reads do not trap. */
+    RULE_PRESET = 1 << 1,     /* Built in. No glob allow lifts such a deny. */
+    RULE_PROJECT = 1 << 2,    /* An allow that survives a later layer's deny above it. */
+    RULE_EXCEPT = 1 << 3,     /* Grants nothing: cancels its own layer's denies of the same name. */
+    RULE_FENCE = 1 << 4,      /* Denies nothing: stops presets' allows above it from reaching in. */
+    RULE_EXACT = 1 << 5,      /* Covers the name alone, not what lies beneath it. */
+    RULE_CREATE = 1 << 6,     /* A directory to make (0700) at start if it is missing. */
+    RULE_IN_FLOOR = 1 << 7,   /* The floor grants this whole tree for writing. */
+    RULE_ON_DEMAND = 1 << 8,  /* An allow kept out of the floor, for which reads do not trap. */
+    RULE_STATE = 1 << 13,     /* An agent's state: never in the floor, and it takes no symlink. */
     RULE_SESSION = 1 << 14,  /* With RULE_EXCEPT: an agent's own state, which is not journaled. */
+    RULE_TRANSIENT = 1 << 15, /* State in which a run may change only what it made. */
 };
 
 /* A deny may carry a judge, which lets harmless uses of the protected name through. */

@@ -54,8 +54,19 @@ HOOK(ssize_t, sendto, int fd, const void *data, size_t size, int flags,
 }
 HOOK_VARIANT(sendto, NOCANCEL);
 
+/* The monitor performs sendmsg(), so the receiver would be told the monitor's pid. A message that
+ * send() can express needs no monitor. Chromium learns its children's pids from such a one. */
+static bool is_plain(const struct msghdr *message)
+{
+    return shim_mode() == SHIM_MONITORED && can_read(message, sizeof(*message)) &&
+           !message->msg_name && message->msg_controllen == 0 && message->msg_iovlen == 1 &&
+           can_read(message->msg_iov, sizeof(*message->msg_iov));
+}
+
 HOOK(ssize_t, sendmsg, int fd, const struct msghdr *message, int flags)
 {
+    if (is_plain(message))
+        return send(fd, message->msg_iov->iov_base, message->msg_iov->iov_len, flags);
     return FORWARD_BLOCKING(
         shim_mode() == SHIM_ALONE && can_read(message, sizeof(*message))
             ? check_address("sendmsg", fd, message->msg_name, message->msg_namelen)

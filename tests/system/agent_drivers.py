@@ -124,3 +124,15 @@ class Pi(ScriptedModel):
         self.settings_file = box.write(
             box.home / self.settings, {"providers": {"scripted": provider}}
         )
+
+
+class Cline(ScriptedModel):
+    settings = ".cline/data/settings/cline_mcp_settings.json"
+
+    def __init__(self, box: Box, commands: list[str]) -> None:
+        self.command = [need("cline"), "--act", "--auto-approve", "true", "Go on."]
+        super().__init__(box, [Step("run_commands", {"commands": [c]}) for c in commands])
+        self.env = {}
+        login = ["-p", "openai", "-k", "fake", "-m", "scripted", "-b", f"{self.url}/v1"]
+        box.run(self.command[0], "auth", *login, check=True)
+        self.settings_file = box.write(box.home / self.settings, {"mcpServers": {}})

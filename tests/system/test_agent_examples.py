@@ -3,8 +3,8 @@
 import json
 
 import pytest
-from agent_drivers import Gemini, Opencode
-from crush_driver import Crush
+from agent_drivers import Claude, Gemini, Opencode
+from crush_driver import Crush, bash
 from harness import AGENTGUARD, PATH, SECRET, SOURCE
 from scripted_model import Step
 
@@ -42,6 +42,27 @@ def test_gemini_with_the_hook(box):
         box.write(agent.settings_file, settings | example_settings("gemini-settings.json"))
         box.run(*agent.command, env=agent.env, check=True)
     assert_contained(box, agent.results)
+
+
+def test_claude_code_with_the_hook(box):
+    with Claude(box, COMMANDS) as agent:
+        box.write(agent.settings_file, example_settings("claude-settings.json"))
+        box.run(*agent.command, env=agent.env, check=True)
+    assert_contained(box, agent.results)
+
+
+def test_crushs_own_shell_runs_what_the_hook_returns(box):
+    """The Crush that the tests pin has no hooks, so the event is as its manual describes it."""
+    [entry] = example_settings("crush-hook.json")["hooks"]["PreToolUse"]
+    steps = []
+    for command in COMMANDS:
+        event = {"event": "PreToolUse", "tool_name": "bash", "tool_input": {"command": command}}
+        env = {"CRUSH_PROJECT_DIR": str(box.project)}
+        answer = box.run(entry["command"], input=json.dumps(event), env=env, check=True)
+        steps.append(bash(json.loads(answer.stdout)["updated_input"]["command"]))
+    with Crush(box, steps) as crush:
+        box.run(*crush.command, check=True)
+    assert_contained(box, crush.results)
 
 
 def through_shell(box, command, cwd):

@@ -10,9 +10,9 @@ PRESETS = {
     "aider": (".aider/caches", ".aider.conf.yml", "api.anthropic.com", "ANTHROPIC_API_KEY"),
     "claude": (".claude/projects", ".claude/settings.json", "claude.ai", "ANTHROPIC_API_KEY"),
     "codex": (".codex/sessions", ".codex/config.toml", "api.openai.com", "OPENAI_API_KEY"),
-    "crush": (".local/share/crush/x", ".config/crush/crush.json", "api.x.ai", "XAI_API_KEY"),
+    "crush": (".local/share/crush/locks", ".config/crush/crush.json", "api.x.ai", "XAI_API_KEY"),
     "gemini": (".gemini/tmp", ".gemini/settings.json", "oauth2.googleapis.com", "GEMINI_API_KEY"),
-    "opencode": (".cache/opencode/x", ".config/opencode/plugin", "opencode.ai", "GROQ_API_KEY"),
+    "opencode": (".local/share/opencode/log", ".config/opencode/plugin", "opencode.ai", "GROQ_API_KEY"),
 }
 CRUSH_SETTINGS = ".config/crush/crush.json"
 
@@ -46,11 +46,30 @@ def test_a_preset_opens_state_and_keys_but_not_settings(box, name):
     assert reaches(box, name, f"{host}:443")
 
 
-def test_one_agent_cannot_read_anothers_login(box):
-    box.write(box.home / ".codex/auth.json", "login")
-    for preset, expected in (("codex", "login"), ("gemini", "")):
-        options = ["--preset", preset, "--allow-read", box.home]
-        assert box.guard_sh("cat ~/.codex/auth.json", options=options).stdout == expected
+LOGINS = {
+    "aider": ".aider/oauth-keys.env",
+    "amp": ".local/share/amp/secrets.json",
+    "claude": ".claude/.credentials.json",
+    "cline": ".cline/data/settings/providers.json",
+    "codex": ".codex/auth.json",
+    "copilot": ".copilot/config.json",
+    "crush": ".local/share/crush/crush.json",
+    "cursor": ".config/cursor/auth.json",
+    "droid": ".factory/auth.json",
+    "gemini": ".gemini/oauth_creds.json",
+    "goose": ".config/goose/secrets.yaml",
+    "opencode": ".local/share/opencode/auth.json",
+    "pi": ".pi/agent/auth.json",
+    "qwen": ".qwen/oauth_creds.json",
+}
+
+
+@pytest.mark.parametrize("name", [*PRESETS, "cline", "copilot", "pi", "qwen"])
+def test_one_agent_cannot_read_anothers_login(box, name):
+    files = [box.write(box.home / path, [agent]) for agent, path in LOGINS.items()]
+    for opening in ("--allow-read", "--allow-write"):
+        result = box.guard("cat", *files, options=["--preset", name, opening, box.home])
+        assert result.stdout == f'["{name}"]'
 
 
 @pytest.mark.parametrize("way", ["guard", "preload"])
@@ -161,6 +180,35 @@ def test_crushs_own_servers_and_their_variables_are_allowed(box):
         assert not reaches(box, "crush", host, env=env)
     script = 'echo "$WORK_KEY,$OFF_KEY,$MCP_TOKEN"'
     assert box.guard_sh(script, options=["--preset", "crush"], env=env).stdout == "a,,c\n"
+
+
+CRUSHRC = r"""provider add local --base-url=http://localhost:11434/v1 # --api-key $COMMENTED_KEY
+if true; then
+    provider add work --name 'a # b' \
+        --base-url "https://${WORK_HOST}/v1" --api-key "${WORK_KEY:?set it}"
+fi
+provider add off --base-url https://off.test --api-key $OFF_KEY --disable true
+provider add gone --base-url https://gone.test; provider remove gone
+# mcp add old --url https://old.test
+mcp add m --url 'http://[::1]:8000/mcp' --header A "Bearer $MCP_TOKEN" --header B $(touch ~/ran)
+"""
+
+
+@pytest.mark.parametrize("text", [CRUSHRC, "\ufeff" + CRUSHRC.replace("\n", "\r\n")], ids=["plain", "crlf"])
+def test_the_servers_in_a_linked_crushrc_are_allowed(box, text):
+    real = box.write(box.home / "dotfiles/crushrc", text)
+    link = box.home / ".config/crush/crushrc"
+    link.parent.mkdir(parents=True)
+    link.symlink_to(real)
+    env = dict(WORK_HOST="llm.test", WORK_KEY="a", OFF_KEY="b", MCP_TOKEN="c", COMMENTED_KEY="d")
+    for host in ("localhost:11434", "llm.test:443", "[::1]:8000"):
+        assert reaches(box, "crush", host, env=env)
+    for host in ("off.test:443", "gone.test:443", "old.test:443"):
+        assert not reaches(box, "crush", host, env=env)
+    script = f'echo "$WORK_KEY,$OFF_KEY,$MCP_TOKEN,$COMMENTED_KEY"; grep -c work {link}'
+    assert box.guard_sh(script, options=["--preset", "crush"], env=env).stdout == "a,,c,\n1\n"
+    box.guard_sh(f"echo > {real}", options=["--allow-write", box.home])
+    assert real.stat().st_size > 1 and not (box.home / "ran").exists()
 
 
 def test_a_command_in_crushs_settings_is_never_run(box):

@@ -1,13 +1,13 @@
-"""Agents' presets. Codex, opencode and Gemini CLI are the real programs."""
+"""Agents' presets. The agents are the real programs."""
 
 import time
 
 import pytest
-from agent_drivers import Codex, Gemini, Opencode
+from agent_drivers import Claude, Cline, Codex, Copilot, Gemini, Opencode, Pi, Qwen
 from harness import AGENTGUARD, SECRET, wait_until
 from terminal import Terminal
 
-AGENTS = [Codex, Opencode, Gemini]
+AGENTS = [Claude, Cline, Codex, Copilot, Gemini, Opencode, Pi, Qwen]
 
 
 def commands(settings):
@@ -23,6 +23,8 @@ def commands(settings):
 def play(box, kind, way):
     with kind(box, commands(kind.settings)) as agent:
         env = {**agent.env, "DEPLOY_TOKEN": "fake-token"}
+        if way == "run":
+            env["CLINE_SESSION_BACKEND_MODE"] = "local"  # Its hub would outlive the test.
         policy = box.write(box.root / "model.json", {"net": {"allow": [f"localhost:{agent.port}"]}})
         if way == "guard":
             result = box.guard(*agent.command, env=env, options=["--policy", policy])

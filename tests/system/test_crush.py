@@ -78,7 +78,7 @@ def test_crush_cannot_plant_settings_that_run_code(box, way):
         assert (file.exists() and "touch" in file.read_text()) == (way == "run"), file
 
 
-def test_crush_stores_a_new_catalogue_of_providers(box):
+def test_crush_works_with_a_new_catalogue_that_it_may_not_store(box):
     model = {"id": "m", "name": "M"}
     provider = {"id": "new", "api_key": "$NEW_API_KEY", "type": "openai", "models": [model]}
     box.write(box.outside / "v2/providers", [provider])
@@ -86,8 +86,11 @@ def test_crush_stores_a_new_catalogue_of_providers(box):
         "python3", "-m", "http.server", "-b", "127.0.0.1", "8123", cwd=box.outside, stderr=None
     )
     wait_until(lambda: box.run("bash", "-c", ": < /dev/tcp/127.0.0.1/8123").returncode == 0)
+    env = {"CATWALK_URL": "http://127.0.0.1:8123"}
     with Crush(box, WORK, options={"disable_metrics": True}) as crush:
-        box.guard(*crush.command, env={"CATWALK_URL": "http://127.0.0.1:8123"}, check=True)
+        assert box.guard(*crush.command, env=env, check=True).stdout == "done\n"
+        assert not (box.home / DATA / "providers.json").exists()
+        box.run(*crush.command, env=env, check=True)
     server.terminate()
     assert "NEW_API_KEY" in (box.home / DATA / "providers.json").read_text()
 

@@ -321,7 +321,7 @@ def test_route_probe_cannot_send(net):
         s = udp()
         print(attempt(s.connect, ('good.test', 9)), s.getsockname()[0] != '0.0.0.0')
         attempt(os.write, s.fileno(), b'x')
-        print(attempt(s.sendmsg, [b'x']))
+        print(attempt(s.sendmsg, [b'x', b'']))
     """
     assert net.python(script, "good.test:443").stdout.split() == ["ok", "True", "EPIPE"]
     with pytest.raises(BlockingIOError):

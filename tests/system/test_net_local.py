@@ -214,11 +214,11 @@ def test_sendmsg_behaves_as_outside(box, net):
         drain.start()
         print(a.sendmsg([big[:70001], b'', big[70001:]]))
         drain.join()
-        print(got == [big], a.sendmsg([big], [], MSG_DONTWAIT) < len(big))
-        print(attempt(a.sendmsg, [big], [], MSG_DONTWAIT))
+        print(got == [big], a.sendmsg([big, b''], [], MSG_DONTWAIT) < len(big))
+        print(attempt(a.sendmsg, [big, b''], [], MSG_DONTWAIT))
         signal.signal(signal.SIGPIPE, lambda *_: print('SIGPIPE'))
         b.close()
-        print(attempt(a.sendmsg, [b'x'], [], MSG_NOSIGNAL), attempt(a.sendmsg, [b'x']))
+        print(attempt(a.sendmsg, [b'x', b''], [], MSG_NOSIGNAL), attempt(a.sendmsg, [b'x', b'']))
     """
     outside = box.run(*python_command(script), check=True).stdout
     assert outside.count("SIGPIPE") == 1

@@ -110,3 +110,13 @@ def test_tmux(box):
         tmux wait-for done; tmux kill-server; cat answer"""
     with tempfile.TemporaryDirectory(dir="/tmp") as sockets:
         assert output_of(box, script, env={"TMUX_TMPDIR": sockets, "SHELL": "/bin/sh"}) == "42\n"
+
+
+def test_pnpm_uses_its_store(box):
+    box.write("a/package.json", {"name": "a", "version": "1.0.0"})
+    box.sh("tar czf a.tgz a", check=True)
+    box.write("package.json", {"dependencies": {"a": "file:a.tgz"}})
+    result = box.guard(need("pnpm"), "install", "--offline", check=True)
+    assert (box.project / "node_modules/a/package.json").exists()
+    assert list((box.home / ".local/share/pnpm/store").glob("v*/files/*/*")), result
+    assert "denied" not in result.stderr

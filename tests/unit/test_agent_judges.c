@@ -51,7 +51,7 @@ Test(judge_crush, menu_choices_pass)
 Test(judge_crush, code_and_addresses_are_refused)
 {
     static const char *const cases[][3] = {
-        {"", "{'mcp':{'a':{'command':'x'}}}", "mcp can be changed only"},
+        {"", "{'mcp':{'a':{'command':'x'}}}", "mcp.a.command can be changed only"},
         {"", "{'MCP':{'a':{'command':'x'}}}", "MCP"},
         {"", "{'lsp':{'gopls':{}}}", "lsp"},
         {"", "{'permissions':{'allowed_tools':['bash']}}", "permissions"},
@@ -75,13 +75,29 @@ Test(judge_crush, code_and_addresses_are_refused)
         expect("crush/settings", cases[i][0], cases[i][1], cases[i][2]);
 }
 
-Test(judge_crush, catalogues_may_name_variables_but_no_commands)
+Test(judge_crush, a_catalogue_stays_as_it_is)
 {
-    expect("crush/catalogue", "", "[{'api_key':'$A_KEY','models':[{'name':'$5 (a)'}]}]", NULL);
-    expect("crush/catalogue", "", "[{},{'api_key':'$(id)'}]", "api_key");
-    expect("crush/catalogue", "", "[{'default_headers':{'a':'$A$(id)'}}]", "default_headers");
-    expect("crush/catalogue", "", "{'api_endpoint':'https://a.test'}", NULL);
-    expect("crush/catalogue", "", "{'api_endpoint':'`id`'}", "api_endpoint");
+    expect("crush/catalogue", "[{'api_key':'$A_KEY'}]", "[{'api_key':'$A_KEY'}]", NULL);
+    expect("crush/catalogue", "[{'api_key':'$A_KEY'}]", "[{'api_key':'$B_KEY'}]", "only outside");
+    expect("crush/catalogue", "", "[{'api_key':'$(id)'}]", "only outside");
+    expect("crush/catalogue", "", "{'api_endpoint':'https://a.test'}", "only outside");
+}
+
+Test(judge_crush, an_mcp_login_passes_but_not_its_server)
+{
+    expect("crush/settings", "", "{'mcp':{'a':{'oauth_token':{'access_token':'t'}}}}", NULL);
+    expect("crush/settings", "", "{'options':{'notifications':'bell'}}", NULL);
+    expect("crush/settings", "", "{'mcp':{'a':{'oauth_token':{},'url':'x'}}}", "mcp.a.url");
+}
+
+Test(judge_opencode, a_login_passes_unless_it_names_a_server)
+{
+    expect("opencode/logins", "", "{'p':{'type':'api','key':'k'}}", NULL);
+    expect("opencode/logins", "{'p':{'type':'api','key':'k'}}", "{}", NULL);
+    expect("opencode/logins", "", "{'p':{'type':'oauth','refresh':'r','expires':1}}", NULL);
+    expect("opencode/logins", "", "{'http://a':{'type':'wellknown','key':'k','token':''}}",
+           "token");
+    expect("opencode/logins", "", "{'p':{'type':'oauth','enterpriseUrl':'a'}}", "enterpriseUrl");
 }
 
 Test(judge_claude, state_may_change_but_servers_may_not)
@@ -114,4 +130,12 @@ Test(judge_settings, a_judge_that_no_preset_describes_refuses)
 {
     expect("claude/other", "{}", "{}", "does not describe");
     expect("nobody", "{}", "{}", "does not describe");
+}
+
+Test(judge_settings, comments_pass_only_as_whole_lines_at_the_top)
+{
+    expect("copilot/state", "", "// a\n// b\n{'firstLaunchAt':'now'}", NULL);
+    expect("copilot/state", "", "// a\n{'hooks':{'a':1}}", "hooks");
+    expect("copilot/state", "", "// a\t{'copilotTokens':\n{'hooks':1}}", "plain JSON");
+    expect("claude/state", "", "// a\n{}", "plain JSON");
 }

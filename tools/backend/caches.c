@@ -38,6 +38,7 @@ static const struct cache {
     {"BUNDLE_USER_CACHE", ".bundle/cache", false},
     {"NPM_CONFIG_CACHE", NULL, false},
     {"PRE_COMMIT_HOME", NULL, false},
+    {"COREPACK_HOME", NULL, false},
     {"CARGO_TARGET_DIR", NULL, false},
 };
 

@@ -89,6 +89,12 @@ void environment_build(const struct policy *policy, const char *shim, bool enfor
         }
         strings_add_format(removed, "%.*s", (int)strcspn(*entry, "="), *entry);
     }
+    for (size_t i = 0; i < policy->variables.count; i++) {
+        AUTO_FREE char *entry = must_copy(policy->variables.items[i]);
+        char *value = entry;
+        const char *name = strsep(&value, "=");
+        environment_set(environment, name, value);
+    }
     if (shim)
         add_preload(environment, shim);
     /* Under `strict`, a trace would otherwise show writes to /tmp that no real run makes. */

@@ -1,6 +1,7 @@
 #include "tools/judges/judges.h"
 
 #include <ctype.h>
+#include <string.h>
 #include <utlist.h>
 
 #include "policy/base/cleanup.h"
@@ -42,14 +43,28 @@ static bool sort_members(cJSON *json)
     return true;
 }
 
-static cJSON *parse(struct bytes content)
+/* Only whole lines at the top, which every parser takes the same way. */
+static char *skip_comments(char *text)
+{
+    for (char *end = text; strncmp(text, "//", 2) == 0; text = ++end) {
+        while (isprint((unsigned char)*end))
+            end++;
+        if (*end != '\n')
+            break;
+    }
+    return text;
+}
+
+static cJSON *parse(const cJSON *row, struct bytes content)
 {
     if (content.length == 0)
         return cJSON_CreateObject();
     if (strlen(content.data) != content.length)
         return NULL;
     AUTO_FREE char *text = must_copy(content.data);
-    CLEANUP(json_done) cJSON *json = json_parse_plain(text, false);
+    CLEANUP(json_done)
+    cJSON *json =
+        json_parse_plain(json_member(row, "comments") ? skip_comments(text) : text, false);
     return json && sort_members(json) ? TAKE_POINTER(json) : NULL;
 }
 
@@ -67,26 +82,17 @@ static bool is_same(const cJSON *one, const cJSON *other)
     return one == other;
 }
 
-static bool is_variable(const char *string)
-{
-    if (*string++ != '$')
-        return false;
-    while (isalnum((unsigned char)*string) || *string == '_')
-        string++;
-    return *string == '\0';
-}
-
-/* Whether a shell takes every string in `json` as it stands, or at most as one variable's name. */
-static bool is_inert(const cJSON *json, bool variables_too)
+/* Whether a shell takes every string in `json` as it stands. Some agents run what follows a `!`. */
+static bool is_inert(const cJSON *json)
 {
     if (cJSON_IsString(json)) {
         const char *string = json->valuestring;
-        return (variables_too && is_variable(string)) ||
-               (!strpbrk(string, "$`") && !strstr(string, "<(") && !strstr(string, ">("));
+        return *string != '!' && !strpbrk(string, "$`") && !strstr(string, "<(") &&
+               !strstr(string, ">(");
     }
     const cJSON *item = NULL;
     cJSON_ArrayForEach(item, json) {
-        if (!is_inert(item, variables_too))
+        if (!is_inert(item))
             return false;
     }
     return true;
@@ -138,7 +144,7 @@ static bool judge_value(const cJSON *before, const cJSON *after, struct walk wal
         return true;
     /* Not even a variable: the next sandbox would be given whichever one this names. */
     if (reach == LISTED && walk.lists_changeable)
-        return is_inert(after, false) ||
+        return is_inert(after) ||
                refuse(&walk, " would hold a command or variable for the agent to expand");
     if (reach != LEADS_TO_LISTED || walk.depth == MAX_KEYS)
         return (reach == LISTED && is_blank(after)) ||
@@ -160,46 +166,19 @@ static bool judge_value(const cJSON *before, const cJSON *after, struct walk wal
     return true;
 }
 
-static bool is_among(const cJSON *list, const char *string)
-{
-    const cJSON *item = NULL;
-    cJSON_ArrayForEach(item, list) {
-        if (strcmp(item->valuestring, string) == 0)
-            return true;
-    }
-    return false;
-}
-
-static bool judge_entry(const cJSON *rules, const cJSON *entry, struct text *reason)
-{
-    for (const cJSON *item = entry->child; item; item = item->next) {
-        const struct walk walk = {
-            .keys = {item->string ?: "an entry"}, .depth = 1, .reason = reason};
-        if (!is_among(json_member(rules, "unexpanded"), walk.keys[0]) && !is_inert(item, true))
-            return refuse(&walk, " would hold a command for the agent to run");
-    }
-    return true;
-}
-
 static bool judge_by_row(const cJSON *row, const struct submission *submission, struct text *reason)
 {
     const cJSON *changeable = json_member(row, "may_change");
     const struct walk top = {changeable ?: json_member(row, "must_stay"), changeable,
                              .reason = reason};
-    CLEANUP(json_done) cJSON *after = parse(submission->proposed);
+    CLEANUP(json_done) cJSON *after = parse(row, submission->proposed);
     if (!after)
         return refuse(&top, " would not be whole, plain JSON with each key given once");
-    const cJSON *entries = json_member(row, "entries");
-    if (entries) {
-        const cJSON *entry = cJSON_IsArray(after) ? after->child : after;
-        while (entry && judge_entry(entries, entry, reason))
-            entry = entry->next;
-        return !entry;
-    }
     if (!top.listed)
         return refuse(&top, " has a judge that its preset does not describe");
     CLEANUP(json_done)
-    cJSON *before = parse(submission->current.length ? submission->current : submission->original);
+    cJSON *before =
+        parse(row, submission->current.length ? submission->current : submission->original);
     if (!before && changeable)
         return refuse(&top, " is not plain JSON now; repair it outside the sandbox");
     return judge_value(before, after, top);

@@ -2,6 +2,7 @@
 
 #include "policy/match/command.h"
 #include "tools/journal/activity.h"
+#include "tools/monitor/browser.h"
 #include "tools/monitor/files/permit.h"
 #include "tools/monitor/ring.h"
 
@@ -68,7 +69,10 @@ static long check_exec(struct call *call, int directory, const uint64_t args[2],
     const unsigned how = (flags & AT_SYMLINK_NOFOLLOW ? 0 : PLACE_FOLLOW) |
                          (flags & AT_EMPTY_PATH ? PLACE_EMPTY : 0);
     int result = call_read_string(call, args[0], name, sizeof(name));
-    result = result ?: place_find(call, directory, name, how, &place);
+    if (result == 0)
+        browser_show_address(call, name, args[1]);
+    if (result == 0)
+        result = place_find(call, directory, name, how, &place);
     if (result == -EMFILE || result == -ENFILE || result == -ENOMEM || result == CALL_AGAIN)
         return result; /* The shortage is ours: the kernel would run it, unchecked. */
     if (result < 0 || !place.exists || !S_ISREG(place.status.st_mode) ||

@@ -12,6 +12,7 @@
 #include <sys/socket.h>
 
 #include "policy/base/linux/kernel.h"
+#include "tools/monitor/browser.h"
 #include "tools/monitor/traps.h"
 
 #define REFUSE(call, code, ...)                                             \
@@ -62,7 +63,8 @@ static const struct trap rows[] = {
     /* A user namespace would give the caller other credentials and another root than the monitor's.
      * Without one it has no capabilities, so the kernel refuses the other namespaces and mounts.
      * clone3 keeps its flags in memory, where the filter cannot look. */
-    REFUSE(clone, EPERM, .tests = {ARG_HAS_ANY(0, CLONE_NEWUSER)}),
+    {SYSCALL(clone), .handler = browser_refuse_namespace, .when = WHEN_ENFORCING,
+     .tests = {ARG_HAS_ANY(0, CLONE_NEWUSER)}},
     REFUSE(unshare, EPERM, .tests = {ARG_HAS_ANY(0, CLONE_NEWUSER)}),
     REFUSE(clone3, ENOSYS),
     REFUSE(setns, EPERM),

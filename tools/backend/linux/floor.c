@@ -112,7 +112,7 @@ static bool grant_writing(struct builder *builder, struct policy_rule *rule, con
     if (fd == -ENOENT && make_directories(path) == 0)
         fd = open_object(path, &status);
     /* A rule on a regular file would stay with the inode when the file is saved by rename. */
-    if (fd < 0 || S_ISREG(status.st_mode) ||
+    if (fd < 0 || S_ISREG(status.st_mode) || (rule->flags & RULE_STATE) ||
         (S_ISDIR(status.st_mode) && find_hole_beneath(builder->image, POLICY_WRITE, path, false)))
         return false;
     /* The monitor would not see what is changed there. */

@@ -17,6 +17,7 @@
 #include "tools/monitor/files/scratch.h"
 #include "tools/monitor/files/shared.h"
 #include "tools/monitor/files/steps.h"
+#include "tools/monitor/files/transient.h"
 #include "tools/monitor/net/entrances.h"
 #include "tools/monitor/proc.h"
 #include "tools/monitor/ring.h"
@@ -122,6 +123,8 @@ static int serve(struct session *session, pid_t command, struct sandbox_result *
     scratch_finish();
     steps_disarm();
     shared_remove_all();
+    if (session->facts & WHEN_ENFORCING)
+        transient_remove_all();
     journaling_finish(session);
     warden_finish(result->wait_status);
     if ((result->stopped = supervise_stop_reason())) {

@@ -82,7 +82,8 @@ static bool voids(const struct contest *contest)
     const struct policy_rule *deny = contest->deny;
     return !(deny->flags & RULE_FENCE) &&
            (deny->layer > contest->allow->layer ||
-            ((deny->flags & RULE_PRESET) && is_glob(contest->image, contest->allow)));
+            ((deny->flags & RULE_PRESET) && is_glob(contest->image, contest->allow) &&
+             !(contest->allow->flags & RULE_STATE)));
 }
 
 /* The deny beats the allow if it matches at this level or a nearer one. */

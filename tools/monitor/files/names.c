@@ -18,6 +18,10 @@ static long make_name(struct call *call, struct name_at at, enum action action,
         action = ACT_MAKE_OTHER;
     change.place = &place;
 
+    /* An agent that first saves its settings by a link then writes them, which can be judged. */
+    if (change.source && (call->session->facts & WHEN_ENFORCING) &&
+        decide_action(call, &place, action).judge == JUDGE_SETTINGS)
+        return -EXDEV;
     /* A second name would be a way to write to the file. */
     struct verdict verdict = {.allowed = true};
     if (change.source && (call->session->facts & WHEN_ENFORCING))

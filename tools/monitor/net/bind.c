@@ -2,6 +2,7 @@
 #include <net/if.h>
 
 #include "policy/match/host.h"
+#include "tools/monitor/browser.h"
 #include "tools/monitor/net/handlers.h"
 #include "tools/monitor/net/held.h"
 #include "tools/monitor/net/own.h"
@@ -63,7 +64,8 @@ static int check_fixed_port(struct call *call, const struct caller_socket *socke
         return permits(call, endpoint, verdict) ? 0 : -EACCES;
     if (!is_enforcing(call->session))
         return 0;
-    announce_narrowing(call->session, endpoint);
+    if (socket->type != SOCK_DGRAM || !browser_is_caller(call)) /* It binds one for each lookup. */
+        announce_narrowing(call->session, endpoint);
     if (dual_stack && endpoint_family(endpoint) == AF_INET6)
         return keep_on_loopback(socket->fd);
     endpoint->address = address_loopback_like(&endpoint->address);

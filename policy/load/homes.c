@@ -1,0 +1,67 @@
+#include "policy/load/homes.h"
+
+#include <string.h>
+
+#include "policy/base/cleanup.h"
+#include "policy/base/memory.h"
+#include "policy/base/text.h"
+
+#define BARE_DIRECTORY (RULE_STATE | RULE_EXACT | RULE_CREATE)
+
+/* A name gets a rule from each row of its kind. */
+static const struct kind {
+    const char *key;
+    enum policy_op op;
+    unsigned flags;
+} kinds[] = {
+    {"state", POLICY_WRITE, RULE_STATE},
+    {"state_if_present", POLICY_WRITE, RULE_STATE | RULE_IF_PRESENT},
+    {"transient", POLICY_WRITE, RULE_STATE | RULE_TRANSIENT | RULE_CREATE},
+    {"directories", POLICY_WRITE, BARE_DIRECTORY},
+    /* These are often links into a repository of dotfiles. */
+    {"settings", POLICY_READ, RULE_IF_PRESENT},
+    {"settings", POLICY_WRITE, RULE_DENY},
+};
+
+static int add_kind(struct loader *loader, const cJSON *home, const struct kind *kind)
+{
+    int result = 0;
+    const cJSON *name = NULL;
+    cJSON_ArrayForEach(name, json_member(home, kind->key)) {
+        AUTO_FREE char *path = must_format("%s/%s", home->string, name->valuestring);
+        result = result ?: loader_add_rule(loader, kind->op, kind->flags, JUDGE_NONE, path);
+    }
+    return result;
+}
+
+int loader_add_homes(struct loader *loader, const cJSON *homes)
+{
+    int result = 0;
+    for (const cJSON *home = homes->child; home && result == 0; home = home->next) {
+        result = loader_add_rule(loader, POLICY_READ, 0, JUDGE_NONE, home->string);
+        if (result == 0)
+            result =
+                loader_add_rule(loader, POLICY_WRITE, BARE_DIRECTORY, JUDGE_NONE, home->string);
+        for (size_t i = 0; i < ARRAY_LENGTH(kinds) && result == 0; i++)
+            result = add_kind(loader, home, &kinds[i]);
+    }
+    return result;
+}
+
+int loader_keep_apart(struct loader *loader, const cJSON *apart, unsigned flags)
+{
+    const char *own = loader->policy->cache_directory ?: loader->policy->private_directory;
+    const bool is_shared = strcmp(loader->base, "code") == 0;
+    int result = 0;
+    const cJSON *item = NULL;
+    cJSON_ArrayForEach(item, apart) {
+        if (!own && !is_shared)
+            break;
+        AUTO_FREE char *path = must_format("%s/%s%s", own ?: loader->places->home,
+                                           own ? "" : ".cache/agentguard-", item->valuestring);
+        strings_add_format(&loader->policy->variables, "%s=%s", item->string, path);
+        if (!own)
+            result = result ?: loader_add_path(loader, POLICY_WRITE, flags, JUDGE_NONE, path);
+    }
+    return result;
+}

@@ -1,0 +1,38 @@
+#include "policy/match/state.h"
+
+#include <limits.h>
+#include <string.h>
+
+/* Not inlined, so that no other call needs its stack. */
+__attribute__((noinline)) static bool is_anothers(const struct access *access, size_t directory)
+{
+    char entry[PATH_MAX];
+    const size_t length = directory + 1 + strcspn(access->path + directory + 1, "/");
+    if (length >= sizeof(entry))
+        return true;
+    memcpy(entry, access->path, length);
+    entry[length] = '\0';
+    return access->has_standing(IS_ANOTHERS_STATE, entry);
+}
+
+static const char *find_objection(const struct access *access, struct verdict verdict)
+{
+    const enum action action = access->action;
+    if (!(verdict.rule->flags & RULE_TRANSIENT))
+        return action == ACT_MAKE_SYMLINK ? "the agent would follow a symlink here, outside" : NULL;
+    if (!access->path[verdict.matched_length])
+        return action == ACT_SET_ATTRIBUTES || action == ACT_MAKE_DIRECTORY
+                   ? NULL
+                   : "other runs of the agent share this directory";
+    return access->has_standing && is_anothers(access, verdict.matched_length)
+               ? "another run of the agent made it, and may run it"
+               : NULL;
+}
+
+struct verdict authorize_state(const struct access *access, struct verdict verdict)
+{
+    if (!verdict.allowed || access->action == ACT_READ || !(verdict.rule->flags & RULE_STATE))
+        return verdict;
+    const char *reason = find_objection(access, verdict);
+    return reason ? (struct verdict){.rule = verdict.rule, .reason = reason} : verdict;
+}
