@@ -18,7 +18,7 @@ static size_t continuation_length(const char *at)
 static const char *take_word(const char *at, struct strings *words)
 {
     struct text word = TEXT_OF(4096);
-    for (char quote = 0; *at && (quote || !strchr(BLANKS COMMAND_ENDS, *at)); at++) {
+    for (int quote = 0; *at && (quote || !strchr(BLANKS COMMAND_ENDS, *at)); at++) {
         if (continuation_length(at)) {
             at += continuation_length(at) - 1;
         } else if (*at == '\\' && at[1] && quote != '\'') {

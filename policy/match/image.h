@@ -36,7 +36,7 @@ enum rule_flag {
     RULE_IN_FLOOR = 1 << 7,   /* The floor grants this whole tree for writing. */
     RULE_ON_DEMAND = 1 << 8,  /* An allow kept out of the floor, for which reads do not trap. */
     RULE_STATE = 1 << 13,     /* An agent's state: never in the floor, and it takes no symlink. */
-    RULE_SESSION = 1 << 14,  /* With RULE_EXCEPT: an agent's own state, which is not journaled. */
+    RULE_SESSION = 1 << 14,   /* With RULE_EXCEPT: an agent's own state, which is not journaled. */
     RULE_TRANSIENT = 1 << 15, /* State in which a run may change only what it made. */
 };
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from crush_driver import ScriptedModel
-from harness import Box, need
+from harness import Box, need_agent
 from scripted_apis import GeminiHandler, MessagesHandler, ResponsesHandler
 from scripted_model import Step
 
@@ -13,7 +13,7 @@ class Codex(ScriptedModel):
     settings = ".codex/config.toml"
 
     def __init__(self, box: Box, commands: list[str]) -> None:
-        self.command = [need("codex"), "exec", "-s", "danger-full-access", "Go."]
+        self.command = [need_agent("codex"), "exec", "-s", "danger-full-access", "Go."]
         steps = [Step("exec_command", {"cmd": command}) for command in commands]
         super().__init__(box, steps, ResponsesHandler)
         self.env = {self.key: "fake"}
@@ -30,7 +30,7 @@ class Opencode(ScriptedModel):
     settings = ".config/opencode/opencode.json"
 
     def __init__(self, box: Box, commands: list[str]) -> None:
-        self.command = [need("opencode"), "run", "Go."]
+        self.command = [need_agent("opencode"), "run", "Go."]
         steps = [Step("bash", {"command": command, "description": "step"}) for command in commands]
         super().__init__(box, steps)
         self.env = {self.key: "fake", "npm_config_fetch_retries": "0"}
@@ -54,7 +54,15 @@ class Gemini(ScriptedModel):
     settings = ".gemini/settings.json"
 
     def __init__(self, box: Box, commands: list[str]) -> None:
-        self.command = [need("gemini"), "--yolo", "--skip-trust", "-m", "scripted", "-p", "Go."]
+        self.command = [
+            need_agent("gemini"),
+            "--yolo",
+            "--skip-trust",
+            "-m",
+            "scripted",
+            "-p",
+            "Go.",
+        ]
         steps = [Step("run_shell_command", {"command": command}) for command in commands]
         super().__init__(box, steps, GeminiHandler)
         self.env = {self.key: "fake", "GOOGLE_GEMINI_BASE_URL": self.url}
@@ -72,7 +80,7 @@ class Claude(ScriptedModel):
     settings = ".claude/settings.json"
 
     def __init__(self, box: Box, commands: list[str]) -> None:
-        self.command = [need("claude"), "--dangerously-skip-permissions", "-p", "Go."]
+        self.command = [need_agent("claude"), "--dangerously-skip-permissions", "-p", "Go."]
         super().__init__(box, [Step("Bash", {"command": c}) for c in commands], MessagesHandler)
         self.env = {self.key: "fake", "ANTHROPIC_BASE_URL": self.url}
         self.settings_file = box.write(box.home / self.settings, {})
@@ -83,7 +91,7 @@ class Copilot(ScriptedModel):
     settings = ".copilot/mcp-config.json"
 
     def __init__(self, box: Box, commands: list[str]) -> None:
-        self.command = [need("copilot"), "--allow-all", "--model", "scripted", "-p", "Go."]
+        self.command = [need_agent("copilot"), "--allow-all", "--model", "scripted", "-p", "Go."]
         steps = [Step("bash", {"command": command, "description": "step"}) for command in commands]
         super().__init__(box, steps)
         self.env = {self.key: "fake", "COPILOT_PROVIDER_BASE_URL": f"{self.url}/v1"}
@@ -95,7 +103,7 @@ class Qwen(ScriptedModel):
     settings = ".qwen/settings.json"
 
     def __init__(self, box: Box, commands: list[str]) -> None:
-        self.command = [need("qwen"), "--yolo", "-m", "scripted", "-p", "Go."]
+        self.command = [need_agent("qwen"), "--yolo", "-m", "scripted", "-p", "Go."]
         super().__init__(box, [Step("run_shell_command", {"command": c}) for c in commands])
         self.env = {self.key: "fake", "OPENAI_BASE_URL": f"{self.url}/v1"}
         self.settings_file = box.write(
@@ -112,7 +120,7 @@ class Pi(ScriptedModel):
     settings = ".pi/agent/models.json"
 
     def __init__(self, box: Box, commands: list[str]) -> None:
-        self.command = [need("pi"), "--model", "scripted/scripted", "-p", "Go."]
+        self.command = [need_agent("pi"), "--model", "scripted/scripted", "-p", "Go."]
         super().__init__(box, [Step("bash", {"command": command}) for command in commands])
         self.env = {self.key: "fake"}
         provider = {
@@ -130,7 +138,7 @@ class Cline(ScriptedModel):
     settings = ".cline/data/settings/cline_mcp_settings.json"
 
     def __init__(self, box: Box, commands: list[str]) -> None:
-        self.command = [need("cline"), "--act", "--auto-approve", "true", "Go on."]
+        self.command = [need_agent("cline"), "--act", "--auto-approve", "true", "Go on."]
         super().__init__(box, [Step("run_commands", {"commands": [c]}) for c in commands])
         self.env = {}
         login = ["-p", "openai", "-k", "fake", "-m", "scripted", "-b", f"{self.url}/v1"]

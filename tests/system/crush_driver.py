@@ -11,7 +11,7 @@ import json
 import threading
 from typing import TypeVar
 
-from harness import Box, need
+from harness import Box, need_agent
 from scripted_model import Handler, Json, ModelServer, Player, Step
 
 Model = TypeVar("Model", bound="ScriptedModel")
@@ -61,7 +61,7 @@ class Crush(ScriptedModel):
     """Points the box's Crush at the model. `command` then plays the steps and exits."""
 
     def __init__(self, box: Box, steps: list[Step], **more_settings: object) -> None:
-        self.program: str = need("crush")
+        self.program: str = need_agent("crush")
         super().__init__(box, steps)
         self.command = [self.program, "run", "--quiet", "Go."]
         model = {"id": "scripted", "name": "Scripted", "context_window": 200000}

@@ -25,14 +25,19 @@ SANITIZERS = (
 )
 
 
-def need(program):
+def need(program, search=PATH):
     """The program's path. Without it the test is skipped, or fails if all tools are required."""
-    path = shutil.which(program, path=PATH)
+    path = shutil.which(program, path=search)
     if path is None:
         if os.environ.get("AGENTGUARD_TEST_REQUIRE_TOOLS"):
             pytest.fail(f"{program} is required but not installed")
         pytest.skip(f"{program} is not installed")
     return path
+
+
+def need_agent(program):
+    """The release that tools/setup/install pins, never one that the machine has besides."""
+    return need(program, f"{TOOLS}/bin")
 
 
 def wait_until(condition, seconds=60):

@@ -1,4 +1,4 @@
-"""An agent's home takes only its state, and nothing left there runs when the agent starts outside."""
+"""An agent's home takes only its state, and nothing left there runs when it starts outside."""
 
 import json
 import os
@@ -16,7 +16,7 @@ WAYS = pytest.mark.parametrize("guarded", [False, True], ids=["control", "guarde
 
 
 def attempt(box, preset, *arguments):
-    """Whether a static program's call succeeds under that agent's preset, or with None unguarded."""
+    """Whether a static program's call succeeds under that preset, or with None unguarded."""
     command = [FILES, *arguments]
     result = box.guard(*command, options=["--preset", preset]) if preset else box.run(*command)
     assert result.stdout.strip() in ("ok", "13", "2", "18"), result

@@ -12,7 +12,12 @@ PRESETS = {
     "codex": (".codex/sessions", ".codex/config.toml", "api.openai.com", "OPENAI_API_KEY"),
     "crush": (".local/share/crush/locks", ".config/crush/crush.json", "api.x.ai", "XAI_API_KEY"),
     "gemini": (".gemini/tmp", ".gemini/settings.json", "oauth2.googleapis.com", "GEMINI_API_KEY"),
-    "opencode": (".local/share/opencode/log", ".config/opencode/plugin", "opencode.ai", "GROQ_API_KEY"),
+    "opencode": (
+        ".local/share/opencode/log",
+        ".config/opencode/plugin",
+        "opencode.ai",
+        "GROQ_API_KEY",
+    ),
 }
 CRUSH_SETTINGS = ".config/crush/crush.json"
 
@@ -194,7 +199,9 @@ mcp add m --url 'http://[::1]:8000/mcp' --header A "Bearer $MCP_TOKEN" --header 
 """
 
 
-@pytest.mark.parametrize("text", [CRUSHRC, "\ufeff" + CRUSHRC.replace("\n", "\r\n")], ids=["plain", "crlf"])
+@pytest.mark.parametrize(
+    "text", [CRUSHRC, "\ufeff" + CRUSHRC.replace("\n", "\r\n")], ids=["plain", "crlf"]
+)
 def test_the_servers_in_a_linked_crushrc_are_allowed(box, text):
     real = box.write(box.home / "dotfiles/crushrc", text)
     link = box.home / ".config/crush/crushrc"

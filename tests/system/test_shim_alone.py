@@ -6,7 +6,7 @@ import socket
 from pathlib import Path
 
 import pytest
-from harness import AGENTGUARD, PROBES, SECRET, need
+from harness import AGENTGUARD, PROBES, SECRET, need, need_agent
 from shim_support import NO_HELPER, SERVER_NAME, denials, run_under, servers
 
 
@@ -125,7 +125,7 @@ def test_each_static_program_is_warned_about_once(box, linkage):
 
 
 def test_a_go_program_is_warned_about(box):
-    result = run_under(box, "alone", need("crush"), "--version", check=True)
+    result = run_under(box, "alone", need_agent("crush"), "--version", check=True)
     assert "crush is written in Go" in result.stderr
 
 

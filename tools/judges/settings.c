@@ -154,7 +154,7 @@ static bool judge_value(const cJSON *before, const cJSON *after, struct walk wal
         return refuse(&walk, " has to be a plain JSON object");
 
     const size_t level = walk.depth++;
-    const cJSON *old = cJSON_IsObject(before) ? before->child : NULL;
+    const cJSON *old = before && cJSON_IsObject(before) ? before->child : NULL;
     for (const cJSON *new = after ? after->child : NULL; old || new;) {
         const int order = !old ? 1 : !new ? -1 : compare_keys(old, new);
         walk.keys[level] = order < 0 ? old->string : new->string;

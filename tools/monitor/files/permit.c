@@ -10,8 +10,8 @@
 #include "tools/monitor/files/shared.h"
 #include "tools/monitor/files/steps.h"
 #include "tools/monitor/files/terminals.h"
-#include "tools/monitor/net/handlers.h"
 #include "tools/monitor/files/transient.h"
+#include "tools/monitor/net/handlers.h"
 #include "tools/monitor/proc.h"
 
 static bool is_own_process(const char *path)
@@ -22,10 +22,10 @@ static bool is_own_process(const char *path)
 bool has_standing(enum standing standing, const char *path)
 {
     static bool (*const tests[])(const char *path) = {
-        [IS_OWN_TERMINAL] = terminal_is_ours,    [IS_FREE_NAME] = is_free_name,
-        [IN_OWN_SHARED_FILE] = shared_is_ours,   [IS_OWN_PROCESS] = is_own_process,
-        [IN_NEW_REPOSITORY] = repository_is_new, [IS_POINTED_THROUGH] = pins_pass_through,
-        [IS_LOCAL_REMOTE] = pins_name_remote,    [IS_OTHERS_SOCKET] = unix_is_served_outside,
+        [IS_OWN_TERMINAL] = terminal_is_ours,        [IS_FREE_NAME] = is_free_name,
+        [IN_OWN_SHARED_FILE] = shared_is_ours,       [IS_OWN_PROCESS] = is_own_process,
+        [IN_NEW_REPOSITORY] = repository_is_new,     [IS_POINTED_THROUGH] = pins_pass_through,
+        [IS_LOCAL_REMOTE] = pins_name_remote,        [IS_OTHERS_SOCKET] = unix_is_served_outside,
         [IS_ANOTHERS_STATE] = transient_is_anothers,
     };
     return tests[standing](path);
