@@ -104,6 +104,9 @@ struct regex {
     char *head;
     char *body;
     char *tail;
+    char *lead;   /* the first directory of the last alternative in `body`, or "" */
+    size_t start; /* where that alternative starts */
+    bool grouped; /* After the lead it has a group of names. */
 };
 
 static void write_literals(FILE *out, const char *string, bool fold_case)
@@ -145,6 +148,19 @@ static void write_body(FILE *out, const struct path_set *set)
         fputs("/[^/]+", out); /* A glob never matches its own base. */
 }
 
+/* The start of the body that names the first directory, if there is one. */
+static void write_lead(FILE *out, const struct path_set *set)
+{
+    struct span rest = set->pattern;
+    if (starts_anywhere(rest))
+        span_take_name(&rest);
+    const struct span name = rest.length > 0 ? span_take_name(&rest) : rest;
+    if (rest.length > 0 && !span_equals(name, "**")) {
+        fputc('/', out);
+        write_name(out, name, set);
+    }
+}
+
 static void write_tail(FILE *out, const struct path_set *set)
 {
     if (set->then) {
@@ -173,8 +189,12 @@ static char *render(void (*write)(FILE *out, const struct path_set *set),
 
 static struct regex regex_of(const struct path_set *set)
 {
-    return (struct regex){render(write_head, set), render(write_body, set),
-                          render(write_tail, set)};
+    return (struct regex){render(write_head, set),
+                          render(write_body, set),
+                          render(write_tail, set),
+                          render(write_lead, set),
+                          0,
+                          false};
 }
 
 static void regex_done(struct regex *regex)
@@ -182,6 +202,7 @@ static void regex_done(struct regex *regex)
     free(regex->head);
     free(regex->body);
     free(regex->tail);
+    free(regex->lead);
 }
 
 static bool regex_join(struct regex *regex, const struct path_set *set)
@@ -193,7 +214,20 @@ static bool regex_join(struct regex *regex, const struct path_set *set)
             UNION_LIMIT)
         return false;
     AUTO_FREE char *body = regex->body;
-    regex->body = must_format("%s|%s", body, other.body);
+    const size_t lead = strlen(other.lead);
+    if (lead == 0 || strcmp(regex->lead, other.lead) != 0) {
+        regex->body = must_format("%s|%s", body, other.body);
+        free(regex->lead);
+        regex->lead = TAKE_POINTER(other.lead);
+        regex->start = strlen(body) + 1;
+        regex->grouped = false;
+    } else if (regex->grouped) {
+        regex->body = must_format("%.*s|%s)", (int)strlen(body) - 1, body, other.body + lead);
+    } else {
+        const size_t split = regex->start + lead;
+        regex->body = must_format("%.*s(%s|%s)", (int)split, body, body + split, other.body + lead);
+        regex->grouped = true;
+    }
     return true;
 }
 

@@ -150,7 +150,37 @@ static bool names_may_meet(const struct policy_image *image, const struct policy
 
 static bool may_be_excepted(const struct contest *contest, const struct policy_rule *rule)
 {
-    return excepts(rule, contest->deny) && names_may_meet(contest->image, rule, contest->deny);
+    const struct policy_image *image = contest->image;
+    const struct policy_rule *deny = contest->deny;
+    return excepts(rule, deny) &&
+           (is_glob(image, deny)
+                ? names_may_meet(image, rule, deny)
+                : matches_at(image, rule, image_string(image, deny->base), deny->base_length));
+}
+
+static bool has_exceptions(const struct contest *contest)
+{
+    return ANY(FOR_EACH_RULE(rule, contest->image, POLICY_READ, POLICY_WRITE),
+               may_be_excepted(contest, rule));
+}
+
+struct sets {
+    struct path_set *items;
+    size_t count;
+};
+
+static void sets_done(struct sets *sets)
+{
+    free(sets->items);
+}
+
+static void write_none(FILE *out, struct sets sets)
+{
+    if (sets.count == 0)
+        return;
+    fputs(" (require-not ", out);
+    seatbelt_write_any(out, sets.items, sets.count);
+    fputc(')', out);
 }
 
 /* Takes one extent of `denied` from the allow, but for the names that are spared. */
@@ -162,10 +192,14 @@ static void subtract_part(const struct contest *contest, struct path_set denied,
     seatbelt_write_filter(contest->out, denied);
     if (spare_allowed)
         write_not(contest->out, set_of(contest->image, contest->allow), EXTENT_NAME);
+    CLEANUP(sets_done) struct sets spared = {0};
     FOR_EACH_RULE(rule, contest->image, POLICY_READ, POLICY_WRITE) {
+        struct path_set set = set_of(contest->image, rule);
+        set.extent = EXTENT_NAME;
         if (part == EXTENT_NAME && may_be_excepted(contest, rule))
-            write_not(contest->out, set_of(contest->image, rule), EXTENT_NAME);
+            APPEND(spared.items, spared.count, set);
     }
+    write_none(contest->out, spared);
     fputs("))", contest->out);
 }
 
@@ -174,9 +208,7 @@ static void subtract(const struct contest *contest, struct path_set denied)
 {
     /* A glob that matches the whole path is at least as near as any deny. */
     const bool glob_may_win = is_glob(contest->image, contest->allow) && !voids(contest);
-    const bool has_exceptions = ANY(FOR_EACH_RULE(rule, contest->image, POLICY_READ, POLICY_WRITE),
-                                    may_be_excepted(contest, rule));
-    if (!glob_may_win && !has_exceptions) {
+    if (!glob_may_win && !has_exceptions(contest)) {
         fputs("\n   ", contest->out);
         write_not(contest->out, denied, denied.extent);
         return;
@@ -206,6 +238,16 @@ static void subtract_remainders(const struct contest *contest, struct path_set d
     }
 }
 
+/* Whether the allow's glob could get to the base of the deny, which lies at or beneath its own.
+ * A negated class matches less when case is folded, so classes are not followed. */
+static bool may_reach(struct path_set allowed, size_t allow_length, struct path_set denied)
+{
+    const char *rest = denied.base + allow_length;
+    return allowed.pattern.length == 0 || *rest != '/' || !rest[1] ||
+           memchr(allowed.pattern.start, '[', allowed.pattern.length) ||
+           glob_may_reach(allowed.pattern, span_of(rest + 1), denied.fold_case);
+}
+
 static void subtract_deny(const struct contest *contest)
 {
     const struct path_set allowed = set_of(contest->image, contest->allow);
@@ -219,7 +261,8 @@ static void subtract_deny(const struct contest *contest)
     if (allowed.pattern.length == 0 && allowed.extent == EXTENT_NAME)
         return;
     if (deny_length >= allow_length + (denied.pattern.length > 0 ? 0U : 1U)) {
-        if (leads_to(allowed.base, allow_length, denied.base, denied.fold_case))
+        if (leads_to(allowed.base, allow_length, denied.base, denied.fold_case) &&
+            may_reach(allowed, allow_length, denied))
             subtract(contest, denied);
     } else if (denied.pattern.length > 0 &&
                leads_to(denied.base, deny_length, allowed.base, denied.fold_case)) {
@@ -278,16 +321,6 @@ static bool same_bundle(const struct contest *contest, const struct policy_rule 
            is_bundled(&(struct contest){NULL, contest->image, contest->allow, other});
 }
 
-struct sets {
-    struct path_set *items;
-    size_t count;
-};
-
-static void sets_done(struct sets *sets)
-{
-    free(sets->items);
-}
-
 /* Takes that extent of the `denied` sets from the allow, but for what `spared` matches. */
 static void subtract_sets(FILE *out, struct sets denied, enum extent extent, struct sets spared)
 {
@@ -297,11 +330,7 @@ static void subtract_sets(FILE *out, struct sets denied, enum extent extent, str
         return;
     fputs("\n    (require-not (require-all ", out);
     seatbelt_write_any(out, denied.items, denied.count);
-    if (spared.count > 0) {
-        fputs(" (require-not ", out);
-        seatbelt_write_any(out, spared.items, spared.count);
-        fputc(')', out);
-    }
+    write_none(out, spared);
     fputs("))", out);
 }
 
@@ -351,6 +380,24 @@ static void subtract_bundle(const struct contest *contest)
         subtract_sheltered(contest->out, sheltered, shelter);
 }
 
+/* Where case is folded, even a plain path takes an expression. Those in one tree can share one. */
+static bool add_if_plain(const struct contest *contest, struct sets *plain)
+{
+    const struct path_set allowed = set_of(contest->image, contest->allow);
+    struct path_set set = set_of(contest->image, contest->deny);
+    const size_t length = contest->allow->base_length;
+    if (!set.fold_case || set.pattern.length > 0 || allowed.pattern.length > 0 ||
+        allowed.extent == EXTENT_NAME || length < 2 || contest->deny->base_length <= length ||
+        !path_is_within(set.base, allowed.base) || strpbrk(set.base, SPECIAL) ||
+        has_exceptions(contest))
+        return false;
+    set.pattern = span_of(set.base + length + 1);
+    set.base = allowed.base;
+    set.exact_base = true;
+    APPEND(plain->items, plain->count, set);
+    return true;
+}
+
 static void write_grant(struct contest contest, enum policy_op op, const char *operations)
 {
     FOR_EACH_RULE(deny, contest.image, POLICY_READ, POLICY_WRITE) {
@@ -360,11 +407,13 @@ static void write_grant(struct contest contest, enum policy_op op, const char *o
     }
     fprintf(contest.out, "(allow %s (require-all ", operations);
     seatbelt_write_filter(contest.out, set_of(contest.image, contest.allow));
+    CLEANUP(sets_done) struct sets plain = {0};
     FOR_EACH_RULE(deny, contest.image, POLICY_READ, POLICY_WRITE) {
         contest.deny = deny;
-        if (opposes(&contest, op))
+        if (opposes(&contest, op) && !add_if_plain(&contest, &plain))
             (is_bundled(&contest) ? subtract_bundle : subtract_deny)(&contest);
     }
+    write_none(contest.out, plain);
     fputs("))\n", contest.out);
 }
 
@@ -382,15 +431,22 @@ void seatbelt_write_grants(FILE *out, const struct policy_image *image, enum pol
 struct pins {
     FILE *out;
     struct strings seen;
-    struct sets waiting; /* globs with one base, to be written as one expression */
+    struct sets waiting; /* globs with one base and shelter, to be written as one expression */
+    char *shelter;
 };
 
 static void write_waiting(struct pins *pins)
 {
+    AUTO_FREE char *shelter = TAKE_POINTER(pins->shelter);
     if (pins->waiting.count == 0)
         return;
     fputs(PIN, pins->out);
     seatbelt_write_any(pins->out, pins->waiting.items, pins->waiting.count);
+    if (shelter) {
+        AUTO_FREE char *anywhere = must_format("**/%s", shelter);
+        const char *base = pins->waiting.items[0].base;
+        write_not(pins->out, (struct path_set){base, .pattern = span_of(anywhere)}, EXTENT_BENEATH);
+    }
     fputs("))\n", pins->out);
     pins->waiting.count = 0;
 }
@@ -403,20 +459,18 @@ static void pin(struct pins *pins, struct path_set set, const char *shelter)
     if (!strings_add_new(&pins->seen, key))
         return;
     set.extent = EXTENT_NAME;
-    if (!shelter && set.pattern.length > 0) {
-        if (pins->waiting.count > 0 && strcmp(pins->waiting.items[0].base, set.base) != 0)
-            write_waiting(pins);
-        APPEND(pins->waiting.items, pins->waiting.count, set);
+    if (set.pattern.length == 0) {
+        fputs(PIN, pins->out);
+        seatbelt_write_filter(pins->out, set);
+        fputs("))\n", pins->out);
         return;
     }
-    fputs(PIN, pins->out);
-    seatbelt_write_filter(pins->out, set);
-    if (shelter) {
-        AUTO_FREE char *anywhere = must_format("**/%s", shelter);
-        write_not(pins->out, (struct path_set){set.base, .pattern = span_of(anywhere)},
-                  EXTENT_BENEATH);
-    }
-    fputs("))\n", pins->out);
+    if (pins->waiting.count > 0 && (strcmp(pins->waiting.items[0].base, set.base) != 0 ||
+                                    strcmp(pins->shelter ?: "", shelter ?: "") != 0))
+        write_waiting(pins);
+    if (shelter && !pins->shelter)
+        pins->shelter = must_copy(shelter);
+    APPEND(pins->waiting.items, pins->waiting.count, set);
 }
 
 static void pin_ancestors(struct pins *pins, const struct policy_image *image,
