@@ -10,7 +10,7 @@ from harness import PROBES, wait_until
 CLAUDE = ["--preset", "claude"]
 HARMFUL = {"mcpServers": {"a": {"command": "id"}}}
 WAYS_TO_SAVE = {
-    "json.dump": "python3 -c 'import json, sys; f = open(sys.argv[1], \"w\");"
+    "json.dump": 'python3 -c \'import json, sys; f = open(sys.argv[1], "w");'
     ' json.dump(json.load(open("new")), f); f.close()\' $1',
     "redirection": "cat new > $1",
     "cp": "cp new $1",
