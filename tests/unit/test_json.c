@@ -1,4 +1,6 @@
 #include <criterion/criterion.h>
+#include <iconv.h>
+#include <stdint.h>
 #include <string.h>
 
 #include "policy/base/cleanup.h"
@@ -8,27 +10,33 @@
 
 #define BYTES(literal) literal, sizeof(literal) - 1
 
+static void expect_meaning(const char *data, size_t length, const char *meaning)
+{
+    CLEANUP(json_done) cJSON *root = NULL;
+    struct json_error error;
+    cr_assert_eq(json_parse(data, length, &root, &error), 0, "%s", meaning);
+    AUTO_FREE char *printed = cJSON_PrintUnformatted(root);
+    cr_expect_str_eq(printed, meaning);
+}
+
 Test(json, reads_files_as_people_save_them)
 {
-    static const struct {
-        const char *data;
-        size_t length;
-        const char *meaning;
-    } cases[] = {
-        {BYTES("\xef\xbb\xbf{\r\n\"a\": [1, 2,],\r\n}\r\n"), "{\"a\":[1,2]}"},
-        {BYTES("// x\r[\"//\", /* , */ \"/*\", // y\n]"), "[\"//\",\"/*\"]"},
-        {BYTES("[\xc2\xa0\"\\\\u0000\"]"), "[\"\\\\u0000\"]"},
-        {BYTES("\xff\xfe[\0\"\0\xe9\0\x3d\xd8\x00\xde\"\0]\0"), "[\"\xc3\xa9\xf0\x9f\x98\x80\"]"},
-        {BYTES("\xfe\xff\0[\0]"), "[]"},
-        {BYTES("[\0]\0"), "[]"},
-    };
-    for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
-        CLEANUP(json_done) cJSON *root = NULL;
-        struct json_error error;
-        cr_assert_eq(json_parse(cases[i].data, cases[i].length, &root, &error), 0, "case %zu", i);
-        AUTO_FREE char *printed = cJSON_PrintUnformatted(root);
-        cr_expect_str_eq(printed, cases[i].meaning);
-    }
+    expect_meaning(BYTES("\xef\xbb\xbf{\r\n\"a\": [1, 2,],\r\n}\r\n"), "{\"a\":[1,2]}");
+    expect_meaning(BYTES("// x\r[\"//\", /* , */ \"/*\", // y\n]"), "[\"//\",\"/*\"]");
+    expect_meaning(BYTES("[\xc2\xa0\"\\\\u0000\"]"), "[\"\\\\u0000\"]");
+}
+
+Test(json, reads_utf16)
+{
+    /* glibc loads it from a module, which Debian's libraries for cross-building leave out. */
+    iconv_t converter = iconv_open("UTF-8", "UTF-16LE");
+    if ((intptr_t)converter == -1)
+        cr_skip_test("this C library has no converter for UTF-16");
+    iconv_close(converter);
+    expect_meaning(BYTES("\xff\xfe[\0\"\0\xe9\0\x3d\xd8\x00\xde\"\0]\0"),
+                   "[\"\xc3\xa9\xf0\x9f\x98\x80\"]");
+    expect_meaning(BYTES("\xfe\xff\0[\0]"), "[]");
+    expect_meaning(BYTES("[\0]\0"), "[]");
 }
 
 Test(json, errors_give_the_line_and_the_cause)
