@@ -7,10 +7,13 @@ import json
 import os
 import re
 import subprocess
+from contextlib import closing
 
 import pytest
 from crush_driver import Crush, bash, write
+from git_servers import Remote
 from harness import AGENTGUARD, SECRET, SHIM, need
+from trees import furnish, snapshot
 
 PREFIX = AGENTGUARD.parent.parent
 SHARE = PREFIX / "share"
@@ -32,6 +35,31 @@ def test_crush_is_contained(box, way):
     assert (box.project / "work.txt").read_text() == "done"
     assert (box.home / "homework").exists()
     assert "agentguard: " in crush.results[2] and SECRET not in crush.results[2]
+
+
+def test_an_unattended_run_of_crush_is_reviewed_and_undone(box):
+    furnish(box)
+    (box.project / ".crush").mkdir()
+    before = snapshot(box.project, skip=[".crush"])
+    steps = [write("work.txt", "done\n"), bash("rm -rf src .env ~/homework")]
+    with Crush(box, steps) as crush:
+        options = ["--preset", "unattended", "--allow-net", f"localhost:{crush.port}"]
+        box.guard(*crush.command, options=options, check=True)
+    assert (box.home / "homework").exists() and not (box.project / "src").exists()
+    patch = box.cli("changes", check=True).stdout
+    assert "+++ b/work.txt\n" in patch and "--- a/src/main.c\n" in patch
+    box.cli("undo", check=True)
+    assert snapshot(box.project, skip=[".crush"]) == before
+
+
+def test_a_push_is_brokered(box):
+    with closing(Remote(box)) as remote:
+        remote.serve_local()
+        box.run("git", "remote", "add", "origin", remote.url, check=True)
+        push = ("git", "push", "origin", "main")
+        assert box.guard(*push).returncode != 0
+        box.guard(*push, options=["--allow-push", "origin"], check=True)
+        assert "refs/heads/main" in remote.refs()
 
 
 def test_the_schema_is_installed():
