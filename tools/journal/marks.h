@@ -13,6 +13,7 @@ enum mark {
 
 struct marks {
     _Atomic uint64_t *slots;
+    _Atomic size_t count;
     uint64_t key; /* secret, so that a sandbox cannot make two paths look alike */
 };
 
