@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <uthash.h>
 
 #include "policy/base/cleanup.h"
@@ -96,12 +95,18 @@ static void disarm(const struct directory *directory, size_t index)
 
 int main(void)
 {
-    if (prctl(PR_SET_PDEATHSIG, 0) < 0 || lockdown_privileges() < 0)
+    if (fork() > 0) /* The spawner ends its children when the monitor dies. */
+        _exit(0);
+    (void)setsid();
+    if (lockdown_privileges() < 0)
         return 1;
     (void)signal(SIGPIPE, SIG_IGN);
     struct disarm_request request;
-    while (message_receive(SERVICE_FD, &request, sizeof(request), NULL, 0) == 0 &&
-           HASH_COUNT(directories) < MAX_DIRECTORIES) {
+    int alive = -1; /* The run counts as alive, and its journal goes on, while this is open. */
+    for (int fd; message_receive(SERVICE_FD, &request, sizeof(request), &fd, 1) == 0 &&
+                 HASH_COUNT(directories) < MAX_DIRECTORIES;) {
+        cleanup_close(&alive);
+        alive = fd;
         request.directory[sizeof(request.directory) - 1] = '\0';
         watch(&request);
         (void)message_send(SERVICE_FD, "", 1, NULL, 0, 0);
@@ -111,6 +116,7 @@ int main(void)
         for (size_t i = 0; i < STEPS_FILE_COUNT; i++)
             disarm(directory, i);
     }
+    cleanup_close(&alive);
     if (HASH_COUNT(directories) < MAX_DIRECTORIES)
         (void)message_send(SERVICE_FD, "", 1, NULL, 0, 0);
     _exit(0);

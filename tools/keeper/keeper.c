@@ -37,14 +37,23 @@ static int64_t note_alive(int journal)
     return nanoseconds_of(times[0]);
 }
 
-static void stand_by(int channel, int journal, struct quota *quota)
+/* A killed run is not over until the steps of its rebases have been disarmed. */
+static void await_end(const struct run_entry *run)
+{
+    AUTO_FREE char *path = must_format("%s/" RUN_RECORD, run->path);
+    AUTO_CLOSE const int record = open(path, O_RDONLY | O_CLOEXEC);
+    (void)flock(record, LOCK_SH);
+}
+
+/* Returns false if the monitor has gone without a word. */
+static bool stand_by(int channel, int journal, struct quota *quota)
 {
     struct keeper_request request;
     for (;;) {
         if (poll(&(struct pollfd){.fd = channel, .events = POLLIN}, 1, HEARTBEAT_MILLISECONDS) <= 0)
             note_alive(journal);
         else if (!receive(channel, &request, NULL))
-            return;
+            return false;
         else if (request.question == KEEPER_ROOM)
             answer(channel, quota_grant(quota, request.path, request.bytes));
         else if (request.question == KEEPER_DISPENSABLE)
@@ -53,6 +62,7 @@ static void stand_by(int channel, int journal, struct quota *quota)
             break;
     }
     quota->used -= request.bytes < quota->used ? request.bytes : quota->used;
+    return true;
 }
 
 int keeper_serve(int channel)
@@ -78,7 +88,8 @@ int keeper_serve(int channel)
     struct workshop workshop = {image_validate(image.data, image.length), start.search_path,
                                 .parent = run.path};
     CLEANUP(quota_done) struct quota quota = {state, &run, &workshop, .cap = start.bytes};
-    stand_by(channel, journal, &quota);
+    if (!stand_by(channel, journal, &quota))
+        await_end(&run);
     sum_up(&quota, note_alive(journal));
     workshop_done(&workshop);
     (void)flock(journal, LOCK_UN);

@@ -5,6 +5,7 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/git/directory.h"
+#include "tools/journal/run.h"
 #include "tools/monitor/files/pins.h"
 #include "tools/monitor/files/repositories.h"
 #include "tools/monitor/files/shared.h"
@@ -37,7 +38,7 @@ struct verdict decide_access(struct session *session, const struct access *acces
     if (!verdict.allowed && session_refresh(session))
         verdict = authorize(session->image, access);
     if (verdict.allowed && access->repository && (session->facts & WHEN_ENFORCING) &&
-        !steps_watch(access))
+        !steps_watch(access, session->run->record))
         return (struct verdict){.reason = "the program that disarms unfinished rebases has failed"};
     return verdict;
 }

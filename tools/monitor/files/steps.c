@@ -41,7 +41,7 @@ static int await_answer(void)
                : -ETIMEDOUT;
 }
 
-bool steps_watch(const struct access *access)
+bool steps_watch(const struct access *access, int record)
 {
     if (access->action == ACT_REMOVE || !holds_steps(access->path + access->repository + 1))
         return true;
@@ -51,9 +51,10 @@ bool steps_watch(const struct access *access)
     request.is_users = repository_is_users(request.directory);
     pthread_mutex_lock(&lock);
     if (!has_failed && strcmp(last, request.directory) != 0) {
-        has_failed = (service.channel < 0 && service_start(SERVICE_DISARM, &service) < 0) ||
-                     message_send(service.channel, &request, sizeof(request), NULL, 0, 0) < 0 ||
-                     await_answer() < 0;
+        has_failed =
+            (service.channel < 0 && service_start(SERVICE_DISARM, &service) < 0) ||
+            message_send(service.channel, &request, sizeof(request), &record, record >= 0, 0) < 0 ||
+            await_answer() < 0;
         memcpy(last, request.directory, sizeof(last));
     }
     const bool is_watched = !has_failed;

@@ -4,8 +4,9 @@
 
 #include "policy/match/authorize.h"
 
-/* Call it before a change in a git directory. Returns false if the change must not be made. */
-bool steps_watch(const struct access *access);
+/* Call it before a change in a git directory. Returns false if the change must not be made.
+ * `record` is the run's, whose lock is held until its steps are disarmed. */
+bool steps_watch(const struct access *access, int record);
 
 /* Once the sandbox has ended. */
 void steps_disarm(void);
