@@ -16,6 +16,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+import journal
 import servers
 from works import WORKS, Work, shell
 
@@ -200,11 +201,13 @@ def measure_callers(project: Path) -> None:
 def main() -> None:
     works = {work.name: work for work in WORKS}
     parser = argparse.ArgumentParser(prog="tests/bench/run", description=__doc__)
-    parser.add_argument("works", nargs="*", help=f"default: all of {', '.join(works)}, callers")
+    known = f"default: {', '.join(works)}, callers; or journal: {', '.join(journal.MEASURES)}"
+    parser.add_argument("works", nargs="*", help=known)
     parser.add_argument("--rounds", type=int, default=0, help="default: as many as time allows")
     parser.add_argument("--only", default="agentguard,bare,bwrap", help="or srt, strace")
     options = parser.parse_args()
-    if unknown := set(options.works) - {*works, "callers"}:
+    names = list(journal.MEASURES) if options.works == ["journal"] else options.works
+    if unknown := set(names) - {*works, "callers", *journal.MEASURES}:
         parser.error(f"there is no work named {', '.join(sorted(unknown))}")
     runners = [*options.only.split(","), *(other.name for other in OTHERS)]
     if unknown := set(options.only.split(",")) - {"agentguard", "strace", *TITLES}:
@@ -214,13 +217,16 @@ def main() -> None:
     (HOME / ".gitconfig").write_text("[user]\nname = bench\nemail = bench@example.invalid\n")
     server = servers.start()
     try:
-        heading("Work", "Rounds", "Native", *(TITLES.get(name, name) for name in runners))
-        for name in options.works or [*works, "callers"]:
+        if not names or names[0] not in journal.MEASURES:
+            heading("Work", "Rounds", "Native", *(TITLES.get(name, name) for name in runners))
+        for name in names or [*works, "callers"]:
             with tempfile.TemporaryDirectory(dir=HOME.parent) as directory:
                 project = Path(directory)
                 shell("git init -q", project)
                 if name == "callers":
                     measure_callers(project)
+                elif name in journal.MEASURES:
+                    journal.MEASURES[name](project, options.rounds or 7)
                 else:
                     measure(works[name], project, options.rounds, runners)
                 os.chdir(HOME)

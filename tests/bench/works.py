@@ -63,9 +63,9 @@ def archive(project: Path, count: int = FILES) -> None:
     shell("tar cf tree.tar tree; rm -r tree", project)
 
 
-def two_commits(project: Path) -> None:
-    """Every one of 5,000 files differs between the branches `one` and `two`."""
-    fill(project / "tree", GIT_FILES)
+def two_commits(project: Path, count: int = GIT_FILES) -> None:
+    """Every file differs between the branches `one` and `two`."""
+    fill(project / "tree", count)
     shell(f"git add -A; {COMMIT}; git branch one", project)
     for path in (project / "tree").rglob("*.txt"):
         path.write_text(path.read_text() + "changed\n")
