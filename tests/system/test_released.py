@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import AGENTGUARD, PATH, SHIM, SOURCE
+from trees import runs, snapshot
 
 SAMPLES = SOURCE / "tests/released"
 ROOT = Path("/srv")  # Stored files are named after their project's path, and hold it.
@@ -16,10 +17,11 @@ SECTIONS = dict(re.findall(r"^## (.*)\n((?:(?!## ).*\n)*)", SCRIPT, re.M))
 
 
 @pytest.fixture
-def stored(box):
+def stored(box, request):
     """The home and the project as the release left them."""
+    archive = getattr(request, "param", "stored.tar.gz")
     before = set(ROOT.iterdir())
-    box.run("tar", "-x", "-C", ROOT, "-f", SAMPLES / "stored.tar.gz", check=True)
+    box.run("tar", "-xp", "-C", ROOT, "-f", SAMPLES / archive, check=True)
     box.project = ROOT / "project"
     box.env.update(HOME=str(ROOT / "home"), PATH=f"{AGENTGUARD.parent}:{PATH}")
     box.env.update(SAMPLES=str(SAMPLES), SHIM=str(SHIM))
@@ -77,3 +79,22 @@ def test_a_new_log_has_the_released_members(stored, name, command):
     optional = {"parent"}
     assert {shape for shape in shapes(sample) - shapes(log) if shape[1] not in optional} == set()
     assert "/new\\udc80\\udcff" in log.read_text()
+
+
+@pytest.mark.parametrize("stored", ["journal.tar.gz"], indirect=True)
+def test_a_stored_run_is_shown_and_undone(stored):
+    assert [run["state"] for run in runs(stored)] == ["exited"]
+    assert "@@ -1 +1,2 @@\n old\n+new\n" in stored.cli("changes", check=True).stdout
+    report = stored.cli("report", check=True).stdout
+    assert all(part in report for part in ["will run: made/Makefile", "mv src lib", " second\n"])
+    stored.cli("undo", "--force", check=True)  # Unpacking looks like an edit where inodes recur.
+    stored.run("tar", "-xp", "-C", stored.outside, "-f", ROOT / "home/before.tar", check=True)
+    assert snapshot(stored.project) == snapshot(stored.outside)
+
+
+@pytest.mark.parametrize("stored", ["journal.tar.gz"], indirect=True)
+def test_a_store_of_a_later_format_is_refused(stored):
+    (record,) = ROOT.glob("home/.local/state/agentguard/runs/*/run")
+    record.write_text(record.read_text().replace('"format": 1', '"format": 2'))
+    result = stored.cli("undo", "--force")
+    assert result.returncode == 125 and "a newer agentguard" in result.stderr
