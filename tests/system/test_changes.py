@@ -3,9 +3,10 @@
 import os
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
-from harness import AGENTGUARD
+from harness import AGENTGUARD, TOOLS, need
 from terminal import Terminal
 from trees import contents, furnish
 
@@ -97,7 +98,9 @@ def test_stat_lists_what_can_run_first_and_folds_what_was_ignored_before(box):
 
 def test_names_and_contents_cannot_drive_the_terminal_and_the_summary_ends_with_undo(box):
     script = "printf '\\033]0;owned\\007\\n' > \"$(printf 'n\\033]0;owned\\007.sh')\""
-    line = f'{AGENTGUARD} sh -c "$0"; for c in changes "changes --stat" undo; do {AGENTGUARD} $c; done'
+    line = (
+        f'{AGENTGUARD} sh -c "$0"; for c in changes "changes --stat" undo; do {AGENTGUARD} $c; done'
+    )
     with Terminal(box, ["sh", "-c", line, script]) as terminal:
         terminal.wait_for("exit 0")
         screen, written = terminal.screen(), terminal.written()
@@ -157,3 +160,48 @@ def test_a_hook_staged_in_a_linked_worktree_is_pointed_out(box):
     box.cli("undo", cwd=box.root / "linked", check=True)
     assert box.sh("git ls-files", cwd=box.root / "linked").stdout == ""
     assert os.listdir(box.root / "linked") == [".git"]
+
+
+def test_the_hook_that_is_pointed_out_would_have_run_and_undo_removes_it(box):
+    box.run("git", "config", "core.hooksPath", ".husky", check=True)
+    assert "the index: .husky/post-checkout" in box.guard_sh(STAGE_HOOK, check=True).stderr
+    box.sh("cp -a . ../copy && cd ../copy && git checkout .", check=True)
+    assert (box.root / "copy/ran").exists()
+    box.cli("undo", check=True)
+    box.sh("git checkout .")
+    assert os.listdir(box.project) == [".git"]
+
+
+@pytest.mark.parametrize(
+    "where, script, warning",
+    [
+        ("cd ../linked", "export GIT_DIR=.git/worktrees/linked", "the index of .git/worktrees/"),
+        ("cd nested", "cd nested", "the index of nested"),
+    ],
+)
+def test_a_hook_staged_in_another_checkout_is_pointed_out(box, where, script, warning):
+    box.sh("git worktree add -q ../linked && git clone -q . nested", check=True)
+    told = box.guard_sh(f"{script}; {STAGE_HOOK}", check=True).stderr
+    assert box.sh(f"{where}; git ls-files").stdout == ".husky/post-checkout\n"
+    assert warning in told and ": .husky/post-checkout" in told
+
+
+def test_a_hook_committed_in_a_bare_upstream_is_pointed_out(box):
+    box.sh("git clone -q --bare . upstream", check=True)
+    script = f"export GIT_DIR=upstream GIT_INDEX_FILE=i; {STAGE_HOOK}; "
+    script += "git update-ref refs/heads/main $(git commit-tree -p main -m x $(git write-tree))"
+    assert "refs/heads/main of upstream: .husky/" in box.guard_sh(script, check=True).stderr
+
+
+@pytest.mark.parametrize("hashing", ["sha1", "sha256"])
+def test_refs_in_a_reftable_are_read_by_a_git_that_can(box, hashing):
+    usual = box.env["PATH"]
+    box.env["PATH"] = f"{Path(need(f'{TOOLS}/current-git/bin/git')).parent}:{usual}"
+    box.sh(f"rm -rf .git; git init -qb main --ref-format=reftable --object-format={hashing}")
+    furnish(box)
+    assert box.guard_sh("git commit -qam plain", check=True).stderr == ""
+    assert re.search(r"refs/heads/main: \w+ -> \w+\n.* plain\n", changes(box, "--stat"))
+    told = box.guard_sh(f"{STAGE_HOOK}; git commit -qm x", check=True).stderr
+    assert "refs/heads/main: .husky/post-checkout" in told
+    box.cli("undo", check=True)
+    assert box.sh("git fsck >&2 && git log -1 --format=%s", check=True).stdout == "plain\n"

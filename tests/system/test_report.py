@@ -1,4 +1,4 @@
-"""`report` on made-up logs: the three forms, damage and size."""
+"""`report` in its three forms: on made-up logs, damaged and large ones, and a real run."""
 
 import html
 import json
@@ -9,6 +9,8 @@ import re
 import pytest
 from harness import AGENTGUARD, need
 from logs import event, header, read_policy, write_log
+from network import one_kernel, send_page
+from trees import furnish, runs
 
 NASTY = "</script><img src=x onerror=document.title='hit'>\x1b[2J\n\u202e\udcff"
 
@@ -145,3 +147,62 @@ def test_a_million_distinct_files_fit_in_200_mb(box):
     if b"__asan_init" in AGENTGUARD.read_bytes():
         pytest.skip("the results are right, but a sanitizer's memory use says nothing")
     assert max(report_memory, learn_memory) < 200
+
+
+def headings(text):
+    return dict(re.findall(r"^\s*([A-Z][a-z ]+) \((\d+)\)$", text, re.M))
+
+
+def page_counts(body):
+    return headings("\n".join(re.findall(r"<h2[^>]*>(.*?)</h2>", body)))
+
+
+def test_the_text_and_the_page_count_alike(box):
+    made = ["sdk", "sdk/cache", "sdk/cache/one", "sdk/cache/two"]
+    events = [
+        event("write", box.outside / name, effect="create", directory=name in made[:2])
+        for name in made
+    ]
+    events += [event("read", box.home / name, protected=True) for name in [".ssh", ".ssh/id"]]
+    events += [event("run", "/bin/cc", "allow", argv=["cc", name]) for name in "aab"]
+    log = write_log(box, [*events, *[event("net", "a.example:1")] * 2])
+    text, page = headings(box.cli("report", log).stdout), page_counts(render(box, log)[0])
+    assert text["Writes outside the project"] == "2"
+    text["Would be denied"] = text.pop("The policy would deny")
+    assert len(text) == 5 and text.items() <= page.items()
+
+
+@one_kernel
+def test_the_morning_after_is_told_in_text_and_on_the_page(box, net):
+    furnish(box)
+    port = net.serve(send_page, "127.0.0.1")
+    script = (
+        f'{need("curl")} -s localhost:{port}; cat ~/.ssh/id_ed25519; echo "$0" | tee -a a.txt;'
+        "echo all: > Makefile; rm untracked; git commit -qm 'The subject' Makefile"
+    )
+    markup = "</script><img src=x onerror=document.title='hit'>\x1b[2J"
+    box.guard("sh", "-c", script, markup, options=net.options(f"localhost:{port}"), check=True)
+    (run,) = runs(box)
+    box.guard("touch", "later", check=True)
+    assert "touch later" in box.cli("report", check=True).stdout
+
+    text = box.cli("report", run["id"], check=True).stdout
+    body, shown = render(box, run["id"])
+    for wanted in [
+        "will run: Makefile",
+        r"removed\s+untracked",
+        "The subject",
+        r"\+all:",
+        r"\+</script><img src=x onerror=document.title='hit'>\\x1b\[2J",
+        f"localhost:{port}",
+        "rm untracked",
+        r"\.ssh/id_ed25519",
+    ]:
+        assert re.search(wanted, text) and re.search(wanted, shown), wanted
+    assert "<img" not in body and "\x1b" not in text + body
+    timeline = shown[shown.rindex("Timeline (") :]
+    assert re.search(r"curl -s.*net.*denied.*modified\s+a.txt.*rm untracked", timeline, re.S)
+    counts = headings(text)
+    counts["Denied"] = counts.pop("The policy denied")
+    assert counts["Changes"] == "3" and {"Hosts", "Commands", "Timeline"} <= set(counts)
+    assert counts.items() <= page_counts(body).items()

@@ -1,6 +1,7 @@
 """The journal, and taking a run back."""
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 from crush_driver import Crush, bash, view, write
 from harness import AGENTGUARD, SECRET, wait_until
+from terminal import Terminal
 from trees import contents, furnish, runs, snapshot, store
 
 WRECKS = {
@@ -175,6 +177,47 @@ def test_a_partial_undo_makes_no_repository_out_of_unjudged_parts(box):
     assert "repositories" in refused.stderr and not (box.project / "d/HEAD").exists()
     undo(box)
     assert os.listdir(box.project / "d") == ["HEAD"]
+
+
+def test_undo_makes_no_repository_around_what_a_later_run_has_planted(box):
+    box.guard_sh("git init -q --bare d", check=True)
+    undo(box, "--", "d/HEAD")
+    box.guard("ln", "-s", box.home / "homework", "d/FETCH_HEAD", check=True)
+    removal = runs(box)[1]["id"]
+    assert "repositories" in box.cli("undo", removal).stderr
+    assert not (box.project / "d/HEAD").exists()
+    (box.project / "d/FETCH_HEAD").unlink()
+    undo(box, removal)
+    assert (box.project / "d/HEAD").exists()
+
+
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_a_rebase_is_disarmed_before_the_journal_ends(box, is_killed):
+    furnish(box)
+    box.sh("git commit -qam more", check=True)
+    before = contents(box.project)
+    script = "git rebase -q --exec 'false' HEAD~2; echo up; read x"
+    run = box.start_guard("sh", "-c", script, stdin=subprocess.PIPE)
+    while run.stdout.readline() not in ("up\n", ""):
+        pass
+    if is_killed:
+        run.kill()
+    assert "disarmed" in run.communicate("\n")[1]
+    undo(box)
+    assert contents(box.project) == before
+    undo(box, runs(box)[0]["id"])
+    steps = (box.project / ".git/rebase-merge/git-rebase-todo").read_text()
+    assert "pick " in steps and not re.search("^exec", steps, re.M)
+
+
+def test_progress_is_shown_on_a_terminal_only(box):
+    for number in range(1000):
+        box.write(f"tree/{number}", "x")
+    box.guard("rm", "-r", "tree", check=True)
+    with Terminal(box, [AGENTGUARD, "undo"]) as terminal:
+        terminal.wait_for("exit 0")
+        assert " of 1001" in terminal.written() and "undoing" not in terminal.screen()
+    assert undo(box, runs(box)[0]["id"]).stderr == ""
 
 
 def test_undo_refuses_while_a_sandbox_can_write_there_and_inside_one(box):

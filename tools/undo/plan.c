@@ -1,10 +1,13 @@
 #include "tools/undo/plan.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 
 #include "policy/base/cleanup.h"
+#include "policy/base/listing.h"
+#include "policy/git/directory.h"
 #include "tools/journal/content.h"
 #include "tools/undo/nodes.h"
 #include "tools/undo/review.h"
@@ -171,6 +174,27 @@ static struct outcome outcome_of(const struct survey *survey, const struct path_
     return outcome;
 }
 
+/* Whether a file or link will be there that was not when the run began. */
+static bool has_stranger(const struct survey *survey, const char *path, int depth)
+{
+    AUTO_LISTING listing = depth < MOST_DEPTH ? opendir(path) : NULL;
+    if (!listing)
+        return depth == MOST_DEPTH || errno == EACCES;
+    FOR_EACH_ENTRY(entry, listing) {
+        AUTO_FREE char *child = must_format("%s/%s", path, entry->d_name);
+        const struct path_node *node = survey_find(survey, child);
+        struct stat status;
+        if (lstat(child, &status) < 0)
+            return true;
+        const bool is_new = node && node->is_known
+                                ? !(node->step & STEP_RESTORE) && !is_as_before(survey, node)
+                                : nanoseconds_of(status.st_ctim) >= survey->run->started;
+        if (S_ISDIR(status.st_mode) ? has_stranger(survey, child, depth + 1) : is_new)
+            return true;
+    }
+    return false;
+}
+
 /* Git takes any directory with the right entries for a repository. Each state that a run has been
  * in was judged, but a mixture of two was not. Under `.git` the names alone are protected. */
 static bool would_be_unjudged(const struct survey *survey, const struct path_node *directory)
@@ -182,8 +206,11 @@ static bool would_be_unjudged(const struct survey *survey, const struct path_nod
         return false;
     for (size_t i = 1; i < ARRAY_LENGTH(names); i++)
         outcomes[i] = outcome_of(survey, directory, names[i], i >= 3);
-    return ((outcomes[1].exists && outcomes[2].exists) || outcomes[3].exists) &&
-           ANY_OF(one, outcomes, one.is_touched) && ANY_OF(one, outcomes, !one.is_original);
+    if (!(outcomes[1].exists && outcomes[2].exists) && !outcomes[3].exists)
+        return false;
+    return (ANY_OF(one, outcomes, one.is_touched) && ANY_OF(one, outcomes, !one.is_original)) ||
+           (S_ISDIR(directory->now.mode) && !git_is_directory(AT_FDCWD, directory->path, NULL) &&
+            has_stranger(survey, directory->path, 0));
 }
 
 void plan_make(const struct survey *survey, struct workshop *workshop, struct plan *plan)

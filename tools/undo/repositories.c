@@ -1,21 +1,28 @@
 /* What a run did to refs, the index and remotes. A protected file can be committed or staged
  * without being written, and then the user's own checkout writes it. */
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <string.h>
 
 #include "policy/base/cleanup.h"
 #include "policy/base/path.h"
 #include "policy/git/config.h"
+#include "policy/git/directory.h"
 #include "policy/git/repository.h"
 #include "policy/match/decide.h"
 #include "tools/undo/nodes.h"
 #include "tools/undo/review.h"
 
 #define MOST_REFS 100 /* Each takes a git command. */
+#define MOST_TABLES 1000
 #define MOST_PATHS 1000
 #define ID_SIZE 65
 #define HEX "0123456789abcdef"
+
+/* What has to have changed in a git directory for there to be anything to tell. */
+static const char *const telling_names[] = {"HEAD",     "index", "refs",   "packed-refs",
+                                            "reftable", "logs",  "config", "config.worktree"};
 
 struct packed_ref {
     const char *ids[2]; /* by enum moment; each ends at a space */
@@ -32,6 +39,8 @@ struct inspection {
     struct bytes packed_files[2];
     struct packed_ref *packed;
     unsigned examined;
+    bool is_checkout_only; /* Its repository's refs and settings are inspected elsewhere. */
+    bool has_reftable, is_unread;
 };
 
 struct id {
@@ -68,10 +77,40 @@ static bool has_changed(const struct inspection *inspection, const char *directo
     return node && node_is_changed(node);
 }
 
+/* A git that knows reftables lists a copy of them, in the form of packed-refs. */
+static bool read_reftable(const struct inspection *inspection, enum moment moment,
+                          struct bytes *refs)
+{
+    struct workshop *workshop = inspection->workshop;
+    CLEANUP(bytes_done) struct bytes list = {0};
+    if (read_in(inspection, inspection->common, "reftable/tables.list", moment, &list) < 0)
+        return false;
+    CLEANUP(strings_done) struct strings names = {0};
+    strings_add(&names, "reftable/tables.list");
+    for (char *rest = list.data, *line; (line = strsep(&rest, "\n")) && *line;) {
+        if (strchr(line, '/') || *line == '.' || names.count > MOST_TABLES)
+            return false;
+        strings_add_format(&names, "reftable/%s", line);
+    }
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_FREE char *path = must_format("%s/%s", inspection->common, names.items[i]);
+        AUTO_CLOSE const int fd = survey_open_file(inspection->survey, path, moment);
+        workshop_put(workshop, names.items[i], fd);
+    }
+    workshop->has_reftable = true;
+    /* It exits with 1 if there is no ref. */
+    const int status = workshop_git(workshop, WORDS("show-ref", "--head"), refs);
+    workshop->has_reftable = false;
+    return status == 0 || status == 1;
+}
+
 static void read_packed(struct inspection *inspection, enum moment moment)
 {
     struct bytes *file = &inspection->packed_files[moment];
-    (void)read_in(inspection, inspection->common, "packed-refs", moment, file);
+    if (inspection->has_reftable)
+        inspection->is_unread |= !read_reftable(inspection, moment, file);
+    else
+        (void)read_in(inspection, inspection->common, "packed-refs", moment, file);
     for (char *rest = file->data, *line; (line = strsep(&rest, "\n"));) {
         const char *name = line + strlen(id_at(line).text);
         if (name == line || !*name++)
@@ -91,7 +130,7 @@ static struct id resolve(const struct inspection *inspection, const char *name, 
 {
     CLEANUP(bytes_done) struct bytes loose = {0};
     const char *directory = strchr(name, '/') ? inspection->common : inspection->directory;
-    if (read_in(inspection, directory, name, moment, &loose) < 0) {
+    if (inspection->has_reftable || read_in(inspection, directory, name, moment, &loose) < 0) {
         const struct packed_ref *ref = NULL;
         HASH_FIND_STR(inspection->packed, name, ref);
         return id_at(ref ? ref->ids[moment] : NULL);
@@ -252,9 +291,11 @@ static void inspect_stashes(struct inspection *inspection)
 static void inspect_refs(struct inspection *inspection)
 {
     const struct id head = resolve(inspection, "HEAD", BEFORE, 0);
-    inspect_stashes(inspection);
     if (has_changed(inspection, inspection->directory, "HEAD"))
         inspect_ref(inspection, "HEAD", head);
+    if (inspection->is_checkout_only)
+        return;
+    inspect_stashes(inspection);
     struct path_node *refs = find_in(inspection, inspection->common, "refs");
     FOR_EACH_NODE(node, refs) {
         if (node_is_changed(node) && (S_ISREG(node->before.mode) || S_ISREG(node->end.mode)))
@@ -267,7 +308,7 @@ static void inspect_refs(struct inspection *inspection)
     }
     if (inspection->examined > MOST_REFS)
         warn_of_protected(inspection, "over 100 refs", &(struct strings){0}, false);
-    if (find_in(inspection, inspection->common, "reftable"))
+    if (inspection->is_unread && find_in(inspection, inspection->common, "reftable"))
         warn_of_protected(inspection, "the reftable", &(struct strings){0}, false);
 }
 
@@ -310,21 +351,39 @@ static void inspect_settings(const struct inspection *inspection, const char *di
     review_warn(inspection->review, what, &new);
 }
 
-static void inspect(struct inspection inspection)
+static bool has_extension(const struct inspection *inspection, const char *name, const char *value)
 {
-    const char *shown = shown_path(inspection.survey, inspection.checkout);
+    CLEANUP(bytes_done) struct bytes text = {0};
+    CLEANUP(git_config_done) struct git_config config = {0};
+    if (read_in(inspection, inspection->common, "config", NOW, &text) == 0)
+        (void)git_config_parse(text.data, text.length, &config);
+    bool has_it = false;
+    for (const struct git_entry *entry = config.entries; entry < config.entries + config.count;
+         entry++) {
+        if (!entry->subsection && strcmp(entry->section, "extensions") == 0 &&
+            strcmp(entry->name, name) == 0)
+            has_it = strcmp(entry->value ?: "", value) == 0;
+    }
+    return has_it;
+}
+
+static void inspect(struct inspection inspection, const char *place)
+{
+    const char *shown = shown_path(inspection.survey, place);
     AUTO_FREE char *label = strcmp(shown, ".") ? must_format(" of %s", shown) : must_copy("");
     AUTO_FREE char *objects = must_format("%s/objects", inspection.common);
     inspection.label = label;
-    read_packed(&inspection, BEFORE);
-    read_packed(&inspection, NOW);
     struct workshop *workshop = inspection.workshop;
     workshop->objects = objects;
-    workshop->has_long_ids = strlen(resolve(&inspection, "HEAD", NOW, 0).text) == ID_SIZE - 1;
+    workshop->has_long_ids = has_extension(&inspection, "objectformat", "sha256");
+    inspection.has_reftable = has_extension(&inspection, "refstorage", "reftable");
+    read_packed(&inspection, BEFORE);
+    read_packed(&inspection, NOW);
     if (has_changed(&inspection, inspection.directory, "index"))
         inspect_index(&inspection);
     inspect_refs(&inspection);
-    inspect_settings(&inspection, inspection.common, "config");
+    if (!inspection.is_checkout_only)
+        inspect_settings(&inspection, inspection.common, "config");
     inspect_settings(&inspection, inspection.directory, "config.worktree");
     workshop->objects = NULL;
     workshop->has_long_ids = false;
@@ -337,31 +396,50 @@ static void inspect(struct inspection inspection)
     bytes_done(&inspection.packed_files[NOW]);
 }
 
+static bool is_parent_of_change(const struct path_node *node)
+{
+    for (const struct path_node *child = node->children; child; child = child->next) {
+        if (ANY_OF(name, telling_names, strcmp(name, child->name) == 0))
+            return true;
+    }
+    return false;
+}
+
+/* Nested ones, submodules', linked worktrees', bare ones and those of other trees. What has no
+ * checkout here is held to the project's rules, since that is where it is likely to be pulled. */
+static void inspect_other(struct inspection inspection, const struct path_node *node)
+{
+    const struct path_node *dot_git = node_repository(node);
+    const char *within = dot_git ? node->path + strlen(dot_git->path) : "-";
+    const char *module = strncmp(within, "/modules/", 9) == 0 ? within + 8 : NULL;
+    inspection.is_checkout_only = strcmp(node->parent->name, "worktrees") == 0 &&
+                                  git_is_directory(AT_FDCWD, node->parent->parent->path, NULL);
+    AUTO_FREE char *checkout = !inspection.is_checkout_only && (module || !*within)
+                                   ? must_format("%s%s", dot_git->parent->path, module ?: "")
+                                   : NULL;
+    inspection.checkout = checkout ?: inspection.survey->run->project;
+    inspection.directory = node->path;
+    inspection.common = inspection.is_checkout_only ? node->parent->parent->path : node->path;
+    inspect(inspection, checkout ?: node->path);
+}
+
 void review_repositories(const struct survey *survey, struct workshop *workshop, bool in_detail,
                          struct review *review)
 {
     const struct inspection shared = {survey, workshop, review, .in_detail = in_detail};
     CLEANUP(git_repository_done) struct git_repository own = {0};
-    struct inspection inspection = shared;
-    if (git_repository_find(survey->run->project, &own)) {
+    if (git_repository_find(survey->run->project, &own) && review->repository_files > 0) {
+        struct inspection inspection = shared;
         inspection.checkout = survey->run->project;
         inspection.directory = own.directory;
         inspection.common = own.common;
-        inspect(inspection);
+        inspect(inspection, inspection.checkout);
     }
-    /* The others that were there before: nested ones, submodules', and those of other trees. */
     FOR_EACH_NODE(node, survey->root) {
-        const struct path_node *repository = node->children ? node_repository(node) : NULL;
-        const char *within = repository ? node->path + strlen(repository->path) : "-";
-        const char *module = strncmp(within, "/modules/", 9) == 0 ? within + 8 : NULL;
-        if ((*within && !module) || node->is_closed || strcmp(node->path, own.common ?: "") == 0)
-            continue;
-        AUTO_FREE char *objects = must_format("%s/objects", node->path);
-        if (access(objects, F_OK) < 0)
-            continue;
-        AUTO_FREE char *checkout = must_format("%s%s", repository->parent->path, module ?: "");
-        inspection.checkout = checkout;
-        inspection.directory = inspection.common = node->path;
-        inspect(inspection);
+        if (node->parent && node->is_chosen && !node->is_closed && is_parent_of_change(node) &&
+            strcmp(node->path, own.common ?: "") != 0 &&
+            strcmp(node->path, own.directory ?: "") != 0 &&
+            git_is_directory(AT_FDCWD, node->path, NULL))
+            inspect_other(shared, node);
     }
 }

@@ -19,6 +19,7 @@
 #endif
 
 #define FAILURES_TOLD 20
+#define STEPS_WORTH_PROGRESS 1000 /* Fewer get it only once they have proved slow. */
 #define PROGRESS_INTERVAL (NANOSECONDS / 10)
 
 struct restoring {
@@ -279,9 +280,10 @@ static void confine(const struct survey *survey, const char *state)
 
 size_t restore_all(const struct survey *survey, const struct plan *plan, struct quota *quota)
 {
-    struct restoring restoring = {
-        survey, quota, .total = plan->restored + plan->removed,
-        .next_progress = isatty(STDERR_FILENO) ? nanoseconds_now() + PROGRESS_INTERVAL : 0};
+    struct restoring restoring = {survey, quota, .total = plan->restored + plan->removed};
+    if (isatty(STDERR_FILENO))
+        restoring.next_progress =
+            nanoseconds_now() + (restoring.total < STEPS_WORTH_PROGRESS ? PROGRESS_INTERVAL : 0);
     CLEANUP(survey_done) struct survey earlier; /* what a killed attempt has journaled */
     const struct journal_owner owner = {make_room, accepts_loss, &restoring};
     int result = survey_read(quota->run, &earlier);

@@ -285,8 +285,7 @@ void review_make(const struct survey *survey, struct workshop *workshop, bool in
             add_entry(survey, node, in_detail, is_lost, review);
     }
     put_runnable_first(survey, review);
-    if (review->repository_files > 0)
-        review_repositories(survey, workshop, in_detail, review);
+    review_repositories(survey, workshop, in_detail, review);
     review->lost = lost.count;
     review_warn(review, "cannot undo the changes to these, which the store does not hold", &lost);
     review_warn(review, "cannot undo the changes to these, which cannot be looked at", &hidden);

@@ -104,10 +104,11 @@ static _Noreturn void become_git(const struct workshop *workshop, const char *co
 int workshop_git(struct workshop *workshop, const char *const arguments[], struct bytes *output)
 {
     free(workshop_path(workshop, ""));
-    write_text(workshop, "config",
-               workshop->has_long_ids
-                   ? "[core]\nrepositoryFormatVersion = 1\n[extensions]\nobjectFormat = sha256\n"
-                   : "[core]\ncompression = 0\n[fastimport]\nunpackLimit = 0\n");
+    AUTO_FREE char *config = must_format("[core]\nrepositoryFormatVersion = 1\ncompression = 0\n"
+                                         "[fastimport]\nunpackLimit = 0\n[extensions]\n%s%s",
+                                         workshop->has_long_ids ? "objectFormat = sha256\n" : "",
+                                         workshop->has_reftable ? "refStorage = reftable\n" : "");
+    write_text(workshop, "config", config);
     int ends[2];
     if (pipe(ends) < 0)
         return -1;

@@ -14,6 +14,7 @@ struct workshop {
     /* For the next commands; each may be unset. */
     const char *objects; /* a repository's, to borrow */
     bool has_long_ids;   /* SHA-256 */
+    bool has_reftable;
 };
 
 /* The path of `name` in the workshop, to be freed. Git's work tree is "tree", its input "in" and
