@@ -12,6 +12,7 @@
 #include "policy/load/builtin.h"
 #include "policy/load/enclosing.h"
 #include "policy/load/git_grants.h"
+#include "policy/load/near_miss.h"
 #include "policy/load/presets.h"
 #include "policy/load/protections.h"
 #include "policy/load/suggest.h"
@@ -254,6 +255,7 @@ int policy_load(const struct policy_request *request, struct policy *policy)
     if ((result = loader_protect_users_trees(&loader, 0)) < 0)
         return result;
     loader_protect_shared(&loader);
+    loader_note_near_misses(&loader);
     const char *project = policy->places.project;
     policy->undo.is_enabled &= !request->no_undo;
     compile(policy, (policy->undo.is_enabled ? IMAGE_JOURNAL : 0) |

@@ -1,6 +1,7 @@
 #include "policy/match/explain.h"
 
 #include "policy/base/path.h"
+#include "policy/match/advice.h"
 
 void describe_rule(struct text *text, const struct policy_image *image,
                    const struct policy_rule *rule)
@@ -38,7 +39,7 @@ void describe_path(struct text *text, const char *home, const char *path)
 static bool has_fix(const struct denial *denial)
 {
     const char *target = denial->remedy ? denial->remedy : denial->target;
-    return *target && strcmp(target, "/") != 0;
+    return !denial->advice && *target && strcmp(target, "/") != 0;
 }
 
 void describe_fix(struct text *text, const char *home, const struct denial *denial)
@@ -46,7 +47,8 @@ void describe_fix(struct text *text, const char *home, const struct denial *deni
     const char *target = denial->remedy ? denial->remedy : denial->target;
     if (!has_fix(denial))
         return;
-    TEXT_ADD(text, "agentguard allow ", policy_op_name(denial->op));
+    TEXT_ADD(text, "agentguard allow ",
+             policy_op_name(strcmp(target, GPU_DEVICES) == 0 ? POLICY_WRITE : denial->op));
     if (denial->op == POLICY_SIGN)
         return;
     text_add(text, " ");
@@ -72,6 +74,8 @@ void describe_denial(struct text *text, const char *home, const struct denial *d
     if (has_fix(denial)) {
         text_add(text, "; the user can allow it from outside with: ");
         describe_fix(text, home, denial);
+    } else if (denial->advice) {
+        TEXT_ADD(text, "; ", denial->advice);
     }
     text_add(text, "\n");
     text->data[text->length - 1] = '\n'; /* even when cut short */
@@ -84,5 +88,7 @@ void describe_verdict(struct text *text, const struct policy_image *image, struc
     struct text rule_text = TEXT_IN(rule);
     describe_rule(&rule_text, image, verdict.rule);
     denial.rule = rule;
+    struct text room = TEXT_OF(EXPLANATION_SIZE / 2);
+    advise(&denial, image, verdict.rule, NULL, &room);
     describe_denial(text, image_string(image, image->home), &denial);
 }

@@ -13,7 +13,11 @@ struct denial {
     const char *rule;   /* from describe_rule() */
     const char *reason; /* optional: what a judge objected to, say */
     const char *remedy; /* optional: replaces `target` in the fix; "" when no rule would help */
+    const char *advice; /* optional: said instead of a fix that would not be safe */
 };
+
+/* A remedy. One rule opens them all, for reading and writing. */
+#define GPU_DEVICES "/dev/nvidia*"
 
 /* "code: read.deny ~/.ssh", or for NULL "default: no rule allows it". */
 void describe_rule(struct text *text, const struct policy_image *image,

@@ -6,7 +6,7 @@
 
 #include "policy/base/clock.h"
 #include "policy/base/path.h"
-#include "policy/match/explain.h"
+#include "policy/match/advice.h"
 #include "shim/scratch.h"
 #include "shim/state.h"
 #include "shim/system.h"
@@ -22,6 +22,7 @@ struct report_buffer {
 struct explanation {
     char rule[EXPLANATION_SIZE];
     char command[EXPLANATION_SIZE];
+    char glob[EXPLANATION_SIZE];
     char line[EXPLANATION_SIZE];
 };
 
@@ -88,13 +89,15 @@ static void explain(const struct decision *decision)
         text_add(&command, " ");
         text_add_shell_word(&command, word[1]);
     }
-    const struct denial denial = {
+    struct denial denial = {
         .op = decision->op,
         .target = decision->op == POLICY_RUN ? command.data : decision->target,
         .rule = rule.data,
         .reason = decision->reason,
         .remedy = remedy_for(shim.image, decision->op, decision->verdict.rule, decision->reason),
     };
+    struct text room = TEXT_IN(words->glob);
+    advise(&denial, shim.image, decision->verdict.rule, NULL, &room);
     struct text line = TEXT_IN(words->line);
     describe_denial(&line, image_string(shim.image, shim.image->home), &denial);
     if (is_first_time(line.data))

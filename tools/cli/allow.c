@@ -15,12 +15,11 @@
 #include "tools/cli/question.h"
 #include "tools/record/event.h"
 
+#define RULE_SIZE ((size_t)4 * PATH_MAX)
 #define ON_RESTART "restart running sandboxes for it to take effect"
 #ifdef __linux__
 #define AT_ONCE "running sandboxes have it now, unless their flags or --policy deny it"
-#define READS_AT_ONCE                                                                          \
-    AT_ONCE "; they need a restart to run programs from there, or for static and Go programs " \
-            "(such as Crush) to read there"
+#define READS_AT_ONCE AT_ONCE "; they need a restart to run programs from there"
 #else
 #define AT_ONCE ON_RESTART
 #define READS_AT_ONCE AT_ONCE
@@ -51,11 +50,12 @@ static char *path_rule(const struct places *places, const char *prefix, const ch
     char normal[PATH_MAX];
     const char *literal = path_join(normal, sizeof(normal), "/", absolute) < 0 ? absolute : normal;
     const bool in_home = places->home[1] && path_is_within(literal, places->home);
-    struct text rule = TEXT_OF(3 * PATH_MAX);
+    struct text rule = TEXT_OF(RULE_SIZE);
     add_rule_literal(&rule, in_home ? literal + strlen(places->home) : literal);
     /* A policy is UTF-8, so only a wildcard can stand for any other byte. */
     for (char *at = rule.data; *at; at += utf8_length(at))
-        *at = utf8_length(at) ? *at : '?';
+        if (!utf8_length(at))
+            *at = '?';
     return must_format("%s%s%s%s%s", prefix, in_home ? "~" : "", rule.data, is_glob ? "/" : "",
                        glob);
 }
@@ -95,7 +95,7 @@ static void stand_in_for_variables(const struct places *places, const char *rule
 {
     const char *value = names_socket_file(rule) ? "/nonexistent" : *rule == '$' ? "0.0.0.0" : "1";
     for (;; value = "1") {
-        struct text name = TEXT_OF(2 * PATH_MAX);
+        struct text name = TEXT_OF(RULE_SIZE);
         const char *problem = NULL;
         if (expand_rule(rule, places->home, &name, &problem) != -ENOENT ||
             setenv(name.data, value, true) < 0)
@@ -172,6 +172,7 @@ static int save(const struct policy *policy, const struct question *question, co
     if (!global || policy_load(&(struct policy_request){0}, &now) < 0 ||
         !say_denying_rule(&now, question, "in this project it is still denied by"))
         (void)say_denying_rule(policy, question, "this makes an exception to");
+    question_warn(question, policy);
     say("%s", global ? ON_RESTART : effects[question->op] ?: ON_RESTART);
     return 0;
 }
@@ -184,7 +185,7 @@ static int list_file(const char *scope, const char *file)
         if (result < 0)
             return file_error("read", file, result);
         for (size_t i = 0; i < rules.count; i++) {
-            struct text target = TEXT_OF(4 * PATH_MAX);
+            struct text target = TEXT_OF(RULE_SIZE);
             if (op != POLICY_SIGN)
                 text_add_shell_word(&target, rules.items[i]);
             printf("%-7s %s%s%s\n", scope, policy_op_name(op), target.length ? " " : "",

@@ -8,6 +8,7 @@
 #include "policy/git/directory.h"
 #include "policy/load/resolve.h"
 #include "policy/load/suggest.h"
+#include "policy/match/advice.h"
 #include "policy/match/authorize.h"
 #include "policy/match/command.h"
 #include "policy/match/host.h"
@@ -149,4 +150,16 @@ struct verdict question_decide(const struct question *question, const struct pol
         return decide_command(policy->image, question->words.items[0],
                               (const char *const *)question->words.items);
     return decide_host_text(policy->image, question->op, *subject);
+}
+
+void question_warn(const struct question *question, const struct policy *policy)
+{
+    AUTO_FREE char *subject = NULL;
+    const struct verdict verdict = question_decide(question, policy, &subject);
+    struct denial denial = {.op = question->op, .target = subject};
+    struct text room = TEXT_OF(EXPLANATION_SIZE);
+    if (!verdict.allowed && !strpbrk(subject, "*?$"))
+        advise(&denial, policy->image, verdict.rule, NULL, &room);
+    if (denial.advice)
+        say("beware of that rule: %s", denial.advice);
 }

@@ -20,3 +20,6 @@ char *absolute_target(const struct places *places, const char *path);
 /* Sets `*subject`, to be freed, to what was decided on: for a path, where its symlinks lead. */
 struct verdict question_decide(const struct question *question, const struct policy *policy,
                                char **subject);
+
+/* Says so if the question is denied, and a rule that allowed it would not be safe. */
+void question_warn(const struct question *question, const struct policy *policy);

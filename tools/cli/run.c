@@ -37,7 +37,8 @@ static bool may_start(const struct sandbox_job *job)
         AUTO_FREE char *line = command_line(argv, EXPLANATION_SIZE / 4);
         const char *obstacle = command_obstacle(job->program);
         const char *remedy = obstacle ? "" : image_string(image, verdict.rule->text);
-        say_denied(image, (struct denial){POLICY_RUN, line, NULL, obstacle, remedy}, verdict);
+        say_denied(image, (struct denial){POLICY_RUN, line, .reason = obstacle, .remedy = remedy},
+                   verdict);
         return false;
     }
     AUTO_FREE char *path = realpath(job->program, NULL);

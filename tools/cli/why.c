@@ -62,6 +62,8 @@ static int answer(const struct policy *policy, const struct question *question)
     else if (question->op == POLICY_PUSH)
         text_add(&text, "  note: only fast-forwards, and the default branch only by a glob\n");
     (void)fputs(text.data, stdout);
+    if (strstr(text.data, "\n  fix:  ") && fflush(stdout) == 0)
+        question_warn(question, policy);
     return verdict.allowed ? 0 : 1;
 }
 

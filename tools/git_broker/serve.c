@@ -38,7 +38,8 @@ char *deny(const struct broker *broker, enum policy_op op, const char *target, b
     tell_monitor(&message);
     struct text line = text_in(must_allocate(EXPLANATION_SIZE), EXPLANATION_SIZE);
     if (is_fixed)
-        describe_denial(&line, "", &(struct denial){op, target, "agentguard", reason, ""});
+        describe_denial(&line, "",
+                        &(struct denial){op, target, "agentguard", reason, .remedy = ""});
     else
         describe_verdict(&line, broker->image, (struct denial){op, target, .reason = reason},
                          (struct verdict){0});

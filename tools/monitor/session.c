@@ -117,8 +117,9 @@ const struct policy_image *session_image_of(const struct session *session,
 static char *explain(const struct policy_image *image, const struct event *event)
 {
     AUTO_FREE char *command = event->argv ? command_line(event->argv, EXPLANATION_SIZE / 4) : NULL;
-    const struct denial denial = {event->op, command ? command : event->target, event->rule,
-                                  event->reason, event->remedy};
+    const struct denial denial = {event->op,     command ? command : event->target,
+                                  event->rule,   event->reason,
+                                  event->remedy, event->advice};
     return DESCRIBED(describe_denial, image_string(image, image->home), &denial);
 }
 
@@ -143,13 +144,19 @@ char *session_record(const struct session *session, struct event event, struct v
             event.reason = broker_advice(event.program, event.target);
         }
     }
+    char glob[EXPLANATION_SIZE];
+    struct text room = TEXT_IN(glob);
+    event_advise(&event, image, verdict.rule, &room);
     pthread_rwlock_rdlock(&running);
     recorder_add(session->recorder, &event);
     if (verdict.allowed && !(session->facts & WHEN_RECORDING))
         activity_add(session->run, event);
     pthread_rwlock_unlock(&running);
     const bool is_told = !verdict.allowed && (session->facts & WHEN_ENFORCING) && !session->quiet;
-    return is_told && notes_is_news(event.pid, event.target) ? explain(image, &event) : NULL;
+    const bool has_glob = event.op <= POLICY_WRITE && event.remedy && *event.remedy;
+    return is_told && notes_is_news(event.pid, has_glob ? event.remedy : event.target)
+               ? explain(image, &event)
+               : NULL;
 }
 
 void session_record_breach(const struct session *session, const struct breach *breach)

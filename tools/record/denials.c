@@ -12,7 +12,8 @@
 #define TARGETS_PER_RANK 1000
 #define COMMAND_WIDTH 160
 
-/* Denials of one operation, under one rule, in one directory. The first stands for them all. */
+/* Denials of one operation, under one rule, in one directory; or those that one glob would lift.
+ * The first stands for them all. */
 struct denial_group {
     UT_hash_handle hh;
     char *key;
@@ -20,6 +21,7 @@ struct denial_group {
     char *subject; /* "write ~/.bashrc" */
     char *cause;   /* "by sh (code: write.deny ~/.bashrc)" */
     char *fix;
+    char *advice;
     size_t targets;
     size_t events;
 };
@@ -71,17 +73,22 @@ static struct denial_group *group_for(struct denials *denials, const struct even
     AUTO_FREE char *cause = describe_cause(event);
     const bool by_directory = event->op <= POLICY_WRITE && rank != RANK_PROTECTED_WRITE;
     const size_t shared = by_directory ? (size_t)(path_name(subject) - subject) : strlen(subject);
-    AUTO_FREE char *key = must_format("%d %.*s\n%s", (int)rank, (int)shared, subject, cause);
+    AUTO_FREE char *key = event->op <= POLICY_WRITE && event->remedy && *event->remedy
+                              ? must_copy(event->remedy)
+                              : must_format("%d %.*s\n%s%s", (int)rank, (int)shared, subject, cause,
+                                            event->advice ?: "");
     struct denial_group *group = NULL;
     HASH_FIND_STR(denials->groups, key, group);
     if (group)
         return group;
     group = must_allocate(sizeof(*group));
-    *group = (struct denial_group){.key = TAKE_POINTER(key),
-                                   .rank = rank,
-                                   .subject = TAKE_POINTER(subject),
-                                   .cause = TAKE_POINTER(cause),
-                                   .fix = event_fix(event, denials->home)};
+    *group =
+        (struct denial_group){.key = TAKE_POINTER(key),
+                              .rank = rank,
+                              .subject = TAKE_POINTER(subject),
+                              .cause = TAKE_POINTER(cause),
+                              .fix = event_fix(event, denials->home),
+                              .advice = event->advice ? must_copy_printable(event->advice) : NULL};
     HASH_ADD_KEYPTR(hh, denials->groups, group->key, strlen(group->key), group);
     return group;
 }
@@ -130,6 +137,8 @@ static void describe_group(const struct denial_group *group, struct strings *lin
     strings_add(lines, line.data);
     if (group->fix)
         strings_add_format(lines, "      to allow it: %s", group->fix);
+    else if (group->advice)
+        strings_add_format(lines, "      %s", group->advice);
 }
 
 /* Deals out `limit` places a round at a time, so that every kind of denial gets a mention. */
@@ -212,5 +221,6 @@ void denials_done(struct denials *denials)
         free(done->subject);
         free(done->cause);
         free(done->fix);
+        free(done->advice);
     }
 }

@@ -3,6 +3,7 @@
 #include <limits.h>
 
 #include "policy/base/cleanup.h"
+#include "policy/match/advice.h"
 
 const char *effect_name(enum effect effect)
 {
@@ -30,10 +31,20 @@ char *command_line(const char *const argv[], size_t limit)
 char *event_fix(const struct event *event, const char *home)
 {
     const struct denial denial = {
-        .op = event->op, .target = event->target, .remedy = event->remedy};
+        .op = event->op, .target = event->target, .remedy = event->remedy, .advice = event->advice};
     struct text text = TEXT_OF(4 * PATH_MAX + 64);
     describe_fix(&text, home, &denial);
     return text.length && !text.truncated ? must_copy(text.data) : NULL;
+}
+
+void event_advise(struct event *event, const struct policy_image *image,
+                  const struct policy_rule *rule, struct text *room)
+{
+    struct denial denial = {event->op, event->target ?: "", .remedy = event->remedy};
+    if (!event->allowed)
+        advise(&denial, image, rule, event->program, room);
+    event->remedy = denial.remedy;
+    event->advice = denial.advice;
 }
 
 void format_words(struct buffer *out, const char *key, const char *const words[])
@@ -97,6 +108,7 @@ void format_event(struct buffer *out, const struct event *event, const char *hom
         AUTO_FREE char *fix = event_fix(event, home);
         buffer_add_member(out, "reason", event->reason);
         buffer_add_member(out, "remedy", event->remedy);
+        buffer_add_member(out, "advice", event->advice);
         buffer_add_member(out, "fix", fix);
     }
     buffer_add(out, "}\n");

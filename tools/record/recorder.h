@@ -27,9 +27,10 @@ struct event {
     bool directory;          /* The target is a directory. */
     bool allowed;
     bool protected_target; /* A preset's deny decided: a credential, or a file that runs code. */
-    const char *rule;      /* these three as in struct denial */
+    const char *rule;      /* these four as in struct denial */
     const char *reason;
     const char *remedy;
+    const char *advice;
 };
 
 struct recorder_setup {

@@ -173,7 +173,8 @@ const useRow = (use) =>
 function denialRow(denial) {
   const target = denial.argv?.length ? denial.argv.join(" ") : shorten(denial.target);
   const cause = [
-    `${counted(denial.count, "time")}, by ${lastName(denial.program)}`, denial.rule, denial.reason
+    `${counted(denial.count, "time")}, by ${lastName(denial.program)}`, denial.rule, denial.reason,
+    denial.advice
   ];
   return row(
       element("span", "tag denied", denial.listen ? "listen" : denial.op), name(target),

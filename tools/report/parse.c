@@ -63,6 +63,7 @@ static const char *take_event(struct log_line *line, struct event *event)
         .rule = string(line, "rule"),
         .reason = string(line, "reason"),
         .remedy = string(line, "remedy"),
+        .advice = string(line, "advice"),
     };
     while (event->op < POLICY_OP_COUNT && !equals(op, policy_op_name(event->op)))
         event->op++;

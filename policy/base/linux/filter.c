@@ -48,6 +48,8 @@ static bool wants_equal(const struct filter_test *test)
 bool filter_tests_hold(const struct filter_test tests[FILTER_TESTS], const uint64_t arguments[6])
 {
     for (const struct filter_test *test = tests; test < tests + FILTER_TESTS; test++) {
+        if (test->argument == FILTER_CALLER)
+            continue;
         const uint32_t half = (uint32_t)(arguments[test->argument] >> (is_high(test) ? 32 : 0));
         if (test->comparison && ((half & test->mask) == test->value) != wants_equal(test))
             return false;
@@ -112,8 +114,11 @@ static label emit_test(struct builder *builder, const struct filter_test *test, 
     emit_branch(builder, BPF_JEQ, test->value, equal ? holds : fails, equal ? fails : holds);
     if (test->mask != UINT32_MAX)
         emit(builder, BPF_ALU | BPF_AND | BPF_K, test->mask);
-    const size_t offset = 8u * test->argument + (is_high(test) ? 4 : 0); /* little-endian */
-    return emit_load(builder, offsetof(struct seccomp_data, args) + offset);
+    const size_t offset =
+        test->argument == FILTER_CALLER
+            ? offsetof(struct seccomp_data, instruction_pointer)
+            : offsetof(struct seccomp_data, args) + sizeof(uint64_t) * test->argument;
+    return emit_load(builder, offset + (is_high(test) ? 4 : 0)); /* little-endian */
 }
 
 static bool act_alike(const struct filter_rule *one, const struct filter_rule *other)

@@ -30,7 +30,11 @@ struct filter_test {
 #define ARG_HAS_NONE(index, bits) {FILTER_EQUAL, index, (uint32_t)(bits), 0}
 #define ARG_HIGH_IS(index, value) {FILTER_HIGH_EQUAL, index, UINT32_MAX, (uint32_t)(value)}
 #define ARG_HIGH_IS_NOT(index, value) {FILTER_HIGH_NOT_EQUAL, index, UINT32_MAX, (uint32_t)(value)}
+/* The call is made from the lowest 4 GiB, where no shared library is ever put. */
+#define FROM_LOW_ADDRESS {FILTER_HIGH_EQUAL, FILTER_CALLER, UINT32_MAX, 0}
 /* clang-format on */
+
+#define FILTER_CALLER 6 /* as an argument: the instruction pointer */
 
 #define FILTER_TESTS 2
 
@@ -46,6 +50,7 @@ struct filter {
     unsigned short length;
 };
 
+/* A test of FILTER_CALLER is taken to hold. */
 bool filter_tests_hold(const struct filter_test tests[FILTER_TESTS], const uint64_t arguments[6]);
 
 /* Which calls fail with ENOSYS when no rule decides. */

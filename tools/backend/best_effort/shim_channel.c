@@ -105,7 +105,7 @@ static void record(const struct shim_channel *channel, const struct parsed_repor
         header->rule < image->first_rule[POLICY_OP_COUNT] ? &image->rules[header->rule] : NULL;
     const bool allowed = header->flags & REPORT_ALLOWED;
     AUTO_FREE char *description = DESCRIBED(describe_rule, image, rule);
-    const struct event event = {
+    struct event event = {
         .time = header->time,
         .pid = header->pid,
         .parent = header->parent,
@@ -123,6 +123,8 @@ static void record(const struct shim_channel *channel, const struct parsed_repor
         .remedy =
             allowed ? NULL : remedy_for(image, (enum policy_op)header->op, rule, *report->reason),
     };
+    struct text room = TEXT_OF(EXPLANATION_SIZE);
+    event_advise(&event, image, rule, &room);
     recorder_add(channel->recorder, &event);
 }
 

@@ -48,7 +48,7 @@ static bool decide_and_record(const struct sandbox_job *job, struct destination 
                                                     .allowed = verdict.allowed,
                                                     .rule = rule});
     if (!verdict.allowed)
-        describe_denial(why, "", &(struct denial){POLICY_NET, target, rule, NULL, NULL});
+        describe_denial(why, "", &(struct denial){POLICY_NET, target, .rule = rule});
     return verdict.allowed;
 }
 

@@ -41,9 +41,11 @@ HANDLER(rename, files_rename, HERE(0), HERE(1), 0);
 #define TAGGABLE(call, function) \
     {SYSCALL(call), .when = WHEN_TAG_WRITES, .tests = {TAGGED}}, \
     {SYSCALL(call), .handler = (function)}
+/* Go, Bun and most static programs pass the shim by, so only a trap can explain their reads. */
 #define OPENS(call, flags, function) \
     {SYSCALL(call), .tests = {ARG_HAS_ANY(flags, O_PATH)}}, \
     {SYSCALL(call), .handler = (function), .when = WHEN_READS_TRAP}, \
+    {SYSCALL(call), .handler = (function), .tests = {FROM_LOW_ADDRESS}}, \
     {SYSCALL(call), .handler = (function), .tests = {ARG_HAS_ANY(flags, WRITING_BITS)}}
 /* clang-format on */
 

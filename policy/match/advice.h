@@ -1,0 +1,11 @@
+/* Keeps hints safe to paste. The sandbox chooses what it is denied, and so what the user is
+ * offered. This is pure, and allocates nothing. */
+#pragma once
+
+#include "policy/match/explain.h"
+
+/* Where allowing the denial's target would give away a secret or a way out, sets its `advice`.
+ * Where the target's name will not come again, sets its `remedy` to a glob, which it puts in
+ * `room`. `rule` and `program` may be NULL. */
+void advise(struct denial *denial, const struct policy_image *image, const struct policy_rule *rule,
+            const char *program, struct text *room);
