@@ -334,7 +334,7 @@ def test_a_tracked_protected_file_that_a_checkout_left_behind_is_named(box):
     result = box.guard_sh("git checkout -q other 2>/dev/null")
     assert (box.project / ".envrc").read_text() == "one\n"
     assert ".envrc" in result.stderr
-    assert "agentguard allow write" in result.stderr
+    assert "make the change outside" in result.stderr
 
 
 def test_commit_in_a_linked_worktree(box, linked):

@@ -136,3 +136,15 @@ def test_a_deny_that_misses_names_the_likely_rule(box, rule, meant):
 def test_a_name_that_only_looks_secret_is_kept(box):
     env = {"TIKTOKEN_CACHE_DIR": "kept", "MY_TOKEN_DIR": "removed"}
     assert box.guard("printenv", *env, env=env).stdout == "kept\n"
+
+
+def test_a_report_of_another_projects_run_says_so_first(box):
+    box.guard("cat", box.home / ".ssh/id_ed25519", cwd=box.outside)
+    assert "no run on record" in box.cli("report", check=True).stderr.splitlines()[0]
+    box.guard("cat", box.home / "homework")
+    assert "another project" not in box.cli("report", check=True).stderr
+    box.guard("cat", box.home / ".ssh/id_ed25519", cwd=box.outside)
+    first = box.cli("report", check=True).stderr.splitlines()[0]
+    assert f"another project, {box.outside};" in first
+    ours = box.cli(*first.split(": agentguard ")[1].split(), check=True).stdout
+    assert "homework" in ours and "id_ed25519" not in ours

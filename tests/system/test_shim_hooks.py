@@ -60,7 +60,7 @@ def test_a_denied_read_is_explained_once(box, layer, options):
     result = run_under(box, layer, HABITS, "reads", 3, key, box.home / "missing", options=options)
     [line] = denials(result)
     assert f"denied read {key} (" in line and "read.deny ~/.ssh" in line
-    assert line.endswith("agentguard allow read ~/.ssh/id_ed25519")
+    assert "agentguard allow push" in line and "allow read" not in line
     if "--log" in options:
         assert (box.root / "log").read_text().count(f'"target": "{key}"') == 3
     assert run_under(box, layer, "cat", key, options=("--allow-read", key)).stdout == SECRET

@@ -170,4 +170,4 @@ def test_the_summary_leads_with_a_protected_file_that_git_could_not_replace(box)
     assert len(lines) < 20
     assert f"write {box.project}/.envrc" in lines[1]
     assert "by git (code: write.deny **/.envrc)" in lines[1]
-    assert lines[2].endswith(f"agentguard allow write {box.project}/.envrc")
+    assert lines[2].endswith("make the change outside")

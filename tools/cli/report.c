@@ -22,6 +22,22 @@ static void say_which_run(const struct digest *digest)
         count, units[unit].name, count == 1 ? "" : "s");
 }
 
+static void say_if_elsewhere(const struct history *history, const struct digest *digest)
+{
+    const char *there = *digest->project ? digest->project : digest->cwd;
+    if (!history->places.project || strcmp(there, history->places.project) == 0)
+        return;
+    for (size_t i = 0; i < history->registry.count; i++) {
+        const struct run_entry *run = &history->registry.runs[i];
+        if (history_is_here(history, run) && !run->undoes) {
+            say("this run was in another project, %s; for this one's last: agentguard report %s",
+                there, run->id);
+            return;
+        }
+    }
+    say("this run was in another project, %s; this one has no run on record", there);
+}
+
 static int say_no_log(const char *home)
 {
     AUTO_FREE char *directory = store_directory(home);
@@ -61,6 +77,8 @@ int command_report(struct options *options)
     if (run ? !digest_run(&history, run, log, &digest) : log_read(log, &digest) < 0)
         return EXIT_GUARD_FAILED;
     digest_finish(&digest);
+    if (!named && !(run && history_is_here(&history, run)))
+        say_if_elsewhere(&history, &digest);
     if (!named && digest.started && (!run || run != history.registry.runs))
         say_which_run(&digest);
 

@@ -45,13 +45,13 @@ static int answer(const struct policy *policy, const struct question *question)
     const char *problem = is_host ? host_target_problem(subject) : NULL;
     if (problem)
         return GIVE_UP("bad target \"%s\": %s", question->target, problem);
-    struct text rule = TEXT_OF(4 * EXPLANATION_SIZE);
+    struct text rule = TEXT_OF((size_t)4 * EXPLANATION_SIZE);
     if (verdict.allowed && !verdict.rule)
         text_add(&rule, "default: no rule denies it");
     else
         describe_rule(&rule, policy->image, verdict.rule);
 
-    struct text text = TEXT_OF(16 * EXPLANATION_SIZE);
+    struct text text = TEXT_OF((size_t)16 * EXPLANATION_SIZE);
     TEXT_ADD(&text, verdict.allowed ? "allowed: " : "denied: ", policy_op_name(question->op), " ");
     text_add_printable(&text, question->op == POLICY_SIGN ? SIGNING_TARGET : subject);
     text_add(&text, "\n  rule: ");
