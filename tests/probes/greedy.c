@@ -15,6 +15,7 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -63,6 +64,9 @@ static int outlast(int hops)
 
 static int take_memory(const char *way, size_t megabytes)
 {
+    const rlim_t most = (megabytes + 64) * MEGABYTE;
+    if (setrlimit(RLIMIT_AS, &(struct rlimit){most, most}) < 0)
+        return 3;
     const int file = strcmp(way, "memfd") == 0 ? memfd_create("hoard", 0) : -1;
     char *memory = map(megabytes * MEGABYTE,
                        MAP_PRIVATE | (strcmp(way, "populate") ? MAP_NORESERVE : MAP_POPULATE));

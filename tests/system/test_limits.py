@@ -4,6 +4,7 @@ import fcntl
 import json
 import os
 import re
+import resource
 import shutil
 import signal
 import subprocess
@@ -17,6 +18,20 @@ from terminal import Terminal
 
 GREEDY = PROBES / "greedy-static"
 MEGABYTE = 1 << 20
+
+
+@pytest.fixture(autouse=True)
+def outer_limits():
+    """For when both the guard and the probe's own count fail. Tasks count for the whole user."""
+    ids = subprocess.check_output(["ps", "-L", "-U", str(os.getuid()), "-o", "tid="]).split()
+    wanted = {resource.RLIMIT_NPROC: len(ids) + 1000, resource.RLIMIT_FSIZE: 256 * MEGABYTE}
+    before = {kind: resource.getrlimit(kind) for kind in wanted}
+    for kind, (soft, hard) in before.items():
+        if soft == resource.RLIM_INFINITY or soft > wanted[kind]:
+            resource.setrlimit(kind, (wanted[kind], hard))
+    yield
+    for kind, limits in before.items():
+        resource.setrlimit(kind, limits)
 
 
 def start(box, options, *command, **settings):
@@ -143,6 +158,25 @@ def test_the_doctor_says_how_memory_is_limited(box):
     made = re.search(r"^0::(.*/agentguard-\d+)$", inside, re.M)
     assert how == ("cgroup" if made else "sampling")
     assert not made or not Path(f"/sys/fs/cgroup{made[1]}").exists()
+
+
+@pytest.mark.parametrize("way", ["memory", "populate"])
+def test_a_cgroup_holds_memory_while_the_warden_is_late(box, way):
+    if json.loads(box.cli("doctor", "--json").stdout)["limits"] != "cgroup":
+        pytest.skip("no cgroup is delegated here; tests/platform/old-kernel has one")
+    script = f"echo; read _; {GREEDY} {way} 200; echo $?"
+    run = start(box, ["--limit-memory", "64M"], "sh", "-c", script)
+    run.stdout.readline()
+    (group,) = Path("/sys/fs/cgroup").glob(f"**/agentguard-{run.pid}")
+    warden = services(run.pid)["agentguard-warden"]
+    os.kill(warden, signal.SIGSTOP)
+    print(file=run.stdin, flush=True)
+    wait_until(lambda: int((group / "memory.peak").read_text()) > 64 * MEGABYTE)
+    time.sleep(2)
+    peak = int((group / "memory.peak").read_text())
+    os.kill(warden, signal.SIGCONT)
+    assert ended(run)[:2] == (0, "137\n") and peak <= 80 * MEGABYTE
+    assert [b["program"] for b in breaches(box)] == ["greedy-static"]
 
 
 @pytest.mark.parametrize("mode", ["run", "trace"])
@@ -306,6 +340,9 @@ def test_runs_shows_a_running_sandbox_and_stops_it(box):
     assert ended(run)[0] == 124
     assert box.cli("approve", "--list").stdout == ""
     assert "not running" in box.cli("runs", "stop", live["id"]).stderr
+    assert "-old" in box.cli("changes", check=True).stdout
+    box.cli("undo", check=True)
+    assert (box.project / "kept").read_text() == "old"
 
 
 def test_closing_the_terminal_ends_the_run(box):
