@@ -109,6 +109,20 @@ def test_some_things_are_never_asked_about(box):
     assert "cannot be approved" in said
 
 
+@pytest.mark.parametrize("preset", ["code", "unattended"])
+def test_another_projects_keys_and_files_that_run_code_are_not_asked_about(box, preset):
+    box.sh("git init -q .; git init -q --bare bare; mkdir .vscode", cwd=box.outside, check=True)
+    box.write(box.outside / "server.key", SECRET)
+    names = ".envrc .vscode/tasks.json .agentguard.json .git/config bare/hooks/update plain"
+    script = f"cat {box.outside}/server.key; for f in {names}; do echo new >{box.outside}/$f; done"
+    run = asking(box, script, "-t", preset)
+    answer(box, "once", f"write {box.outside}/plain")
+    assert finish(run)[:2] == (0, "") and questions_asked(box) == 1
+    assert (box.outside / "plain").read_text() == "new\n"
+    box.cli("undo", check=True)
+    assert not (box.outside / "plain").exists()
+
+
 def test_repeats_are_merged_and_a_flood_is_cut_off(box):
     run = asking(box, "for i in 1 2 3 4 5 6; do cat ~/homework & done; wait")
     answer(box, "once")

@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <termios.h>
 #include <time.h>
 
@@ -59,7 +60,9 @@ static void print_question(const struct posted_question *question)
     print_field(" ", question->target);
     printf("\n  rule:     %s.allow", policy_op_name(question->op));
     print_field(" ", question->rule);
-    puts("");
+    struct stat status;
+    const bool is_file = stat(question->target, &status) == 0 && !S_ISDIR(status.st_mode);
+    puts(question->op == POLICY_NET || is_file ? "" : "\n            and all beneath it");
 }
 
 static bool find_waiting(const char *state, uint64_t number, struct posted_question *out)

@@ -1,12 +1,15 @@
 /* Which denials are worth a question. One that a rule made never gets here. */
+#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "policy/base/cleanup.h"
 #include "policy/base/path.h"
 #include "policy/base/text.h"
+#include "policy/git/directory.h"
 #include "policy/load/expand.h"
 #include "policy/load/load.h"
+#include "policy/match/glob.h"
 #include "policy/match/host.h"
 #include "policy/match/host_pattern.h"
 #include "tools/record/event.h"
@@ -38,6 +41,38 @@ static bool is_program(const char *path)
            (stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_mode & 0111);
 }
 
+static bool is_in_git_directory(const char *path)
+{
+    AUTO_FREE char *above = must_copy(path);
+    while (above[1] && !git_is_directory(AT_FDCWD, above, NULL))
+        path_to_parent(above);
+    return above[1];
+}
+
+/* A name that is closed at any depth of the project, as .envrc is, is no safer in another one. */
+static bool has_closed_name(const struct policy_image *image, enum policy_op op, const char *path)
+{
+    FOR_EACH_RULE(rule, image, op, op) {
+        if (!(rule->flags & RULE_DENY) ||
+            strncmp(image_string(image, rule->pattern), "**/", 3) != 0)
+            continue;
+        /* No rule can name a control character. */
+        AUTO_FREE char *moved =
+            must_format("%.*s/\1%s", (int)rule->base_length, image_string(image, rule->base), path);
+        const struct verdict verdict = decide_path(image, op, moved);
+        if (!verdict.allowed && verdict.rule == rule)
+            return true;
+    }
+    return false;
+}
+
+static bool is_key(const char *path)
+{
+    static const char *const names[] = {
+        "*.pem", "*.key", "*.p12", "*.pfx", "*.kdbx", "credentials", "credentials.json", ".npmrc"};
+    return ANY_OF(name, names, glob_match_name(span_of(name), span_of(path_name(path)), true));
+}
+
 static char *path_rule(const struct warden_order *order)
 {
     const struct policy_image *image = run.image;
@@ -45,7 +80,8 @@ static char *path_rule(const struct warden_order *order)
     const char *path = order->target;
     const struct event event = {.op = order->op, .target = path, .directory = order->is_directory};
     if (*path != '/' || is_probe(order, home) || !is_possible(order) ||
-        is_credential(&event, home) || (order->op == POLICY_WRITE && is_program(path)) ||
+        is_credential(&event, home) || is_key(path) || has_closed_name(image, order->op, path) ||
+        (order->op == POLICY_WRITE && (is_program(path) || is_in_git_directory(path))) ||
         path_is_within(path, run.strings[STRING_STATE]) ||
         (order->is_directory && find_hole_beneath(image, POLICY_READ, path, false)))
         return NULL;
