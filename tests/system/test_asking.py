@@ -2,10 +2,11 @@
 
 import re
 import signal
+import sys
 
 import pytest
 from crush_driver import Crush, view, write
-from harness import AGENTGUARD, PROBES, SECRET, SOURCE, wait_until
+from harness import AGENTGUARD, PROBES, SECRET, SOURCE, need, wait_until
 from network import FAR, NEAR, both_socket_paths, one_kernel, python_command, read_head
 from terminal import Terminal
 
@@ -273,10 +274,33 @@ def test_notify_never_runs_what_a_sandbox_could_write(box):
     assert not (box.outside / "ran").exists()
 
 
-def test_the_manuals_tmux_popup_asks(box):
+def use_the_manuals_policy(box, word):
     manual = (SOURCE / "docs/limits.md").read_text()
-    (policy,) = re.findall(r"```jsonc\n([^`]*display-popup[^`]*)```", manual)
+    (policy,) = re.findall(rf"```jsonc\n([^`]*{word}[^`]*)```", manual)
     box.write(box.home / ".config/agentguard/policy.json", policy)
+
+
+def test_the_manuals_desktop_notification_is_sent_as_plain_text(box):
+    need("notify-send")
+    pytest.importorskip("dbusmock")
+    use_the_manuals_policy(box, "notify-send")
+    rules = '<allow own="*"/><allow send_destination="*"/><allow receive_sender="*"/>'
+    settings = box.write(
+        box.root / "bus.conf",
+        f"<busconfig><listen>unix:path={box.root}/bus</listen>"
+        f'<policy context="default">{rules}</policy></busconfig>',
+    )
+    bus = box.start(need("dbus-daemon"), "--config-file", settings, "--print-address")
+    box.env["DBUS_SESSION_BUS_ADDRESS"] = bus.stdout.readline().strip()
+    heard = box.write(box.root / "heard", "")
+    box.start(sys.executable, "-m", "dbusmock", "-t", "notification_daemon", "-l", heard)
+    wait_until(lambda: box.run("notify-send", "ready").returncode == 0)
+    box.start_guard("cat", box.write(box.outside / r"<b>\074", ""))
+    wait_until(lambda: f"cat wants to read {box.outside}/?b??074. Answer" in heard.read_text())
+
+
+def test_the_manuals_tmux_popup_asks(box):
+    use_the_manuals_policy(box, "display-popup")
     box.env["PATH"] += f":{AGENTGUARD.parent}"
     # A popup is drawn on a client, so the agent's tmux runs in another.
     inner = ["env", "-u", "TMUX", "tmux", "-f", "/dev/null", "-S", box.root / "inner.sock", "new"]

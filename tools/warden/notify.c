@@ -84,6 +84,9 @@ void notify(const char *format, ...)
     AUTO_FREE char *line =
         must_format("In %s: %s",
                     *run.strings[STRING_PROJECT] ? run.strings[STRING_PROJECT] : "a sandbox", news);
+    /* Desktops read markup, notify-send reads escapes, and tmux runs #(...). */
+    for (char *at = line; (at = strpbrk(at, "<>&\\#"));)
+        *at = '?';
     CLEANUP(strings_done) struct strings argv = {0};
     strings_add_all(&argv, (const char *const *)command.items);
     strings_take(&argv, must_copy_printable(line));
