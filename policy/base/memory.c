@@ -98,3 +98,31 @@ void strings_done(struct strings *list)
     free(list->items);
     *list = (struct strings){0};
 }
+
+static bool is_variable(const char *entry, const char *name)
+{
+    return strncmp(entry, name, strlen(name)) == 0 && entry[strlen(name)] == '=';
+}
+
+const char *variables_find(const struct strings *list, const char *name)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        if (is_variable(list->items[i], name))
+            return list->items[i] + strlen(name) + 1;
+    }
+    return NULL;
+}
+
+void variables_set(struct strings *list, const char *name, const char *value)
+{
+    if (!variables_find(list, name))
+        strings_add_format(list, "%s=", name);
+    char *entry = must_format("%s=%s", name, value);
+    for (size_t i = 0; i < list->count; i++) {
+        if (is_variable(list->items[i], name)) {
+            free(list->items[i]);
+            list->items[i] = must_copy(entry);
+        }
+    }
+    free(entry);
+}

@@ -47,3 +47,8 @@ bool strings_have(const struct strings *list, const char *string);
 #define strings_add_format(list, ...) strings_take(list, must_format(__VA_ARGS__))
 void strings_take(struct strings *list, char *string);
 void strings_done(struct strings *list);
+
+/* In a list of NAME=value: the value or NULL; and adding an entry, or replacing those of its name.
+ */
+const char *variables_find(const struct strings *list, const char *name);
+void variables_set(struct strings *list, const char *name, const char *value);

@@ -7,6 +7,7 @@
 #include <stddef.h>
 
 #include "policy/base/file.h"
+#include "policy/base/memory.h"
 
 #define JSON_MAX_DEPTH 64
 #define JSON_MAX_VALUES 500000
@@ -54,4 +55,33 @@ static inline const char *json_string(const cJSON *object, const char *key)
 static inline void json_done(cJSON **item)
 {
     cJSON_Delete(*item);
+}
+
+/* Adds `value`, which it takes over, in place of any member of that name. */
+static inline void json_set(cJSON *object, const char *key, cJSON *value)
+{
+    cJSON_DeleteItemFromObjectCaseSensitive(object, key);
+    cJSON_AddItemToObject(object, key, value);
+}
+
+static inline void json_add_string(cJSON *list, const char *string)
+{
+    cJSON_AddItemToArray(list, cJSON_CreateString(string));
+}
+
+/* Between a list of strings, which may be NULL, and its copy. */
+static inline struct strings json_strings(const cJSON *list)
+{
+    struct strings strings = {0};
+    for (const cJSON *item = list ? list->child : NULL; item; item = item->next)
+        strings_add(&strings, item->valuestring);
+    return strings;
+}
+
+static inline cJSON *json_of_strings(const struct strings *strings)
+{
+    cJSON *list = cJSON_CreateArray();
+    for (size_t i = 0; i < strings->count; i++)
+        json_add_string(list, strings->items[i]);
+    return list;
 }

@@ -72,6 +72,7 @@ static int add_agent(struct loader *loader, const char *name)
         if (url && *url && result == 0)
             result = loader_add_endpoint(loader, url, variable->valuestring);
     }
+    loader->logins = json_strings(json_member(agent, "logins"));
     loader->policy->watch_reads = cJSON_IsTrue(json_member(agent, "watch_reads"));
     const cJSON *state = json_member(agent, "state_above");
     if (result == 0 && state && loader->places->project)

@@ -8,16 +8,12 @@
 #include "policy/base/file.h"
 #include "policy/base/text.h"
 #include "policy/json/edit.h"
+#include "policy/load/credentials.h"
 #include "policy/load/sources.h"
-
-static const char *section_key(enum policy_op op)
-{
-    return is_git_op(op) ? "git" : policy_op_name(op == POLICY_LISTEN ? POLICY_NET : op);
-}
 
 static const char *list_key(enum policy_op op)
 {
-    return strcmp(section_key(op), policy_op_name(op)) == 0 ? "allow" : policy_op_name(op);
+    return strcmp(policy_op_section(op), policy_op_name(op)) == 0 ? "allow" : policy_op_name(op);
 }
 
 static bool remove_string(cJSON *list, const char *string)
@@ -34,10 +30,14 @@ static bool remove_string(cJSON *list, const char *string)
 
 static int insert(cJSON *root, enum policy_op op, const char *rule)
 {
-    cJSON *section = cJSON_GetObjectItemCaseSensitive(root, section_key(op))
-                         ?: cJSON_AddObjectToObject(root, section_key(op));
+    cJSON *section = cJSON_GetObjectItemCaseSensitive(root, policy_op_section(op))
+                         ?: cJSON_AddObjectToObject(root, policy_op_section(op));
     if (!cJSON_IsObject(section))
         return -EINVAL;
+    if (op == POLICY_CREDENTIAL) {
+        credentials_insert(section, rule);
+        return 0;
+    }
     if (op == POLICY_SIGN) {
         cJSON_DeleteItemFromObjectCaseSensitive(section, list_key(op));
         return cJSON_AddTrueToObject(section, list_key(op)) ? 0 : -ENOMEM;
@@ -52,7 +52,9 @@ static int insert(cJSON *root, enum policy_op op, const char *rule)
 
 static int take_out(cJSON *root, enum policy_op op, const char *rule)
 {
-    cJSON *section = cJSON_GetObjectItemCaseSensitive(root, section_key(op));
+    cJSON *section = cJSON_GetObjectItemCaseSensitive(root, policy_op_section(op));
+    if (op == POLICY_CREDENTIAL)
+        return credentials_remove(section, rule) ? 0 : -ENOENT;
     cJSON *list = cJSON_GetObjectItemCaseSensitive(section, list_key(op));
     if (op != POLICY_SIGN || !cJSON_IsTrue(list))
         return remove_string(list, rule) ? 0 : -ENOENT;
@@ -109,7 +111,11 @@ int allowances_list(const char *path, enum policy_op op, struct strings *rules)
     AUTO_FREE char *text = NULL;
     CLEANUP(json_done) cJSON *root = NULL;
     RETURN_IF_ERROR(read_policy(path, "{}", &text, &root));
-    const cJSON *list = json_member(json_member(root, section_key(op)), list_key(op));
+    if (op == POLICY_CREDENTIAL) {
+        credentials_list(json_member(root, "credentials"), "", rules);
+        return 0;
+    }
+    const cJSON *list = json_member(json_member(root, policy_op_section(op)), list_key(op));
     if (cJSON_IsTrue(list))
         strings_add(rules, "true");
     EACH_CHILD(item, list) {

@@ -5,6 +5,8 @@
 #include "policy/base/cleanup.h"
 #include "policy/base/path.h"
 #include "policy/base/text.h"
+#include "policy/load/brokering.h"
+#include "policy/load/credentials.h"
 #include "policy/load/git_grants.h"
 #include "policy/load/homes.h"
 #include "policy/load/own.h"
@@ -20,7 +22,7 @@ static const struct section {
     {"run", POLICY_RUN},   {"env", POLICY_ENV},
 };
 
-/* The lists of a section. Users' files may have the first three; the rest are for presets. */
+/* The lists of a section. Users' files may have the first four; the rest are for presets. */
 static const struct list {
     const char *key;
     unsigned flags;
@@ -29,6 +31,7 @@ static const struct list {
     {"allow", 0, JUDGE_NONE},
     {"deny", RULE_DENY, JUDGE_NONE},
     {"listen", 0, JUDGE_NONE},
+    {"download", 0, JUDGE_NONE},
     {"create", RULE_CREATE, JUDGE_NONE},
     {"existing", RULE_IF_PRESENT, JUDGE_NONE},
     {"on_demand", RULE_ON_DEMAND | RULE_EXACT, JUDGE_NONE},
@@ -92,11 +95,13 @@ static int check_section(struct loader *loader, const cJSON *section)
         return loader_fail(loader, "\"%s\" must be an object, such as {\"allow\": [...]}",
                            section->string);
     const bool net = key_is(section, "net");
-    const char *const known[] = {"allow", "deny", net ? "listen" : NULL, "verifyTls", NULL};
+    const char *const known[] = {"allow",    "deny",      net ? "listen" : NULL,
+                                 "download", "verifyTls", NULL};
     int result = 0;
     for (const cJSON *list = section->child; list && result == 0; list = list->next) {
         loader->line = json_line(list);
-        if (key_is(list, "allow") || key_is(list, "deny") || (net && key_is(list, "listen")))
+        if (key_is(list, "allow") || key_is(list, "deny") ||
+            (net && (key_is(list, "listen") || key_is(list, "download"))))
             result = check_strings(loader, list);
         else if (net && key_is(list, "verifyTls"))
             result =
@@ -125,9 +130,9 @@ static int check_preset(struct loader *loader, const cJSON *item)
 
 static int check_member(struct loader *loader, const cJSON *item)
 {
-    static const char *const known[] = {"version", "preset", "extends", "read", "write",
-                                        "net",     "run",    "env",     "git",  "undo",
-                                        "limits",  "ask",    NULL};
+    static const char *const known[] = {"version", "preset", "extends",     "read", "write",
+                                        "net",     "run",    "env",         "git",  "undo",
+                                        "limits",  "ask",    "credentials", NULL};
     loader->line = json_line(item);
     if (find_section(item))
         return check_section(loader, item);
@@ -137,6 +142,8 @@ static int check_member(struct loader *loader, const cJSON *item)
         return undo_check(loader, item);
     if (key_is(item, "limits") || key_is(item, "ask"))
         return bounds_check(loader, item);
+    if (key_is(item, "credentials"))
+        return credentials_check(loader, item);
     if (key_is(item, "extends"))
         return check_strings(loader, item);
     if (key_is(item, "preset"))
@@ -224,7 +231,9 @@ int loader_add_document(struct loader *loader, const cJSON *root, enum rule_choi
         for (const cJSON *list = section ? item->child : NULL; list && result == 0;
              list = list->next) {
             const struct list *kind = find_list(list);
-            const enum policy_op op = key_is(list, "listen") ? POLICY_LISTEN : section->op;
+            const enum policy_op op = key_is(list, "listen")     ? POLICY_LISTEN
+                                      : key_is(list, "download") ? POLICY_DOWNLOAD
+                                                                 : section->op;
             if (key_is(list, "create_for"))
                 result = add_caches(loader, list);
             else if (key_is(list, "judged"))
@@ -242,6 +251,7 @@ int loader_add_document(struct loader *loader, const cJSON *root, enum rule_choi
                 result = add_list(loader, op, kind, list);
         }
     }
+    result = result ?: credentials_add(loader, json_member(root, "credentials"), choice);
     loader->line = 0;
     return result;
 }
@@ -250,6 +260,7 @@ void document_list_grants(const cJSON *root, struct strings *grants)
 {
     git_section_list_grants(json_member(root, "git"), grants);
     undo_list_weakenings(json_member(root, "undo"), grants);
+    credentials_list(json_member(root, "credentials"), "credentials ", grants);
     for (const cJSON *item = root->child; item; item = item->next) {
         for (const cJSON *list = find_section(item) ? item->child : NULL; list; list = list->next) {
             if (key_is(list, "verifyTls") && cJSON_IsFalse(list))
@@ -270,5 +281,7 @@ int loader_add_preset(struct loader *loader, const char *name)
     RETURN_IF_ERROR(FIRST_ERROR(EACH_CHILD(part, json_member(root, "include")),
                                 loader_add_preset(loader, part->valuestring)));
     loader_note_own(loader, json_member(root, "own"));
-    return loader_add_document(loader, root, ALL_RULES);
+    RETURN_IF_ERROR(loader_add_document(loader, root, ALL_RULES));
+    loader_note_brokering(loader, root);
+    return 0;
 }

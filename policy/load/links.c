@@ -165,4 +165,7 @@ void loader_check_links(struct loader *loader)
 {
     drop_doubtful_allows(loader);
     reserve_unused(loader);
+    while (loader->link_count > 0)
+        free(loader->links[--loader->link_count].link);
+    strings_done(&loader->unused);
 }

@@ -9,6 +9,7 @@
 #include "policy/base/path.h"
 #include "policy/base/text.h"
 #include "policy/base/tree.h"
+#include "policy/load/brokering.h"
 #include "policy/load/builtin.h"
 #include "policy/load/enclosing.h"
 #include "policy/load/git_grants.h"
@@ -186,6 +187,15 @@ static int add_flags(struct loader *loader)
     return result;
 }
 
+static int add_project_layers(struct loader *loader, const struct sources *project,
+                              enum rule_choice choice)
+{
+    loader->is_projects = true;
+    const int result = sources_add(loader, project, choice);
+    loader->is_projects = false;
+    return result;
+}
+
 static int add_layers(struct loader *loader, const struct files *files)
 {
     const enum rule_choice trusted = loader->policy->trust.withheld ? ONLY_DENIES : ALL_RULES;
@@ -193,7 +203,7 @@ static int add_layers(struct loader *loader, const struct files *files)
     if ((result = add_base_layer(loader)) < 0 || (result = add_agent_layer(loader)) < 0 ||
         (result = sources_add(loader, &files->user, ALL_RULES)) < 0 ||
         (result = enclosing_add(loader, files->enclosing)) < 0 ||
-        (result = sources_add(loader, &files->project, trusted)) < 0)
+        (result = add_project_layers(loader, &files->project, trusted)) < 0)
         return result;
     const unsigned allowance_layer = loader->policy->allowance_layer = loader->layer + 1;
     if ((result = sources_add(loader, &files->allowances, ALL_RULES)) < 0)
@@ -262,6 +272,12 @@ int policy_load(const struct policy_request *request, struct policy *policy)
                         (request->original ? IMAGE_DISPOSABLE : 0) |
                         (project && ignores_case(project) ? IMAGE_FOLD_CASE : 0) |
                         (loader.verify_tls ? IMAGE_VERIFY_TLS : 0) | loader.own);
+    const size_t count = policy->rules.count;
+    if ((result = loader_add_brokering(&loader)) < 0 || policy->rules.count == count)
+        return result;
+    loader_check_links(&loader);
+    AUTO_FREE struct policy_image *first = policy->image;
+    compile(policy, first->flags);
     return 0;
 }
 
@@ -302,10 +318,12 @@ static bool widen(struct policy *policy, const struct flag_rule *approved)
         return false;
     loader_check_links(&loader);
 
-    /* Only allows: the floor already holds what it was given, so a new deny would not be kept. */
+    /* Only allows: the floor already holds what it was given, so a new deny would not be kept.
+     * And the broker's certificate covers only the hosts that it started with. */
     for (size_t i = known; i < trial.rules.count; i++) {
         const struct rule *rule = &trial.rules.items[i];
-        if (!(rule->flags & RULE_DENY) && !has_rule(&policy->rules, known, rule))
+        if (!(rule->flags & RULE_DENY) && !is_broker_op(rule->op) &&
+            !has_rule(&policy->rules, known, rule))
             rule_list_add(&policy->rules, rule);
     }
     loader.policy = policy;
@@ -341,6 +359,7 @@ void policy_done(struct policy *policy)
     }
     if (!policy->keep_images)
         free(policy->image);
+    policy_broker_done(&policy->broker);
     rule_list_done(&policy->rules);
     rule_list_done(&policy->protections);
     strings_done(&policy->notices);

@@ -46,6 +46,16 @@ struct undo_settings {
     uint64_t keep;    /* the store's cap, in bytes */
 };
 
+/* What a run hands to the broker. */
+struct policy_broker {
+    /* As in a policy file, and complete. An entry may also have "origin", "secret", "placeholder",
+     * "implied" (the user did not ask for it) and "unexported" (it is no variable). Or NULL. */
+    struct cJSON *credentials;
+    char *directory; /* for the trust that the sandbox reads; NULL if the run needs no broker */
+    struct strings certificates; /* files of authorities that the user's settings name */
+    struct strings served; /* in threes: a settings file, its clean text, and a notice or "" */
+};
+
 struct policy {
     struct policy_image *image;
     struct rule_list rules;       /* what the image was compiled from */
@@ -62,6 +72,7 @@ struct policy {
     struct project_trust trust;
     struct undo_settings undo;
     struct bounds bounds;
+    struct policy_broker broker;
     unsigned allowance_layer; /* `agentguard allow` cannot lift the denies of layers above it */
     bool keep_images; /* policy_done() must not free them: threads may read them until exit. */
     struct policy_history *history; /* private to policy_refresh() */

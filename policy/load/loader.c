@@ -4,6 +4,7 @@
 
 #include "policy/base/cleanup.h"
 #include "policy/base/path.h"
+#include "policy/load/credentials.h"
 #include "policy/load/expand.h"
 #include "policy/match/command.h"
 #include "policy/match/host.h"
@@ -17,6 +18,9 @@ void loader_done(struct loader *loader)
     free(loader->links);
     strings_done(&loader->unused);
     strings_done(&loader->files);
+    strings_done(&loader->keys);
+    strings_done(&loader->logins);
+    cJSON_Delete(loader->ready_made);
 }
 
 void loader_begin_layer(struct loader *loader, enum layer_kind kind, const char *origin)
@@ -63,6 +67,16 @@ char *loader_shorten(const struct loader *loader, const char *path)
     const char *home = loader->places->home;
     return home[1] && path_is_within(path, home) ? must_format("~%s", path + strlen(home))
                                                  : must_copy(path);
+}
+
+char *loader_expand(const struct loader *loader, const char *rule)
+{
+    struct text expanded = TEXT_OF(PATH_MAX), path = TEXT_OF(PATH_MAX), glob = TEXT_OF(PATH_MAX);
+    const char *problem = NULL;
+    return expand_rule(rule, loader->places->home, &expanded, &problem) < 0 ||
+                   split_rule(expanded.data, &path, &glob) || *path.data != '/'
+               ? NULL
+               : must_copy(path.data);
 }
 
 int loader_append(struct loader *loader, struct rule rule)
@@ -136,8 +150,12 @@ int loader_add_rule(struct loader *loader, enum policy_op op, unsigned flags, en
                     const char *text)
 {
     struct rule rule = {.op = op, .flags = flags, .judge = judge, .pattern = text, .text = text};
+    if (op == POLICY_CREDENTIAL)
+        return credentials_add_flag(loader, text);
     const char *problem = text_problem(text);
     const bool is_path = op <= POLICY_WRITE || (op == POLICY_NET && names_socket_file(text));
+    if (op == POLICY_DOWNLOAD && strncmp(text, "unix:", 5) == 0)
+        problem = "only a host can be download-only";
     if (!problem && loader->kind != LAYER_PRESET)
         problem = lookalike_problem(text, is_path);
     if (problem)

@@ -31,7 +31,13 @@ struct loader {
     const char *base;  /* the base preset's name */
     const char *agent; /* the agent's preset if --preset named one, or NULL */
     bool verify_tls;
-    unsigned own; /* the IMAGE_OWN_* flags that the preset asks for */
+    unsigned own;             /* the IMAGE_OWN_* flags that the preset asks for */
+    bool brokers;             /* The base preset leaves the sandbox no secret that it can broker. */
+    bool opens_registries;    /* It allows those that the user's settings name. */
+    bool is_projects;         /* The current layer is the project's own file. */
+    struct cJSON *ready_made; /* credentials, once they are needed */
+    struct strings keys;      /* pairs: a variable, and the URL that the agent sends it to */
+    struct strings logins;    /* rules for the files in which the agent keeps secrets */
 
     unsigned layer;
     enum layer_kind kind;
@@ -67,6 +73,12 @@ int loader_add_preset(struct loader *loader, const char *name);
 
 /* Makes the executable `program`, and what was installed with it, readable. */
 int loader_add_installation(struct loader *loader, const char *program);
+
+/* Whether a sandbox or a repository could have written `path`, or a link on the way to it. */
+bool loader_is_exposed(struct loader *loader, const char *path);
+
+/* The path that a rule without wildcards names, to be freed; NULL if its variable is unset. */
+char *loader_expand(const struct loader *loader, const char *rule);
 
 /* Whether a program of this name is on PATH. */
 bool is_installed(const char *name);

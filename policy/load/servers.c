@@ -7,9 +7,11 @@
 #include "policy/base/cleanup.h"
 #include "policy/base/path.h"
 #include "policy/base/text.h"
+#include "policy/load/brokering.h"
 #include "policy/load/endpoint.h"
 #include "policy/load/script.h"
 
+#define SHORTEST_KEY 16 /* Local servers are given a word, such as "ollama". */
 #define SETTINGS_LIMIT ((size_t)1 << 20)
 #define VARIABLE_NAME_SIZE 128
 
@@ -64,8 +66,14 @@ static int allow_server(struct loader *loader, const cJSON *kind, const cJSON *s
     const char *url = cJSON_GetStringValue(cJSON_GetObjectItem(server, json_string(kind, "url")));
     struct text expanded = TEXT_OF(POLICY_MAX_RULE_LENGTH);
     expand_variables(url ? url : "", &expanded);
+    const char *key = cJSON_GetStringValue(cJSON_GetObjectItem(server, json_string(kind, "key")));
+    if (key && *key != '$' && strlen(key) >= SHORTEST_KEY)
+        strings_add_new(&loader->logins, loader->origin);
     if (result < 0 || expanded.length == 0)
         return result;
+    char variable[VARIABLE_NAME_SIZE];
+    if (key && *key == '$' && !*(take_name(key, variable) + (key[1] == '{' && strchr(key, '}'))))
+        loader_note_key(loader, variable, expanded.data);
     AUTO_FREE char *source = must_format("%s: %s.%s.%s", loader->origin, kind->string,
                                          server->string, json_string(kind, "url"));
     return loader_add_endpoint(loader, expanded.data, source);
@@ -95,7 +103,7 @@ static bool is_commonly_writable(const struct loader *loader, const char *path)
 }
 
 /* A sandbox that ran without the variable that moved this file had no reason to protect it. */
-static bool is_exposed(struct loader *loader, const char *path)
+bool loader_is_exposed(struct loader *loader, const char *path)
 {
     struct resolution resolved;
     if (*path != '/')
@@ -130,7 +138,7 @@ static int add_settings(struct loader *loader, const cJSON *kinds, const cJSON *
     const char *problem = NULL;
     if (status < 0)
         problem = strerror(-status);
-    else if (strcmp(path, usual) != 0 && is_exposed(loader, path))
+    else if (strcmp(path, usual) != 0 && loader_is_exposed(loader, path))
         problem = "it lies where a sandbox or a repository could have written it";
     else if (!strstr(path_name(usual), ".json"))
         settings = script_read_servers(content.data, kinds);

@@ -15,6 +15,8 @@ void describe_rule(struct text *text, const struct policy_image *image,
         text_add(text, "net.listen ");
     } else if (is_git_op(rule->op)) {
         text_add(text, rule->op == POLICY_PUSH ? "git.push " : "git.sign ");
+    } else if (is_broker_op(rule->op)) {
+        text_add(text, rule->op == POLICY_DOWNLOAD ? "net.download " : "credentials ");
     } else {
         TEXT_ADD(text, policy_op_name(rule->op), rule->flags & RULE_DENY ? ".deny " : ".allow ");
     }

@@ -2,6 +2,7 @@
 
 #include "policy/match/glob.h"
 
+#define PORT_RANKS (UINT16_MAX + 1)
 #define NO_MATCH (-1)
 #define EXACT 1000000 /* above the length of any suffix, prefix or path */
 
@@ -71,16 +72,28 @@ static long match_host(const struct host_pattern *pattern, const struct subject 
     }
 }
 
-static long match_rule(const struct policy_image *image, const struct policy_rule *rule,
-                       const struct subject *subject)
+static long match_text(const char *text, const struct subject *subject)
 {
     struct host_pattern pattern;
-    if (host_pattern_parse(image_string(image, rule->pattern), &pattern) ||
-        !host_pattern_has_port(&pattern, subject->port))
+    if (host_pattern_parse(text, &pattern) || !host_pattern_has_port(&pattern, subject->port))
         return NO_MATCH;
     const long rank = match_host(&pattern, subject);
     const long narrowness = pattern.port ? UINT16_MAX - (pattern.last_port - pattern.port) : 0;
-    return rank == NO_MATCH ? NO_MATCH : rank * (UINT16_MAX + 1) + narrowness;
+    return rank == NO_MATCH ? NO_MATCH : rank * PORT_RANKS + narrowness;
+}
+
+static bool bears_on(const struct policy_rule *rule, enum policy_op op)
+{
+    return rule->op == op ||
+           (op == POLICY_NET && (rule->op == POLICY_DOWNLOAD ||
+                                 (rule->op == POLICY_CREDENTIAL && !(rule->flags & RULE_PRESET))));
+}
+
+static long match_rule(const struct policy_image *image, const struct policy_rule *rule,
+                       const struct subject *subject)
+{
+    return bears_on(rule, subject->op) ? match_text(image_string(image, rule->pattern), subject)
+                                       : NO_MATCH;
 }
 
 static bool wins_tie(const struct policy_rule *rule, const struct policy_rule *other)
@@ -92,14 +105,14 @@ static struct verdict decide_one_port(const struct policy_image *image,
                                       const struct subject *subject)
 {
     unsigned last_denying_layer = 0;
-    FOR_EACH_RULE(rule, image, subject->op, subject->op) {
+    FOR_EACH_RULE(rule, image, subject->op, POLICY_CREDENTIAL) {
         if (rule->flags & RULE_DENY && rule->layer > last_denying_layer &&
             match_rule(image, rule, subject) != NO_MATCH)
             last_denying_layer = rule->layer;
     }
     const struct policy_rule *best = NULL;
     long best_rank = NO_MATCH;
-    FOR_EACH_RULE(rule, image, subject->op, subject->op) {
+    FOR_EACH_RULE(rule, image, subject->op, POLICY_CREDENTIAL) {
         if (!(rule->flags & RULE_DENY) && rule->layer < last_denying_layer)
             continue;
         const long rank = match_rule(image, rule, subject);
@@ -117,9 +130,10 @@ static struct verdict decide(const struct policy_image *image, struct subject su
     if (subject.port || verdict.allowed)
         return verdict;
     /* With no port given, those left to try are where an allow starts or a deny has ended. */
-    FOR_EACH_RULE(rule, image, subject.op, subject.op) {
+    FOR_EACH_RULE(rule, image, subject.op, POLICY_CREDENTIAL) {
         struct host_pattern pattern;
-        if (host_pattern_parse(image_string(image, rule->pattern), &pattern) || !pattern.port ||
+        if (!bears_on(rule, subject.op) ||
+            host_pattern_parse(image_string(image, rule->pattern), &pattern) || !pattern.port ||
             match_host(&pattern, &subject) == NO_MATCH)
             continue;
         subject.port = rule->flags & RULE_DENY ? (uint16_t)(pattern.last_port + 1) : pattern.port;
@@ -173,6 +187,83 @@ struct verdict decide_destination(const struct policy_image *image, struct desti
     if (destination.name)
         return decide_name(image, span_of(destination.name), destination.address, destination.port);
     return decide_address(image, (struct span){0}, destination.address, destination.port);
+}
+
+static struct subject subject_of(struct destination destination, const struct address *loopback)
+{
+    const struct span name = span_of(destination.name ?: "");
+    return (struct subject){.op = POLICY_NET,
+                            .name = name,
+                            .port = destination.port,
+                            .address = destination.address
+                                           ?: host_name_is_local(name) ? loopback
+                                                                       : NULL};
+}
+
+bool host_rule_matches(const char *text, struct destination destination)
+{
+    const struct address loopback = address_from_ipv4("\177\0\0\1");
+    const struct subject subject = subject_of(destination, &loopback);
+    return match_text(text, &subject) != NO_MATCH;
+}
+
+bool host_rule_covers(const char *text, const char *target)
+{
+    struct host_pattern parsed;
+    const struct address loopback = address_from_ipv4("\177\0\0\1");
+    if (host_pattern_parse(target, &parsed))
+        return false;
+    const struct subject subject = {.op = POLICY_NET,
+                                    .name = parsed.name,
+                                    .port = parsed.port,
+                                    .address = parsed.kind == HOST_RANGE       ? &parsed.start
+                                               : parsed.kind == HOST_LOCALHOST ? &loopback
+                                                                               : NULL};
+    return match_text(text, &subject) != NO_MATCH;
+}
+
+bool has_credential(const struct policy_image *image, struct destination destination)
+{
+    FOR_EACH_RULE(rule, image, POLICY_CREDENTIAL, POLICY_CREDENTIAL) {
+        if (host_rule_matches(image_string(image, rule->pattern), destination))
+            return true;
+    }
+    return false;
+}
+
+/* The nearest host decides, then the later of the user's layers, then a port, then "download". */
+static const struct policy_rule *nearest_opening(const struct policy_image *image,
+                                                 const struct subject *subject, long *host_rank)
+{
+    const struct policy_rule *best = NULL;
+    int64_t best_rank = NO_MATCH;
+    FOR_EACH_RULE(rule, image, POLICY_NET, POLICY_DOWNLOAD) {
+        const long match = rule->flags & RULE_DENY ? NO_MATCH : match_rule(image, rule, subject);
+        const int64_t layer = rule->flags & RULE_PRESET ? 0 : rule->layer;
+        const int64_t rank = (match / PORT_RANKS * (1 << 16) + layer) * 2 * PORT_RANKS +
+                             match % PORT_RANKS * 2 + (rule->op == POLICY_DOWNLOAD);
+        if (match != NO_MATCH && rank > best_rank) {
+            best = rule;
+            best_rank = rank;
+            *host_rank = match / PORT_RANKS;
+        }
+    }
+    return best;
+}
+
+const struct policy_rule *find_download_rule(const struct policy_image *image,
+                                             struct destination destination)
+{
+    if (image->first_rule[POLICY_DOWNLOAD] == image->first_rule[POLICY_DOWNLOAD + 1])
+        return NULL;
+    const struct address loopback = address_from_ipv4("\177\0\0\1");
+    const struct subject whole = subject_of(destination, &loopback);
+    struct subject by_name = whole;
+    by_name.address = NULL;
+    long rank = 0; /* A rule for an address does not open a name that is download-only. */
+    const struct policy_rule *rule = nearest_opening(image, &by_name, &rank);
+    rule = rank > 0 ? rule : nearest_opening(image, &whole, &rank);
+    return rule && rule->op == POLICY_DOWNLOAD ? rule : NULL;
 }
 
 struct verdict decide_listen(const struct policy_image *image, const struct address *address,

@@ -32,6 +32,13 @@ struct verdict decide_host_text(const struct policy_image *image, enum policy_op
 /* A name admits its address unless that is sensitive, or a rule for addresses denies it. */
 struct verdict decide_destination(const struct policy_image *image, struct destination destination);
 
+/* Of an allowed destination: the rule that makes it download-only, or NULL. */
+const struct policy_rule *find_download_rule(const struct policy_image *image,
+                                             struct destination destination);
+bool has_credential(const struct policy_image *image, struct destination destination);
+bool host_rule_matches(const char *text, struct destination destination);
+bool host_rule_covers(const char *text, const char *target); /* as for decide_host_text() */
+
 struct verdict decide_listen(const struct policy_image *image, const struct address *address,
                              uint16_t port);
 

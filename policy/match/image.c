@@ -4,9 +4,17 @@
 
 const char *policy_op_name(enum policy_op op)
 {
-    static const char names[POLICY_OP_COUNT][8] = {"read", "write", "net",  "listen",
-                                                   "run",  "env",   "push", "sign"};
+    static const char names[POLICY_OP_COUNT][12] = {
+        "read", "write", "net", "listen", "run", "env", "push", "sign", "download", "credential"};
     return op < POLICY_OP_COUNT ? names[op] : "?";
+}
+
+const char *policy_op_section(enum policy_op op)
+{
+    return is_git_op(op) ? "git"
+           : op == POLICY_CREDENTIAL
+               ? "credentials"
+               : policy_op_name(op == POLICY_LISTEN || op == POLICY_DOWNLOAD ? POLICY_NET : op);
 }
 
 static bool rule_is_valid(const struct policy_image *image, uint32_t index)

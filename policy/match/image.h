@@ -17,12 +17,19 @@ enum policy_op {
     POLICY_ENV,
     POLICY_PUSH,
     POLICY_SIGN,
+    POLICY_DOWNLOAD,   /* These two allow a host as POLICY_NET does, by way of the broker. */
+    POLICY_CREDENTIAL, /* A preset's only leads there what is allowed already. */
     POLICY_OP_COUNT,
 };
 
 static inline bool is_git_op(enum policy_op op)
 {
     return op == POLICY_PUSH || op == POLICY_SIGN;
+}
+
+static inline bool is_broker_op(unsigned op)
+{
+    return op == POLICY_DOWNLOAD || op == POLICY_CREDENTIAL;
 }
 
 enum rule_flag {
@@ -124,3 +131,5 @@ const struct policy_image *image_validate(const void *memory, size_t size);
 
 /* "read", "write", "net" and so on, as `agentguard allow` takes them. */
 const char *policy_op_name(enum policy_op op);
+const char *
+policy_op_section(enum policy_op op); /* the key that holds its rules in a policy file */

@@ -13,6 +13,8 @@ enum netd_kind {
     NETD_SERVE_PROXY,
     NETD_RELAY,  /* a client, and the server that it reached as `name` at `to` */
     NETD_ANSWER, /* `error`, or a socket if one was asked for */
+    NETD_SET_UP, /* The broker: its settings as JSON, which it replaces with variables; the image.
+                  */
     NETD_PING,
 
     /* From netd: */
@@ -24,7 +26,17 @@ enum netd_kind {
     NETD_ASK_NAME,  /* For a socket to the name server. Its answers count for the reply's `name`. */
     NETD_ASK_HOST,  /* For a socket towards `name`, or else `to`. A refusal is in `text`. */
     NETD_ASK_HELLO, /* Whether a connection opened as `name` may go on with `text` in its hello. */
+    /* From the broker, which is served in the same way: */
+    NETD_ASK_TERMS,     /* For the `terms` of `name`, or else `to`. A refusal is in `text`. */
+    NETD_ASK_TO_REPORT, /* A refusal by `rule`, or else for not being a download. `text` says why.
+                         */
     NETD_KINDS,
+};
+
+enum netd_terms {
+    TERMS_CREDENTIAL = 1 << 0,
+    TERMS_DOWNLOAD_ONLY = 1 << 1,
+    TERMS_OF_PRESET = 1 << 2, /* The download rule is. */
 };
 
 struct netd_message {
@@ -35,7 +47,10 @@ struct netd_message {
     uint16_t client_port;
     uint8_t is_chained;   /* The proxy's sockets lead to another proxy. */
     uint8_t verifies_tls; /* Its tunnels to names must start with an accepted ClientHello. */
+    uint8_t terms;        /* enum netd_terms */
+    int32_t client;       /* the process, for the broker */
     struct endpoint to;
     char name[NETD_NAME_SIZE];
+    char rule[256];
     char text[1024];
 };

@@ -15,6 +15,7 @@ enum service {
     SERVICE_NETD,
     SERVICE_GIT,
     SERVICE_WARDEN,
+    SERVICE_BROKER,
     SERVICE_COUNT,
 };
 

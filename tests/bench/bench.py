@@ -16,6 +16,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+import broker
 import journal
 import servers
 from works import WORKS, Work, shell
@@ -198,16 +199,25 @@ def measure_callers(project: Path) -> None:
         print(f"\nThe monitor starts at {at_first}.\nAfter {total:,} calls: {usage_of(guard.pid)}.")
 
 
+def measure_broker(project: Path, rounds: int) -> None:
+    print()
+    heading("Over HTTPS", "Direct", "Through the broker")
+    for cells in broker.measure(project, rounds or FEWEST_ROUNDS):
+        row(*cells)
+
+
 def main() -> None:
     works = {work.name: work for work in WORKS}
     parser = argparse.ArgumentParser(prog="tests/bench/run", description=__doc__)
-    known = f"default: {', '.join(works)}, callers; or journal: {', '.join(journal.MEASURES)}"
+    known = (
+        f"default: {', '.join(works)}, callers, broker; or journal: {', '.join(journal.MEASURES)}"
+    )
     parser.add_argument("works", nargs="*", help=known)
     parser.add_argument("--rounds", type=int, default=0, help="default: as many as time allows")
     parser.add_argument("--only", default="agentguard,bare,bwrap", help="or srt, strace")
     options = parser.parse_args()
     names = list(journal.MEASURES) if options.works == ["journal"] else options.works
-    if unknown := set(names) - {*works, "callers", *journal.MEASURES}:
+    if unknown := set(names) - {*works, "callers", "broker", *journal.MEASURES}:
         parser.error(f"there is no work named {', '.join(sorted(unknown))}")
     runners = [*options.only.split(","), *(other.name for other in OTHERS)]
     if unknown := set(options.only.split(",")) - {"agentguard", "strace", *TITLES}:
@@ -219,7 +229,7 @@ def main() -> None:
     try:
         if not names or names[0] not in journal.MEASURES:
             heading("Work", "Rounds", "Native", *(TITLES.get(name, name) for name in runners))
-        for name in names or [*works, "callers"]:
+        for name in names or [*works, "callers", "broker"]:
             with tempfile.TemporaryDirectory(dir=HOME.parent) as directory:
                 project = Path(directory)
                 shell("git init -q", project)
@@ -227,6 +237,8 @@ def main() -> None:
                     measure_callers(project)
                 elif name in journal.MEASURES:
                     journal.MEASURES[name](project, options.rounds or 7)
+                elif name == "broker":
+                    measure_broker(project, options.rounds)
                 else:
                     measure(works[name], project, options.rounds, runners)
                 os.chdir(HOME)

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from harness import SANITIZERS, STAGE, Box
 from network import KERNELS, Network
+from origins import Site
 
 
 @pytest.hookimpl(trylast=True)
@@ -60,4 +61,12 @@ def net(request, box):
     box.env.update(KERNELS[request.param])
     network = Network(box)
     yield network
+    network.close()
+
+
+@pytest.fixture
+def site(box):
+    """HTTPS and HTTP servers outside the sandbox, which the user trusts."""
+    network = Network(box)
+    yield Site(network)
     network.close()

@@ -58,23 +58,27 @@ static bool is_open(const struct policy *policy, const char *variable, const cha
     return decide_path(policy->image, POLICY_WRITE, place).allowed;
 }
 
-/* Cargo keeps its settings beside its cache. An earlier run may have left a symlink on the way. */
-static void link_cargo_settings(const struct policy *policy)
+/* Cargo and Gradle keep their settings beside their caches. An earlier run may have left a symlink
+ * on the way. */
+static void link_settings(const struct policy *policy, const char *variable, const char *usual,
+                          const char *name)
 {
-    AUTO_FREE char *shared = find_shared(policy, "CARGO_HOME", ".cargo");
-    AUTO_FREE char *settings = must_format("%s/config.toml", shared);
+    AUTO_FREE char *shared = find_shared(policy, variable, usual);
+    AUTO_FREE char *settings = must_format("%s/%s", shared, name);
     if (access(settings, F_OK) < 0)
         return;
-    AUTO_FREE char *path = must_format("%s/.cargo", policy->cache_directory);
+    AUTO_FREE char *path = must_format("%s/%s", policy->cache_directory, usual);
     (void)mkdir(path, 0700);
     AUTO_CLOSE const int own = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    (void)!symlinkat(settings, own, "config.toml");
+    (void)!symlinkat(settings, own, name);
 }
 
 /* These have no variable of their own, or keep more than a cache in XDG_CACHE_HOME. */
 static void move_the_rest(const struct policy *policy, struct strings *environment)
 {
-    link_cargo_settings(policy);
+    link_settings(policy, "CARGO_HOME", ".cargo", "config.toml");
+    link_settings(policy, "CARGO_HOME", ".cargo", "credentials.toml");
+    link_settings(policy, "GRADLE_USER_HOME", ".gradle", "gradle.properties");
     AUTO_FREE char *shared = find_shared(policy, "XDG_CACHE_HOME", ".cache");
     AUTO_FREE char *browsers = must_format("%s/ms-playwright", shared);
     if (!getenv("PLAYWRIGHT_BROWSERS_PATH") && access(browsers, F_OK) == 0)

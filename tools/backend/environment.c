@@ -6,6 +6,7 @@
 #include "policy/base/cleanup.h"
 #include "policy/base/path.h"
 #include "policy/base/text.h"
+#include "policy/json/json.h"
 #include "policy/match/decide.h"
 #include "tools/backend/caches.h"
 #include "tools/backend/self.h"
@@ -14,17 +15,7 @@ extern char **environ;
 
 void environment_set(struct strings *environment, const char *name, const char *value)
 {
-    AUTO_FREE char *entry = must_format("%s=%s", name, value);
-    bool replaced = false;
-    for (size_t i = 0; i < environment->count; i++) {
-        if (strncmp(environment->items[i], entry, strlen(name) + 1) == 0) {
-            free(environment->items[i]);
-            environment->items[i] = must_copy(entry);
-            replaced = true;
-        }
-    }
-    if (!replaced)
-        strings_add(environment, entry);
+    variables_set(environment, name, value);
 }
 
 /* The shim goes last, so that other preloads' hooks call into it. */
@@ -87,7 +78,9 @@ void environment_build(const struct policy *policy, const char *shim, bool enfor
             strings_add(environment, *entry);
             continue;
         }
-        strings_add_format(removed, "%.*s", (int)strcspn(*entry, "="), *entry);
+        AUTO_FREE char *name = must_format("%.*s", (int)strcspn(*entry, "="), *entry);
+        if (!json_member(policy->broker.credentials, name))
+            strings_add(removed, name);
     }
     for (size_t i = 0; i < policy->variables.count; i++) {
         AUTO_FREE char *entry = must_copy(policy->variables.items[i]);

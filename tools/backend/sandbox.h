@@ -12,6 +12,10 @@ enum {
     EXIT_NOT_FOUND = 127,
 };
 
+#define NO_BROKER_HERE                                                                             \
+    "credentials and download-only hosts, which `unattended` has too, need the monitor on Linux; " \
+    "the command is not run"
+
 struct sandbox_job {
     struct policy *policy;
     struct recorder *recorder;

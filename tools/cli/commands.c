@@ -4,7 +4,7 @@
 
 #include "policy/base/text.h"
 
-#define OPERATIONS "read write net listen run env push sign"
+#define OPERATIONS "read write net listen run env download credential push sign"
 #define GUARDING (OPTIONS_POLICY | OPTIONS_RUN)
 
 const struct command commands[] = {
@@ -62,6 +62,10 @@ const struct known_option known_options[] = {
     RULE("deny-write", DENY_RULE, POLICY_WRITE, "PATH", "deny writing it"),
     RULE("allow-net", ALLOW_RULE, POLICY_NET, "HOST[:PORT]", "allow a host, or unix:PATH"),
     RULE("deny-net", DENY_RULE, POLICY_NET, "HOST[:PORT]", "deny one; '*' means offline"),
+    RULE("allow-download", ALLOW_RULE, POLICY_DOWNLOAD, "HOST[:PORT]",
+         "allow a host for downloads only"),
+    RULE("credential", ALLOW_RULE, POLICY_CREDENTIAL, "NAME[=HOST,...]",
+         "let hosts have a secret that the command never holds"),
     RULE("allow-listen", ALLOW_RULE, POLICY_LISTEN, "ADDRESS:PORT", "listen beyond loopback"),
     RULE("allow-run", ALLOW_RULE, POLICY_RUN, "COMMAND", "allow a command that is denied"),
     RULE("deny-run", DENY_RULE, POLICY_RUN, "COMMAND", "deny a command, such as 'git push'"),

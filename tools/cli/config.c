@@ -47,7 +47,7 @@ static void print_safely(const char *before, const char *string)
 
 static const char *list_name(const struct rule *rule)
 {
-    if (rule->op == POLICY_LISTEN || is_git_op(rule->op))
+    if (rule->op == POLICY_LISTEN || rule->op == POLICY_DOWNLOAD || is_git_op(rule->op))
         return policy_op_name(rule->op);
     if (rule->flags & (RULE_EXCEPT | RULE_FENCE))
         return rule->flags & RULE_FENCE ? "fence" : "except";
@@ -69,10 +69,9 @@ static bool is_self_evident(const struct places *places, const struct rule *rule
 static void print_rule(const struct places *places, const struct rule *rule)
 {
     print_safely("", rule->origin);
-    printf(": %s.%s",
-           is_git_op(rule->op) ? "git"
-                               : policy_op_name(rule->op == POLICY_LISTEN ? POLICY_NET : rule->op),
-           list_name(rule));
+    printf(": %s", policy_op_section(rule->op));
+    if (rule->op != POLICY_CREDENTIAL)
+        printf(".%s", list_name(rule));
     print_safely(" ", rule->text);
     if (rule->op <= POLICY_WRITE && !is_self_evident(places, rule)) {
         print_safely("  -> ", rule->base);

@@ -129,6 +129,26 @@ static struct verdict decide_through(const struct policy_image *image, enum poli
     return authorize(image, &access);
 }
 
+/* `target` is NAME[=HOST[,HOST]...], and each host must have that credential. */
+static struct verdict decide_credential(const struct policy_image *image, const char *target)
+{
+    AUTO_FREE char *copy = must_copy(target);
+    char *rest = copy;
+    AUTO_FREE char *prefix = must_format("%s=", strsep(&rest, "="));
+    struct verdict verdict;
+    do {
+        const char *host = strsep(&rest, ",");
+        verdict = (struct verdict){0};
+        FOR_EACH_RULE(rule, image, POLICY_CREDENTIAL, POLICY_CREDENTIAL) {
+            const char *pattern = image_string(image, rule->pattern);
+            if (strncmp(image_string(image, rule->text), prefix, strlen(prefix)) == 0 &&
+                (!host || strcmp(host, pattern) == 0 || host_rule_covers(pattern, host)))
+                verdict = (struct verdict){.allowed = true, .rule = rule};
+        }
+    } while (rest && verdict.allowed);
+    return verdict;
+}
+
 struct verdict question_decide(const struct question *question, const struct policy *policy,
                                char **subject)
 {
@@ -149,7 +169,10 @@ struct verdict question_decide(const struct question *question, const struct pol
     if (question->op == POLICY_RUN)
         return decide_command(policy->image, question->words.items[0],
                               (const char *const *)question->words.items);
-    return decide_host_text(policy->image, question->op, *subject);
+    if (question->op == POLICY_CREDENTIAL)
+        return decide_credential(policy->image, target);
+    return decide_host_text(policy->image,
+                            question->op == POLICY_DOWNLOAD ? POLICY_NET : question->op, *subject);
 }
 
 void question_warn(const struct question *question, const struct policy *policy)

@@ -91,6 +91,8 @@ static bool may_go_unjournaled(const struct sandbox_job *job, const char *why)
 
 static int run_best_effort(const struct sandbox_job *job, const char *unavailable, int *wait_status)
 {
+    if (job->policy->broker.directory)
+        return GIVE_UP("%s", NO_BROKER_HERE);
     say("best effort: only the shim enforces, and static programs, Go programs and direct system "
         "calls get past it. The kernel cannot: %s",
         unavailable);

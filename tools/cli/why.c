@@ -41,7 +41,8 @@ static int answer(const struct policy *policy, const struct question *question)
 {
     AUTO_FREE char *subject = NULL;
     const struct verdict verdict = question_decide(question, policy, &subject);
-    const bool is_host = question->op == POLICY_NET || question->op == POLICY_LISTEN;
+    const bool is_host = question->op == POLICY_NET || question->op == POLICY_LISTEN ||
+                         question->op == POLICY_DOWNLOAD;
     const char *problem = is_host ? host_target_problem(subject) : NULL;
     if (problem)
         return GIVE_UP("bad target \"%s\": %s", question->target, problem);

@@ -129,7 +129,7 @@ char *session_record(const struct session *session, struct event event, struct v
     char rule[EXPLANATION_SIZE / 2];
     struct text rule_text = TEXT_IN(rule);
     describe_rule(&rule_text, image, verdict.rule);
-    event.rule = rule;
+    event.rule = event.rule ?: rule;
     event.allowed = verdict.allowed;
     if (!verdict.allowed) {
         event.reason = event.reason ?: verdict.reason;

@@ -47,8 +47,8 @@ void session_approve(struct session *session, enum policy_op op, const char *rul
 const struct policy_image *session_image_of(const struct session *session,
                                             const struct policy_rule *rule);
 
-/* Logs a decision; the event's rule comes from `verdict`. Returns the line for the denied program's
- * stderr, to be freed, or NULL if it is not to be told. */
+/* Logs a decision; unless the event has a rule, `verdict` gives it. Returns the line for the denied
+ * program's stderr, to be freed, or NULL if it is not to be told. */
 char *session_record(const struct session *session, struct event event, struct verdict verdict);
 
 void session_record_breach(const struct session *session, const struct breach *breach);

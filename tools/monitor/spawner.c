@@ -17,6 +17,7 @@ static const char *const programs[SERVICE_COUNT] = {
     [SERVICE_DISARM] = "agentguard-disarm", [SERVICE_JUDGE] = "agentguard-judge",
     [SERVICE_KEEPER] = "agentguard-keeper", [SERVICE_NETD] = "agentguard-netd",
     [SERVICE_GIT] = "agentguard-git",       [SERVICE_WARDEN] = "agentguard-warden",
+    [SERVICE_BROKER] = "agentguard-broker",
 };
 
 /* Whatever runs in the slot is ended. With a descriptor, `service` then starts there. */

@@ -6,7 +6,7 @@
 #define HTTP_PORT 80
 #define NUMBER_DIGITS_LIMIT 15
 
-static bool is_word(struct span text, const char *word)
+bool http_is_word(struct span text, const char *word)
 {
     return text.length == strlen(word) && strncasecmp(text.start, word, text.length) == 0;
 }
@@ -110,7 +110,7 @@ static bool parse_authority(struct span text, uint16_t default_port, struct auth
            (!bracketed && host_name_is_valid(host) && !host_pattern_parse(out->host, &pattern));
 }
 
-static bool take_field(struct span *fields, struct span *name, struct span *value)
+bool http_take_field(struct span *fields, struct span *name, struct span *value)
 {
     *name = take_until(fields, ":");
     if (!is_token(*name) || !take_word(fields, ":"))
@@ -123,16 +123,17 @@ static const char *parse_fields(struct span rest, struct http_request *request)
 {
     request->fields = (struct span){rest.start, 0};
     bool framed = false;
-    while (!is_word(rest, "\r\n")) {
+    while (!http_is_word(rest, "\r\n")) {
         struct span name, value;
-        if (!take_field(&rest, &name, &value))
+        if (!http_take_field(&rest, &name, &value))
             return "a header line is malformed";
         request->fields.length = (size_t)(rest.start - request->fields.start);
-        const bool coding = is_word(name, "Transfer-Encoding");
-        if (!coding && !is_word(name, "Content-Length"))
+        const bool coding = http_is_word(name, "Transfer-Encoding");
+        if (!coding && !http_is_word(name, "Content-Length"))
             continue;
-        if (framed || !(coding ? is_word(value, "chunked") && is_word(request->version, "HTTP/1.1")
-                               : parse_number(value, 10, &request->content_length)))
+        if (framed ||
+            !(coding ? http_is_word(value, "chunked") && http_is_word(request->version, "HTTP/1.1")
+                     : parse_number(value, 10, &request->content_length)))
             return "the length of the body is ambiguous";
         framed = true;
         request->chunked = coding;
@@ -140,17 +141,60 @@ static const char *parse_fields(struct span rest, struct http_request *request)
     return NULL;
 }
 
+struct span http_find_field(const struct http_request *request, const char *wanted)
+{
+    struct span name, value;
+    for (struct span rest = request->fields; http_take_field(&rest, &name, &value);) {
+        if (http_is_word(name, wanted))
+            return value;
+    }
+    return (struct span){0};
+}
+
+/* Leaves the whole target as the path. */
+static const char *parse_request_line(struct span *head, struct http_request *out)
+{
+    *out = (struct http_request){.method = take_until(head, " ")};
+    take_word(head, " ");
+    out->path = take_until(head, " ");
+    take_word(head, " ");
+    out->version = take_until(head, "\r");
+    out->is_connect = http_is_word(out->method, "CONNECT");
+    return is_token(out->method) && !has_control(out->path, true) && take_word(head, "\r\n") &&
+                   (http_is_word(out->version, "HTTP/1.1") ||
+                    http_is_word(out->version, "HTTP/1.0"))
+               ? NULL
+               : "the request line is not HTTP/1";
+}
+
+const char *http_parse_origin_request(struct span head, uint16_t port, struct http_request *out)
+{
+    const char *problem = parse_request_line(&head, out) ?: parse_fields(head, out);
+    size_t hosts = 0;
+    struct span name, value;
+    for (struct span rest = out->fields; !problem && http_take_field(&rest, &name, &value);) {
+        if (http_is_word(name, "Host") && ++hosts)
+            out->authority = value;
+    }
+    return problem
+               ?: hosts == 1 && parse_authority(out->authority, port, &out->target)
+                  ? NULL
+                  : "the request needs one valid Host header";
+}
+
+bool http_has_plain_target(const struct http_request *request)
+{
+    const struct span path = request->path;
+    return !request->is_connect && path.length && *path.start == '/' &&
+           !memchr(path.start, '#', path.length);
+}
+
 const char *http_parse_request(struct span head, struct http_request *out)
 {
-    *out = (struct http_request){.method = take_until(&head, " ")};
-    take_word(&head, " ");
-    struct span target = take_until(&head, " ");
-    take_word(&head, " ");
-    out->version = take_until(&head, "\r");
-    if (!is_token(out->method) || has_control(target, true) || !take_word(&head, "\r\n") ||
-        !(is_word(out->version, "HTTP/1.1") || is_word(out->version, "HTTP/1.0")))
-        return "the request line is not HTTP/1";
-    out->is_connect = is_word(out->method, "CONNECT");
+    const char *problem = parse_request_line(&head, out);
+    struct span target = out->path;
+    if (problem)
+        return problem;
     if (!out->is_connect && !take_word(&target, "http://"))
         return "this is a proxy: use CONNECT, or an absolute http:// URL";
     out->authority = take_until(&target, out->is_connect ? "" : "/?");
@@ -170,12 +214,12 @@ static bool is_passed_on(const struct http_request *request, struct span name, b
     static const char *const replaced[] = {"Host", "Connection", "Proxy-Connection", "Keep-Alive",
                                            "Upgrade"};
     for (size_t i = 0; i < ARRAY_LENGTH(replaced); i++) {
-        if (is_word(name, replaced[i]))
+        if (http_is_word(name, replaced[i]))
             return false;
     }
-    if (is_word(name, "Content-Length") || is_word(name, "Transfer-Encoding"))
+    if (http_is_word(name, "Content-Length") || http_is_word(name, "Transfer-Encoding"))
         return !request->is_connect;
-    return to_proxy || !is_word(name, "Proxy-Authorization");
+    return to_proxy || !http_is_word(name, "Proxy-Authorization");
 }
 
 void http_write_request(struct text *text, const struct http_request *request, bool to_proxy)
@@ -193,7 +237,7 @@ void http_write_request(struct text *text, const struct http_request *request, b
     add_span(text, request->authority);
     text_add(text, "\r\n");
     struct span name, value;
-    for (struct span rest = request->fields; take_field(&rest, &name, &value);) {
+    for (struct span rest = request->fields; http_take_field(&rest, &name, &value);) {
         if (is_passed_on(request, name, to_proxy))
             text_add_bytes(text, name.start, (size_t)(rest.start - name.start));
     }

@@ -26,6 +26,16 @@ size_t http_head_length(struct span data);
 /* `head` is as long as http_head_length() said. Returns NULL, or what is wrong. */
 const char *http_parse_request(struct span head, struct http_request *out);
 
+/* The same for a request to the server itself, at `port`. Its host comes from the Host header. */
+const char *http_parse_origin_request(struct span head, uint16_t port, struct http_request *out);
+bool http_has_plain_target(const struct http_request *request);
+
+/* Takes one line off `fields`; false if it is malformed, or there is none. */
+bool http_take_field(struct span *fields, struct span *name, struct span *value);
+/* The first such field's value; it starts at NULL if there is none. */
+struct span http_find_field(const struct http_request *request, const char *wanted);
+bool http_is_word(struct span text, const char *word); /* in any case */
+
 /* The head to send on, to a proxy or to the origin. It names only the host that was checked, and
  * asks for the connection to be closed after this one exchange. */
 void http_write_request(struct text *text, const struct http_request *request, bool to_proxy);

@@ -8,6 +8,7 @@
 
 #include "policy/base/linux/kernel.h"
 #include "policy/base/linux/lockdown.h"
+#include "tools/backend/linux/broker.h"
 #include "tools/backend/linux/bubblewrap.h"
 #include "tools/backend/linux/floor.h"
 #include "tools/backend/linux/git_broker.h"
@@ -242,7 +243,7 @@ int sandbox_run(const struct sandbox_job *job, struct sandbox_result *result)
 {
     task_note_inherited_filters();
     int error = spawner_start(job->policy->services);
-    error = error < 0 ? fail(error, "start a process") : git_broker_start(job) ?: run_monitored(job, result);
+    error = error < 0 ? fail(error, "start a process") : git_broker_start(job) ?: broker_start(job) ?: run_monitored(job, result);
     spawner_finish();
     return error;
 }

@@ -205,6 +205,10 @@ int sandbox_run(const struct sandbox_job *job, struct sandbox_result *result)
         say("trace and learn need Linux; here, run with --log FILE and use `learn --from FILE`");
         return -ENOSYS;
     }
+    if (job->policy->broker.directory) {
+        say("%s", NO_BROKER_HERE);
+        return -ENOSYS;
+    }
     if (sandbox_check(getpid(), NULL, 0) != 0) {
         result->unavailable =
             "this process is in a Seatbelt sandbox already, and they do not nest; "

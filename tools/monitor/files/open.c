@@ -11,6 +11,7 @@
 #include "tools/monitor/files/judged.h"
 #include "tools/monitor/files/permit.h"
 #include "tools/monitor/files/scratch.h"
+#include "tools/monitor/files/served.h"
 #include "tools/monitor/files/terminals.h"
 
 #define ACCESS_BITS (O_WRONLY | O_RDWR)
@@ -163,7 +164,8 @@ static long open_once(struct call *call, const struct open_request *request, con
         if (is_judged_by_content(verdict) && place.object < 0 && (flags & ACCESS_BITS) &&
             (!place.exists || S_ISREG(place.status.st_mode)) && may_pass(call, verdict))
             return scratch_open(call, &place, verdict, flags, request->mode);
-        if ((result = conclude(call, &place, action, verdict)) != 0)
+        if ((action == ACT_READ && served_open(call, place.path, verdict, flags, &result)) ||
+            (result = conclude(call, &place, action, verdict)) != 0)
             return result;
     } else if (!(call->session->facts & WHEN_ENFORCING)) {
         return CALL_CONTINUE;

@@ -71,7 +71,7 @@ int entrance_serve(struct call *call, struct entrance *entrance)
         .verifies_tls =
             is_enforcing(call->session) && call->session->image->flags & IMAGE_VERIFY_TLS,
     };
-    return netd_hand_over(call, &order, &fd, fd >= 0);
+    return netd_hand_over(call, SERVICE_NETD, &order, &fd, fd >= 0);
 }
 
 static int redirect(const struct session *session, const char *variable, char **entry)
@@ -145,10 +145,11 @@ long relay_connect(struct call *call, const struct caller_socket *socket, const 
     struct socket_name name = {.length = sizeof(name.storage)};
     if (getpeername(socket->fd, &name.any, &name.length) == 0)
         return -EISCONN;
-    struct netd_message order = {NETD_RELAY, .to = route->to};
+    const enum service service = route->is_brokered ? SERVICE_BROKER : SERVICE_NETD;
+    struct netd_message order = {NETD_RELAY, .client = call_process(call), .to = route->to};
     memcpy(order.name, route->host, sizeof(order.name));
     AUTO_CLOSE const int server =
-        netd_hand_over(call, &order, NULL, 0)
+        netd_hand_over(call, service, &order, NULL, 0)
             ?: endpoint_connect(&route->to, SOCK_STREAM | SOCK_NONBLOCK, 0);
     struct endpoint local = {.address = address_loopback_like(&route->to.address)};
     AUTO_CLOSE const int listener = server < 0 ? server : await_server(call, server, socket_blocks(socket)) ?: endpoint_listen(&local, SOCK_STREAM);
@@ -160,5 +161,5 @@ long relay_connect(struct call *call, const struct caller_socket *socket, const 
     AUTO_CLOSE const int client =
         endpoint_of_socket(socket->fd, &local) ?: accept_from(listener, local.port);
     clients_note(SOCK_STREAM, local.port, call_process(call));
-    return client < 0 ? client : netd_hand_over(call, &order, (int[]){client, server}, 2) ?: result;
+    return client < 0 ? client : netd_hand_over(call, service, &order, (int[]){client, server}, 2) ?: result;
 }

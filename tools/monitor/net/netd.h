@@ -1,10 +1,17 @@
-/* The monitor's end of policy/protocol/netd.h. netd is started at first need. If it dies, or leaves
- * a ping unanswered, all that went through it is refused for the rest of the run. */
+/* The monitor's end of policy/protocol/netd.h, for netd and the broker. netd is started at first
+ * need. If one dies, or leaves a ping unanswered, all that it served is refused from then on. */
 #pragma once
 
 #include "policy/protocol/netd.h"
 #include "tools/monitor/call.h"
+#include "tools/monitor/spawner.h"
 
-/* Returns 0, or -EACCES after explaining that netd is gone. With no descriptors it only checks. */
-int netd_hand_over(struct call *call, const struct netd_message *order, const int *fds,
-                   size_t count);
+void netd_adopt_broker(struct service_link link);
+
+/* Returns NULL, or why the service is gone. With no descriptors it only checks. */
+const char *netd_send_order(struct session *session, enum service service,
+                            const struct netd_message *order, const int *fds, size_t count);
+
+/* The same for a call. Returns 0, or -EACCES after explaining. */
+int netd_hand_over(struct call *call, enum service service, const struct netd_message *order,
+                   const int *fds, size_t count);

@@ -7,6 +7,7 @@
 #include "policy/base/cleanup.h"
 #include "policy/match/hash.h"
 #include "tools/monitor/ask.h"
+#include "tools/monitor/net/brokered.h"
 #include "tools/monitor/net/entrances.h"
 #include "tools/monitor/net/names.h"
 #include "tools/monitor/net/system_names.h"
@@ -38,9 +39,7 @@ static struct verdict decide_afresh(struct session *session, struct destination 
     return decide_destination(session->image, destination);
 }
 
-/* call_permits() for a process that is not waiting in a call. */
-static bool client_permits(struct session *session, pid_t pid, struct event event,
-                           struct verdict verdict)
+bool client_permits(struct session *session, pid_t pid, struct event event, struct verdict verdict)
 {
     struct worker worker = {.thread = pthread_self()};
     struct call call = {.session = session, .tid = pid, .worker = &worker};
@@ -154,10 +153,11 @@ static int answer_host(struct session *session, const struct entrance *proxy,
         verdict);
     if (question && ask_wait(session, NULL, question) == 0)
         verdict = decide_afresh(session, destination);
-    if (client_permits(session, pid, (struct event){.call = "proxy", .target = target}, verdict))
-        return (*fd = endpoint_dial(proxy->parent.host, proxy->parent.port, NULL, NULL)) < 0
-                   ? -EHOSTUNREACH
-                   : 0;
+    if (client_permits(session, pid, (struct event){.call = "proxy", .target = target}, verdict)) {
+        if ((*fd = endpoint_dial(proxy->parent.host, proxy->parent.port, NULL, NULL)) < 0)
+            return -EHOSTUNREACH;
+        return is_brokered(session, destination) ? brokered_chain(session, message, fd) : 0;
+    }
     text = TEXT_IN(message->text);
     describe_verdict(&text, session_image_of(session, verdict.rule),
                      (struct denial){.op = POLICY_NET, .target = target}, verdict);

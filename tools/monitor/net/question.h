@@ -10,3 +10,6 @@ int question_answer(struct session *session, struct netd_message *message, int *
 /* Whose traffic netd has. `type` is SOCK_STREAM or SOCK_DGRAM, and `port` the client's own. */
 void clients_note(int type, uint16_t port, pid_t pid);
 pid_t clients_find(int type, uint16_t port); /* 0 if none */
+
+/* call_permits() for a process that is not waiting in a call. */
+bool client_permits(struct session *session, pid_t pid, struct event event, struct verdict verdict);

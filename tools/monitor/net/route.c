@@ -1,5 +1,6 @@
 #include "tools/monitor/net/route.h"
 
+#include "tools/monitor/net/brokered.h"
 #include "tools/monitor/net/entrances.h"
 #include "tools/monitor/net/names.h"
 #include "tools/monitor/net/own.h"
@@ -123,6 +124,18 @@ static bool is_vacant(const struct attempt *attempt)
     return result == 0 || result == -EADDRNOTAVAIL || own_is_bound(attempt->socket->kind, to);
 }
 
+/* One brokered name among an address's is enough: the broker sees which of them a client wants. */
+static bool needs_broker(const struct attempt *attempt, const struct strings *names)
+{
+    const struct endpoint *to = &attempt->route->to;
+    bool needs = false;
+    for (size_t i = 0; i < names->count + !attempt->by_name && !needs; i++)
+        needs = is_brokered(attempt->call->session,
+                            (struct destination){i < names->count ? names->items[i] : NULL,
+                                                 &to->address, to->port});
+    return needs && attempt->verdict.allowed && to->port != DNS_PORT;
+}
+
 static int route_by_rules(struct attempt *attempt)
 {
     struct session *session = attempt->call->session;
@@ -141,8 +154,9 @@ static int route_by_rules(struct attempt *attempt)
     if (!attempt->verdict.allowed && session_refresh(session))
         decide(attempt, &names);
 
-    const bool verifies =
-        attempt->by_name && is_enforcing(session) && session->image->flags & IMAGE_VERIFY_TLS;
+    route->is_brokered = needs_broker(attempt, &names);
+    const bool verifies = route->is_brokered || (attempt->by_name && is_enforcing(session) &&
+                                                 session->image->flags & IMAGE_VERIFY_TLS);
     const bool is_udp = attempt->socket->kind == SOCKET_UDP;
     if (verifies && is_udp && attempt->connecting) /* a probe on the service's port, or QUIC */
         return to_nowhere(attempt, 0);
@@ -150,7 +164,8 @@ static int route_by_rules(struct attempt *attempt)
     if (attempt->by_name && route->to.port == DNS_PORT)
         objection = "a name server must be allowed by its address";
     else if (verifies && is_udp)
-        objection = "verifyTls cannot check UDP";
+        objection =
+            route->is_brokered ? "the broker cannot check UDP" : "verifyTls cannot check UDP";
     if (!report(attempt, route->host, objection ? (struct verdict){0} : attempt->verdict,
                 objection))
         return -EACCES;

@@ -13,6 +13,7 @@ enum route_kind {
 
 struct route {
     enum route_kind kind;
+    bool is_brokered; /* The relay is the broker. */
     struct endpoint to;
     struct socket_name name;   /* `to`, for the caller's socket */
     char host[HOST_NAME_SIZE]; /* the name that the address was looked up by, or "" */

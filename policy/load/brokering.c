@@ -1,0 +1,232 @@
+#include "policy/load/brokering.h"
+
+#include <fcntl.h>
+#include <limits.h>
+
+#include "policy/base/cleanup.h"
+#include "policy/base/file.h"
+#include "policy/base/tree.h"
+#include "policy/load/credentials.h"
+#include "policy/load/endpoint.h"
+#include "policy/load/presets.h"
+#include "policy/load/settings.h"
+#include "policy/match/decide.h"
+#include "policy/match/glob.h"
+
+extern char **environ;
+
+void loader_note_key(struct loader *loader, const char *variable, const char *url)
+{
+    strings_add_all(&loader->keys, WORDS(variable, url));
+}
+
+void loader_note_brokering(struct loader *loader, const cJSON *preset)
+{
+    loader->opens_registries |= cJSON_IsTrue(json_member(preset, "opens_registries"));
+    if (!cJSON_IsTrue(json_member(preset, "brokers")))
+        return;
+    loader->brokers = true;
+    const struct rule_list *rules = &loader->policy->rules;
+    for (struct rule *rule = rules->items; rule < rules->items + rules->count; rule++) {
+        if (rule->op == POLICY_NET && !(rule->flags & RULE_DENY) && !names_socket_file(rule->text))
+            rule->op = POLICY_DOWNLOAD;
+    }
+}
+
+/* The entry for a provider's key, or NULL if it has no host or may be sent in the clear. */
+static cJSON *provider_entry(struct loader *loader, const char *name)
+{
+    const cJSON *ready_made = credential_ready_made(loader, name);
+    CLEANUP(strings_done) struct strings hosts = json_strings(json_member(ready_made, "hosts"));
+    CLEANUP(strings_done) struct strings urls = {0};
+    const cJSON *variable = NULL;
+    cJSON_ArrayForEach(variable, json_member(ready_made, "url_variables")) {
+        if (*(getenv(variable->valuestring) ?: ""))
+            strings_add(&urls, getenv(variable->valuestring));
+    }
+    for (size_t i = 0; i < loader->keys.count; i += 2) {
+        if (strcmp(loader->keys.items[i], name) == 0)
+            strings_add(&urls, loader->keys.items[i + 1]);
+    }
+    for (size_t i = 0; i < urls.count; i++) {
+        AUTO_FREE char *endpoint = endpoint_of(urls.items[i]);
+        if (!endpoint || strncasecmp(urls.items[i], "https:", 6) != 0)
+            return NULL;
+        strings_add_new(&hosts, endpoint);
+    }
+    if (hosts.count == 0)
+        return NULL;
+    cJSON *entry = cJSON_CreateObject();
+    json_set(entry, "hosts", json_of_strings(&hosts));
+    cJSON_AddTrueToObject(entry, "implied");
+    if (urls.count)
+        json_set(entry, "header",
+                 cJSON_CreateStringArray(
+                     WORDS("Authorization", "X-Api-Key", "Api-Key", "X-Goog-Api-Key"), 4));
+    return entry;
+}
+
+static bool looks_secret(const struct policy_image *image, const char *name)
+{
+    FOR_EACH_RULE(rule, image, POLICY_ENV, POLICY_ENV) {
+        if (rule->flags & RULE_DENY && rule->layer == 1 &&
+            glob_match_name(span_of(image_string(image, rule->pattern)), span_of(name), true))
+            return true;
+    }
+    return false;
+}
+
+static bool has_password(const char *value)
+{
+    const char *start = strstr(value, "://");
+    const size_t user = start ? strcspn(start + 3, "/@") : 0;
+    return start && start[3 + user] == '@' && memchr(start + 3, ':', user);
+}
+
+/* --allow-env asks for the real variable; a preset only wants its agent to work. */
+static int broker_keys(struct loader *loader, struct strings *readable)
+{
+    const struct policy *policy = loader->policy;
+    int result = 0;
+    for (char **variable = environ; *variable && result == 0; variable++) {
+        AUTO_FREE char *name = must_format("%.*s", (int)strcspn(*variable, "="), *variable);
+        const char *value = getenv(name) ?: "";
+        const struct verdict verdict = decide_variable(policy->image, name);
+        if (!verdict.allowed || !*value || json_member(policy->broker.credentials, name))
+            continue;
+        cJSON *entry =
+            verdict.rule && verdict.rule->flags & RULE_PRESET ? provider_entry(loader, name) : NULL;
+        if (entry)
+            result = credential_add(loader, name, entry);
+        else if (looks_secret(policy->image, name) || has_password(value))
+            strings_add_format(readable, "$%s", name);
+    }
+    return result;
+}
+
+static void list_readable_files(struct loader *loader, struct strings *readable)
+{
+    const struct places *places = loader->places;
+    CLEANUP(strings_done) struct strings paths = {0};
+    for (const char *const *name =
+             WORDS(".env", ".env.local", ".env.development", ".env.production",
+                   ".env.development.local", ".env.production.local");
+         *name && places->project; name++)
+        strings_add_format(&paths, "%s/%s", places->project, *name);
+    for (size_t i = 0; i < loader->logins.count; i++)
+        strings_take(&paths, loader_expand(loader, loader->logins.items[i]) ?: must_copy(""));
+    for (size_t i = 0; i < paths.count; i++) {
+        AUTO_FREE char *resolved = realpath(paths.items[i], NULL);
+        struct stat status;
+        if (resolved && stat(resolved, &status) == 0 && S_ISREG(status.st_mode) &&
+            decide_path(loader->policy->image, POLICY_READ, resolved).allowed) {
+            AUTO_FREE char *name = loader_shorten(loader, paths.items[i]);
+            strings_add_new(readable, name);
+        }
+    }
+}
+
+static void name_readable(struct loader *loader, const struct strings *readable)
+{
+    struct text list = TEXT_OF(PATH_MAX);
+    for (size_t i = 0; i < readable->count; i++)
+        TEXT_ADD(&list, i ? ", " : "", readable->items[i]);
+    if (readable->count)
+        loader_notice(loader, "secrets that stay readable in the sandbox: %s", list.data);
+}
+
+bool rules_need_broker(const struct rule_list *rules)
+{
+    size_t i = 0;
+    while (i < rules->count && !is_broker_op(rules->items[i].op))
+        i++;
+    return i < rules->count;
+}
+
+/* npm takes a token only from its settings, where the user's own lines, being later, win. */
+static void tell_npm(struct loader *loader, const cJSON *entry)
+{
+    struct policy_broker *broker = &loader->policy->broker;
+    struct text lines = TEXT_OF(PATH_MAX);
+    for (const cJSON *item = json_member(entry, "hosts")->child; item; item = item->next) {
+        const char *port = strrchr(item->valuestring, ':') ?: "";
+        text_add(&lines, "//");
+        text_add_bytes(&lines, item->valuestring,
+                       strlen(item->valuestring) - (strcmp(port, ":443") ? 0 : 4));
+        TEXT_ADD(&lines, "/:_authToken=${", entry->string, "}\n");
+    }
+    const char *chosen = getenv("npm_config_userconfig") ?: getenv("NPM_CONFIG_USERCONFIG");
+    AUTO_FREE char *usual = must_format("%s/.npmrc", loader->places->home);
+    AUTO_FREE char *real = realpath(chosen ?: usual, NULL);
+    for (size_t i = 0; real && i < broker->served.count; i += 3) {
+        char **text = &broker->served.items[i + 1];
+        if (strcmp(broker->served.items[i], real) == 0)
+            free(TAKE(*text, must_format("%s%s", lines.data, *text)));
+    }
+    AUTO_FREE char *own = must_format("%s/npmrc", broker->directory);
+    if (!real && !chosen && replace_file_at(AT_FDCWD, own, lines.data, lines.length, 0444) == 0)
+        variables_set(&loader->policy->variables, "NPM_CONFIG_USERCONFIG", own);
+}
+
+/* What the ready-made entries ask for besides a variable. */
+static void prepare_tools(struct loader *loader)
+{
+    struct policy_broker *broker = &loader->policy->broker;
+    for (cJSON *entry = broker->credentials ? broker->credentials->child : NULL; entry;
+         entry = entry->next) {
+        const cJSON *ready_made = credential_ready_made(loader, entry->string);
+        const cJSON *otherwise = json_member(ready_made, "otherwise");
+        if (otherwise && !*(getenv(entry->string) ?: "") && !json_member(entry, "command") &&
+            !json_member(entry, "file") && !json_member(entry, "secret") &&
+            is_installed(otherwise->child->valuestring))
+            json_set(entry, "command", cJSON_Duplicate(otherwise, true));
+        if (json_member(ready_made, "in_npmrc") && !json_member(entry, "variable"))
+            tell_npm(loader, entry);
+        if (json_member(ready_made, "settings_directory"))
+            variables_set(&loader->policy->variables, json_string(ready_made, "settings_directory"),
+                          broker->directory);
+    }
+}
+
+static int add_directory(struct loader *loader)
+{
+    struct policy_broker *broker = &loader->policy->broker;
+    AUTO_FREE char *parent = must_format("%s/broker", loader->places->state);
+    AUTO_FREE char *made = must_format("%s/XXXXXX", parent);
+    const int result = make_directories(parent)
+                           ?: mkdtemp(made) && (broker->directory = realpath(made, NULL)) ? 0
+                                                                                          : -errno;
+    if (result < 0)
+        return loader_fail(loader, "cannot make the broker's directory in %s: %s", parent,
+                           strerror(-result));
+    prepare_tools(loader);
+    return loader_add_path(loader, POLICY_READ, 0, JUDGE_NONE, broker->directory)
+               ?: loader_add_path(loader, POLICY_WRITE, RULE_DENY, JUDGE_NONE, broker->directory);
+}
+
+int loader_add_brokering(struct loader *loader)
+{
+    CLEANUP(strings_done) struct strings readable = {0};
+    loader->origin = loader->base;
+    const int result = loader_add_settings(loader)
+                           ?: loader->brokers ? broker_keys(loader, &readable)
+                                              : 0;
+    if (result < 0 || !loader->request->will_run)
+        return result;
+    if (loader->brokers) {
+        list_readable_files(loader, &readable);
+        name_readable(loader, &readable);
+    }
+    loader->origin = "agentguard";
+    return rules_need_broker(&loader->policy->rules) ? add_directory(loader) : 0;
+}
+
+void policy_broker_done(struct policy_broker *broker)
+{
+    if (broker->directory)
+        remove_tree_at(AT_FDCWD, broker->directory);
+    free(broker->directory);
+    cJSON_Delete(broker->credentials);
+    strings_done(&broker->certificates);
+    strings_done(&broker->served);
+}

@@ -1,0 +1,263 @@
+#include "policy/load/credentials.h"
+
+#include <ctype.h>
+
+#include "policy/base/cleanup.h"
+#include "policy/base/path.h"
+#include "policy/load/endpoint.h"
+#include "policy/load/presets.h"
+
+#include "policy/load/suggest.h"
+#include "policy/match/host.h"
+
+#define LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+
+static const char *host_problem(const char *text)
+{
+    struct host_pattern pattern;
+    return host_pattern_parse(text, &pattern)
+               ?: pattern.kind == HOST_ANY || pattern.kind == HOST_UNIX ||
+                      (pattern.kind == HOST_RANGE && pattern.prefix != 128)
+                  ? "name the hosts that may have the secret, such as api.example.com"
+                  : NULL;
+}
+
+static const char *header_problem(const char *text)
+{
+    return *text && !text[strspn(text, LETTERS "0123456789-_")] ? NULL
+                                                                : "give a name, such as X-Api-Key";
+}
+
+static const char *request_problem(const char *text)
+{
+    const size_t method = *text == '*' ? 1 : strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+    return method && strncmp(text + method, " /", 2) == 0 && !strpbrk(text + method + 1, " ?")
+               ? NULL
+               : "give a method and a path with no query, such as \"GET /repos/me/app/**\"";
+}
+
+static const char *word_problem(const char *text)
+{
+    (void)text;
+    return NULL;
+}
+
+static const char *file_problem(const char *text)
+{
+    return *text == '/' || strncmp(text, "~/", 2) == 0 ? NULL : "it must start with / or ~/";
+}
+
+static const struct key {
+    const char *name;
+    bool may_be_string, may_be_list;
+    const char *(*problem)(const char *text);
+} keys[] = {
+    {"hosts", false, true, host_problem},       {"header", true, true, header_problem},
+    {"requests", false, true, request_problem}, {"command", false, true, word_problem},
+    {"file", true, false, file_problem},
+};
+
+static int check_value(struct loader *loader, const cJSON *value)
+{
+    const struct key *key = keys;
+    while (key < keys + ARRAY_LENGTH(keys) && strcmp(key->name, value->string) != 0)
+        key++;
+    loader->line = json_line(value);
+    if (key == keys + ARRAY_LENGTH(keys)) {
+        AUTO_FREE char *advice =
+            suggest_word(value->string, WORDS("hosts", "header", "requests", "command", "file"));
+        return loader_fail(loader, "unknown key \"%.100s\"; %s", value->string, advice);
+    }
+    const bool is_list = key->may_be_list && cJSON_IsArray(value);
+    const cJSON *item = is_list ? value->child : key->may_be_string ? value : NULL;
+    do {
+        if (!item || !cJSON_IsString(item))
+            return loader_fail(loader, "\"%s\" must be %s", key->name,
+                               key->may_be_list ? "a list of one or more strings" : "a string");
+        if (key->problem(item->valuestring))
+            return loader_fail(loader, "bad \"%s\" entry \"%.200s\": %s", key->name,
+                               item->valuestring, key->problem(item->valuestring));
+    } while (is_list && (item = item->next));
+    return 0;
+}
+
+int credentials_check(struct loader *loader, const cJSON *section)
+{
+    static const char example[] = "such as {\"MY_TOKEN\": {\"hosts\": [\"api.example.com\"]}}";
+    if (!cJSON_IsObject(section))
+        return loader_fail(loader, "\"credentials\" must be an object, %s", example);
+    int result = 0;
+    for (const cJSON *entry = section->child; entry && result == 0; entry = entry->next) {
+        const char *name = entry->string;
+        loader->line = json_line(entry);
+        if (!*name || isdigit((unsigned char)*name) || name[strspn(name, LETTERS "0123456789_")])
+            return loader_fail(loader, "a credential is named by its variable, as in "
+                                       "MY_TOKEN=api.example.com");
+        if (!cJSON_IsObject(entry))
+            return loader_fail(loader, "each credential must be an object, %s", example);
+        if (json_member(entry, "command") && json_member(entry, "file"))
+            return loader_fail(loader, "%s can have a \"command\" or a \"file\", not both", name);
+        for (const cJSON *value = entry->child; value && result == 0; value = value->next)
+            result = check_value(loader, value);
+    }
+    return result;
+}
+
+const cJSON *credential_ready_made(struct loader *loader, const char *name)
+{
+    loader->ready_made = loader->ready_made ?: preset_parse("parts/credentials");
+    return json_member(loader->ready_made, name);
+}
+
+/* A key goes where its agent has been pointed, as well as to the usual host. */
+static void add_usual_hosts(cJSON *hosts, const cJSON *ready_made)
+{
+    const cJSON *item = NULL;
+    cJSON_ArrayForEach(item, json_member(ready_made, "hosts"))
+        json_add_string(hosts, item->valuestring);
+    cJSON_ArrayForEach(item, json_member(ready_made, "url_variables")) {
+        AUTO_FREE char *endpoint = endpoint_of(getenv(item->valuestring) ?: "");
+        if (endpoint)
+            json_add_string(hosts, endpoint);
+    }
+}
+
+static void complete(cJSON *entry, const cJSON *ready_made)
+{
+    if (!json_member(entry, "hosts"))
+        add_usual_hosts(cJSON_AddArrayToObject(entry, "hosts"), ready_made);
+    const cJSON *header = json_member(entry, "header") ?: json_member(ready_made, "header");
+    json_set(entry, "header",
+             cJSON_IsArray(header) ? cJSON_Duplicate(header, true)
+                                   : cJSON_CreateStringArray(
+                                         WORDS(header ? header->valuestring : "Authorization"), 1));
+}
+
+/* The file is closed to this run, but an earlier one may have left a link in its place. */
+static int close_file(struct loader *loader, cJSON *entry)
+{
+    const char *file = json_string(entry, "file");
+    AUTO_FREE char *path =
+        must_format("%s%s", *file == '~' ? loader->places->home : "", file + (*file == '~'));
+    AUTO_FREE char *resolved = realpath(path, NULL);
+    if (resolved && strcmp(resolved, path) != 0 && loader_is_exposed(loader, path))
+        return loader_fail(loader, "%s leads through a link that a sandbox could have made", path);
+    json_set(entry, "file", cJSON_CreateString(path));
+    return loader_add_path(loader, POLICY_READ, RULE_DENY, JUDGE_NONE, path);
+}
+
+/* Naming one more host must not drop an earlier layer's limits, or its source. */
+static void inherit(cJSON *entry, const cJSON *earlier)
+{
+    const bool has_source = json_member(entry, "command") || json_member(entry, "file");
+    for (const cJSON *item = earlier ? earlier->child : NULL; item; item = item->next) {
+        const bool is_source = !strcmp(item->string, "command") || !strcmp(item->string, "file");
+        if (!json_member(entry, item->string) && !(is_source && has_source)) {
+            json_set(entry, item->string, cJSON_Duplicate(item, true));
+        } else if (strcmp(item->string, "hosts") == 0) {
+            CLEANUP(strings_done) struct strings hosts = json_strings(item);
+            for (const cJSON *host = json_member(entry, "hosts")->child; host; host = host->next)
+                strings_add_new(&hosts, host->valuestring);
+            json_set(entry, "hosts", json_of_strings(&hosts));
+        }
+    }
+}
+
+int credential_add(struct loader *loader, const char *name, cJSON *entry)
+{
+    struct policy_broker *broker = &loader->policy->broker;
+    broker->credentials = broker->credentials ?: cJSON_CreateObject();
+    inherit(entry, json_member(broker->credentials, name));
+    json_set(broker->credentials, name, entry);
+    json_set(entry, "origin", cJSON_CreateString(loader->origin));
+    complete(entry, credential_ready_made(loader, name));
+    const cJSON *host = json_member(entry, "hosts")->child;
+    if (!host)
+        return loader_fail(loader,
+                           "no hosts are known for the credential %s; name them, as in "
+                           "%s=api.example.com",
+                           name, name);
+    int result = json_member(entry, "file") ? close_file(loader, entry) : 0;
+    for (; host && result == 0; host = host->next) {
+        AUTO_FREE char *text = must_format("%s=%s", name, host->valuestring);
+        result = loader_append(
+            loader,
+            (struct rule){.op = POLICY_CREDENTIAL, .pattern = host->valuestring, .text = text});
+    }
+    return result;
+}
+
+int credentials_add(struct loader *loader, const cJSON *section, enum rule_choice choice)
+{
+    int result = 0;
+    for (const cJSON *entry = section && choice == ALL_RULES ? section->child : NULL;
+         entry && result == 0; entry = entry->next) {
+        loader->line = json_line(entry);
+        if (loader->is_projects && (json_member(entry, "command") || json_member(entry, "file")))
+            loader_notice(loader,
+                          "%s: ignoring the credential %s, since \"command\" and \"file\" count "
+                          "only in your own policy files",
+                          loader->origin, entry->string);
+        else
+            result = credential_add(loader, entry->string, cJSON_Duplicate(entry, true));
+    }
+    return result;
+}
+
+void credentials_list(const cJSON *section, const char *prefix, struct strings *out)
+{
+    EACH_CHILD(entry, cJSON_IsObject(section) ? section : NULL) {
+        EACH_CHILD(host, json_member(entry, "hosts"))
+            strings_add_format(out, "%s%s=%s", prefix, entry->string, host->valuestring ?: "");
+        if (!json_member(entry, "hosts"))
+            strings_add_format(out, "%s%s", prefix, entry->string);
+    }
+}
+
+/* {NAME: {"hosts": [...]}} from NAME[=HOST[,HOST]...]; a tree for json_done(). */
+static cJSON *credentials_from_flag(const char *text)
+{
+    AUTO_FREE char *copy = must_copy(text);
+    char *rest = copy;
+    cJSON *section = cJSON_CreateObject();
+    cJSON *entry = cJSON_AddObjectToObject(section, strsep(&rest, "="));
+    for (cJSON *hosts = rest ? cJSON_AddArrayToObject(entry, "hosts") : NULL; rest;)
+        json_add_string(hosts, strsep(&rest, ","));
+    return section;
+}
+
+int credentials_add_flag(struct loader *loader, const char *text)
+{
+    CLEANUP(json_done) cJSON *section = credentials_from_flag(text);
+    return credentials_check(loader, section) ?: credentials_add(loader, section, ALL_RULES);
+}
+
+void credentials_insert(cJSON *section, const char *text)
+{
+    CLEANUP(json_done) cJSON *given = credentials_from_flag(text);
+    cJSON *entry = cJSON_Duplicate(given->child, true);
+    inherit(entry, json_member(section, given->child->string));
+    json_set(section, given->child->string, entry);
+}
+
+bool credentials_remove(cJSON *section, const char *text)
+{
+    CLEANUP(json_done) cJSON *given = credentials_from_flag(text);
+    cJSON *entry = cJSON_GetObjectItemCaseSensitive(section, given->child->string);
+    CLEANUP(strings_done)
+    struct strings unwanted = json_strings(json_member(given->child, "hosts"));
+    CLEANUP(strings_done) struct strings hosts = json_strings(json_member(entry, "hosts"));
+    CLEANUP(strings_done) struct strings kept = {0};
+    for (size_t i = 0; i < hosts.count && unwanted.count; i++) {
+        if (!strings_have(&unwanted, hosts.items[i]))
+            strings_add(&kept, hosts.items[i]);
+    }
+    if (!entry || (unwanted.count && kept.count == hosts.count))
+        return false;
+    /* An entry without hosts would get the ready-made ones. */
+    if (kept.count)
+        json_set(entry, "hosts", json_of_strings(&kept));
+    else
+        cJSON_Delete(cJSON_DetachItemViaPointer(section, entry));
+    return true;
+}

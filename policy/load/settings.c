@@ -1,0 +1,328 @@
+#include "policy/load/settings.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "policy/base/cleanup.h"
+#include "policy/base/file.h"
+#include "policy/base/path.h"
+#include "policy/load/credentials.h"
+#include "policy/load/presets.h"
+#include "policy/match/decide.h"
+#include "policy/match/host.h"
+
+#define SETTINGS_PROGRAM "agentguard-settings"
+#define CERTIFICATES_LIMIT ((size_t)16 << 20)
+#define BASE_LAYER 1
+#ifdef __linux__
+#define CAN_SERVE_SETTINGS true
+#else
+#define CAN_SERVE_SETTINGS false
+#endif
+
+extern char **environ;
+
+/* The regular file that `path` leads to, to be freed; or NULL. */
+static char *regular_file(const char *path)
+{
+    struct stat status;
+    return path && *path == '/' && stat(path, &status) == 0 && S_ISREG(status.st_mode)
+               ? realpath(path, NULL)
+               : NULL;
+}
+
+static int add_base_rule(struct loader *loader, enum policy_op op, unsigned flags, const char *text)
+{
+    const unsigned layer = TAKE(loader->layer, BASE_LAYER);
+    const int result = op <= POLICY_WRITE ? loader_add_path(loader, op, flags, JUDGE_NONE, text)
+                                          : loader_add_rule(loader, op, flags, JUDGE_NONE, text);
+    loader->layer = layer;
+    return result;
+}
+
+static bool holds_only_certificates(const char *path)
+{
+    CLEANUP(bytes_done) struct bytes saved = {0};
+    CLEANUP(bytes_done) struct bytes text = {0};
+    if (read_file_at(AT_FDCWD, path, CERTIFICATES_LIMIT, &saved) < 0 ||
+        decode_text(saved.data, saved.length, &text) < 0 || strlen(text.data) != text.length)
+        return false;
+    const char *block = strstr(text.data, "-----BEGIN ");
+    bool is_good = block;
+    for (; block && is_good; block = strstr(block + 1, "-----BEGIN "))
+        is_good = !strncmp(block + 11, "CERTIFICATE-", 12) ||
+                  !strncmp(block + 11, "TRUSTED CERTIFICATE-", 20);
+    return is_good;
+}
+
+/* Whoever could write what the broker trusts could have it send a secret to an impostor. */
+static int add_certificates(struct loader *loader, const char *path, bool is_for_broker)
+{
+    AUTO_FREE char *file = regular_file(path);
+    if (!file)
+        return 0;
+    struct policy *policy = loader->policy;
+    if (is_for_broker && !loader_is_exposed(loader, path))
+        strings_add_new(&policy->broker.certificates, file);
+    const struct verdict verdict = decide_path(policy->image, POLICY_READ, file);
+    if (verdict.allowed)
+        return policy->broker.credentials && decide_path(policy->image, POLICY_WRITE, file).allowed
+                   ? loader_add_path(loader, POLICY_WRITE, RULE_DENY, JUDGE_NONE, file)
+                   : 0;
+    if (verdict.rule && !(verdict.rule->flags & RULE_PRESET))
+        return 0;
+    if (holds_only_certificates(file))
+        return add_base_rule(loader, POLICY_READ, 0, path);
+    AUTO_FREE char *name = loader_shorten(loader, path);
+    loader_notice(loader, "%s stays closed, since it holds something besides certificates", name);
+    return 0;
+}
+
+/* A rule for the file, or for its own directory, asks for the real one. */
+static bool is_asked_for(const struct loader *loader, struct verdict verdict, const char *file)
+{
+    if (!verdict.allowed || !verdict.rule || verdict.rule->flags & RULE_PRESET)
+        return false;
+    return verdict.matched_length >= (size_t)(path_name(file) - file - 1) &&
+           verdict.matched_length != strlen(loader->places->home);
+}
+
+static void list_file(struct loader *loader, const cJSON *kind, const char *path, cJSON *files)
+{
+    AUTO_FREE char *file = regular_file(path);
+    for (const cJSON *listed = files->child; file && listed; listed = listed->next) {
+        if (strcmp(json_string(listed, "path"), file) == 0)
+            return;
+    }
+    const struct verdict verdict = decide_path(loader->policy->image, POLICY_READ, file ?: "/");
+    if (!file || (!verdict.allowed && verdict.rule && !(verdict.rule->flags & RULE_PRESET)))
+        return;
+    cJSON *item = cJSON_Duplicate(kind, true);
+    AUTO_FREE char *name = loader_shorten(loader, path);
+    cJSON_AddStringToObject(item, "path", file);
+    cJSON_AddStringToObject(item, "given", path);
+    cJSON_AddStringToObject(item, "name", name);
+    cJSON_AddBoolToObject(item, "real", is_asked_for(loader, verdict, file));
+    cJSON_AddItemToArray(files, item);
+}
+
+static cJSON *make_request(struct loader *loader, const cJSON *kinds)
+{
+    cJSON *request = cJSON_CreateObject();
+    cJSON *files = cJSON_AddArrayToObject(request, "files");
+    const char *moved = getenv("XDG_CONFIG_HOME") ?: "";
+    const cJSON *item = NULL;
+    for (const cJSON *kind = kinds->child; kind; kind = kind->next) {
+        cJSON_ArrayForEach(item, json_member(kind, "paths")) {
+            AUTO_FREE char *path = *moved && strncmp(item->valuestring, "~/.config/", 10) == 0
+                                       ? must_format("%s/%s", moved, item->valuestring + 10)
+                                       : loader_expand(loader, item->valuestring);
+            /* The presets protect the usual places, in every sandbox. */
+            const bool is_usual = strchr(item->valuestring, '~') && path &&
+                                  path_is_within(path, loader->places->home);
+            if (path && (is_usual || !loader_is_exposed(loader, path)) &&
+                (!json_member(kind, "only_brokered") || loader->brokers ||
+                 loader->policy->broker.credentials))
+                list_file(loader, kind, path, files);
+        }
+    }
+    cJSON_AddBoolToObject(request, "brokers", loader->brokers);
+    cJSON *hosts = cJSON_AddArrayToObject(request, "hosts");
+    cJSON *variables = cJSON_AddArrayToObject(request, "variables");
+    const cJSON *entry = NULL;
+    cJSON_ArrayForEach(entry, loader->policy->broker.credentials) {
+        json_add_string(variables, entry->string);
+        cJSON_ArrayForEach(item, json_member(entry, "hosts"))
+            json_add_string(hosts, item->valuestring);
+    }
+    for (char **each = environ; *each && files->child; each++) {
+        AUTO_FREE char *name = must_format("%.*s", (int)strcspn(*each, "="), *each);
+        if (decide_variable(loader->policy->image, name).allowed)
+            json_add_string(variables, name);
+    }
+    return request;
+}
+
+/* A tree for json_done(), or NULL. */
+static cJSON *ask_helper(const struct policy *policy, const cJSON *request)
+{
+    AUTO_FREE char *program = must_format("%s/" SETTINGS_PROGRAM, policy->services);
+    AUTO_FREE char *text = cJSON_PrintUnformatted(request);
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) < 0)
+        return NULL;
+    AUTO_CLOSE const int ours = ends[0];
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addclose(&actions, ours);
+    posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+    CLEANUP(strings_done) struct strings environment = {0};
+    for (char **each = environ; *each; each++) { /* The shim would guard it too. */
+        if (strncmp(*each, "LD_PRELOAD=", strlen("LD_PRELOAD=")) != 0)
+            strings_add(&environment, *each);
+    }
+    pid_t pid = 0;
+    const int error = posix_spawn(&pid, program, &actions, NULL, (char *[]){program, NULL},
+                                  environment.items ?: (char *[]){NULL});
+    posix_spawn_file_actions_destroy(&actions);
+    close(ends[1]);
+    if (error)
+        return NULL;
+    CLEANUP(bytes_done) struct bytes reply = {0};
+    const int result = write_all(ours, text, strlen(text))
+                           ?: OR_ERRNO(shutdown(ours, SHUT_WR)) ?: read_all(ours, INT_MAX, &reply);
+    waitpid(pid, NULL, 0);
+    return result < 0 ? NULL : cJSON_Parse(reply.data);
+}
+
+/* --credential NAME=REGISTRY needs no variable if the settings have that registry's token. */
+static void lend_secret(struct loader *loader, const cJSON *found)
+{
+    const char *endpoint = json_member(found, "hosts")->child->valuestring;
+    cJSON *entry = NULL;
+    cJSON_ArrayForEach(entry, loader->policy->broker.credentials) {
+        if (json_member(entry, "secret") || json_member(entry, "command") ||
+            json_member(entry, "file") || getenv(entry->string))
+            continue;
+        const cJSON *host = NULL;
+        cJSON_ArrayForEach(host, json_member(entry, "hosts")) {
+            if (host_rule_covers(host->valuestring, endpoint))
+                json_set(entry, "secret", cJSON_Duplicate(json_member(found, "secret"), true));
+        }
+    }
+}
+
+/* A registry's token is held to the "requests" of the credential that named the registry. */
+static void inherit_limits(const struct loader *loader, cJSON *found)
+{
+    const char *endpoint = json_member(found, "hosts")->child->valuestring;
+    const cJSON *entry = NULL, *host = NULL;
+    cJSON_ArrayForEach(entry, loader->policy->broker.credentials) {
+        cJSON_ArrayForEach(host,
+                           json_member(json_member(entry, "requests") ? entry : NULL, "hosts")) {
+            if (host_rule_covers(host->valuestring, endpoint))
+                json_set(found, "requests", cJSON_Duplicate(json_member(entry, "requests"), true));
+        }
+    }
+}
+
+static int add_credentials(struct loader *loader, const cJSON *file)
+{
+    const cJSON *const *all = (const cJSON *const *)&loader->policy->broker.credentials;
+    int result = 0;
+    for (const cJSON *found = json_member(file, "credentials")->child; found && result == 0;
+         found = found->next) {
+        cJSON *entry = cJSON_Duplicate(found, true);
+        const char *variable = json_string(found, "variable");
+        const bool is_exported = variable && !json_member(*all, variable);
+        AUTO_FREE char *name = is_exported ? must_copy(variable)
+                                           : must_format("token-%d", cJSON_GetArraySize(*all) + 1);
+        if (!is_exported)
+            cJSON_AddTrueToObject(entry, "unexported");
+        if (!json_member(found, "only_downloads")) {
+            lend_secret(loader, found);
+            inherit_limits(loader, entry);
+        }
+        result = credential_add(loader, name, entry);
+    }
+    return result;
+}
+
+static char *advice_for(const cJSON *file)
+{
+    const cJSON *host = json_member(file, "left_out")->child;
+    while (host && !*host->valuestring)
+        host = host->next;
+    const char *name = json_string(file, "name");
+    if (host)
+        return must_format(
+            "%s is served without its secrets; to have the broker add that registry's, "
+            "run with --credential REGISTRY_TOKEN=%s",
+            name, host->valuestring);
+    return json_member(file, "credentials")->child
+               ? must_format("%s is served with placeholders for its secrets", name)
+           : json_member(file, "left_out")->child
+               ? must_format("%s is served without its secrets", name)
+               : must_copy("");
+}
+
+static int serve(struct loader *loader, const cJSON *file)
+{
+    struct policy *policy = loader->policy;
+    AUTO_FREE char *advice = advice_for(file);
+    const char *path = json_string(file, "path");
+    const bool is_readable = decide_path(policy->image, POLICY_READ, path).allowed;
+    if (is_readable && !*advice)
+        return 0;
+    const cJSON *reader = json_member(file, "static");
+    policy->watch_reads |= reader && (cJSON_IsTrue(reader) || is_installed(reader->valuestring));
+    strings_add_all(&policy->broker.served, WORDS(path, json_string(file, "clean"), advice));
+    return add_credentials(loader, file)
+               ?: is_readable ? loader_add_path(loader, POLICY_READ, RULE_DENY, JUDGE_NONE, path)
+                              : 0;
+}
+
+static int add_file(struct loader *loader, const cJSON *file)
+{
+    loader->origin = json_string(file, "name");
+    if (json_member(file, "problem")) {
+        loader_notice(loader, "cannot read %s: %s", loader->origin, json_string(file, "problem"));
+        return 0;
+    }
+    if (json_member(file, "only_brokered") && !json_member(file, "credentials")->child)
+        return 0;
+    /* It opens hosts to later runs, so no sandbox may change it. */
+    int result = add_base_rule(loader, POLICY_WRITE, RULE_DENY, json_string(file, "given"));
+    const cJSON *item = NULL;
+    cJSON_ArrayForEach(item, json_member(loader->opens_registries ? file : NULL, "registries"))
+        result = result
+                     ?: add_base_rule(loader, loader->brokers ? POLICY_DOWNLOAD : POLICY_NET, 0,
+                                      item->valuestring);
+    result = result ?: cJSON_IsTrue(json_member(file, "real")) ? 0 : serve(loader, file);
+    cJSON_ArrayForEach(item, json_member(file, "certificates")) {
+        const char *given = item->valuestring;
+        AUTO_FREE char *path =
+            must_format("%s%s", *given == '~' ? loader->places->home : "", given + (*given == '~'));
+        result = result ?: add_certificates(loader, path, true);
+    }
+    return result;
+}
+
+static int add_files(struct loader *loader, const cJSON *kinds)
+{
+    CLEANUP(json_done) cJSON *request = make_request(loader, kinds);
+    if (!json_member(request, "files")->child)
+        return 0;
+    CLEANUP(json_done) cJSON *reply = ask_helper(loader->policy, request);
+    if (!reply)
+        return loader_fail(loader, "cannot run %s/" SETTINGS_PROGRAM, loader->policy->services);
+    int result = 0;
+    for (const cJSON *file = json_member(reply, "files")->child; file && result == 0;
+         file = file->next)
+        result = add_file(loader, file);
+    loader->origin = loader->base;
+    return result;
+}
+
+int loader_add_settings(struct loader *loader)
+{
+    if (strcmp(loader->base, "none") == 0)
+        return 0;
+    CLEANUP(json_done) cJSON *table = preset_parse("parts/settings");
+    int result = *loader->policy->services && CAN_SERVE_SETTINGS
+                     ? add_files(loader, json_member(table, "files"))
+                     : 0;
+    const cJSON *variable = NULL;
+    cJSON_ArrayForEach(variable, json_member(table, "certificates")) {
+        const char *name = variable->valuestring;
+        result = result
+                     ?: add_certificates(loader, getenv(name),
+                                         strcasestr(name, "cafile") ||
+                                             !strcmp(name, "NODE_EXTRA_CA_CERTS"));
+    }
+    return result;
+}

@@ -1,0 +1,64 @@
+/* A request as the broker reads it. The secret leaves only in its own header, no field becomes two,
+ * and a download-only host gets nothing but GET, HEAD and POST. */
+#include <string.h>
+
+#include "policy/base/cleanup.h"
+#include "tools/broker/admit.h"
+#include "tools/broker/client.h"
+
+#define SECRET "\1secret" /* No header that is let in can hold it already. */
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void review(const struct http_request *request, bool is_strict)
+{
+    const struct credential credential = {.secret = (char[]){SECRET},
+                                          .placeholder = (char[]){"PLACEHOLDER"},
+                                          .headers = {(char *[]){"Authorization", NULL}, 1},
+                                          .requests = {(char *[]){"* /repos/me/**", NULL}, 1},
+                                          .is_limited = is_strict};
+    const struct terms terms = {{(const struct credential *[]){&credential}, 1},
+                                .is_download_only = is_strict,
+                                .is_secure = true};
+    CLEANUP(admission_done) struct admission admission;
+    admit(&terms, request, &admission);
+    if (admission.refusal)
+        return;
+    for (size_t i = 0; i < admission.fields.count; i++) {
+        const char *field = admission.fields.items[i];
+        if (strpbrk(field, "\r\n"))
+            abort();
+        if (strstr(field, SECRET) &&
+            (strncasecmp(field, "Authorization: ", 15) != 0 ||
+             (is_strict && strncmp(request->path.start, "/repos/me", 9) != 0)))
+            abort();
+    }
+    if (is_strict && !ANY_OF(method, ((const char *[]){"GET", "HEAD", "POST"}),
+                             span_equals(request->method, method)))
+        abort();
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    const struct span head = {(const char *)data,
+                              http_head_length((struct span){(const char *)data, size})};
+    struct http_request request;
+    if (size > HEAD_LIMIT || http_parse_origin_request(head, 443, &request) ||
+        !http_has_plain_target(&request))
+        return 0;
+    review(&request, false);
+    review(&request, true);
+
+    static struct client client = {.fd = -1};
+    client.length = size - head.length;
+    memcpy(client.data, data + head.length, client.length);
+    struct body body = body_of(&client, &request);
+    static char whole[HEAD_LIMIT];
+    size_t length = 0;
+    for (long count; (count = body_read(&body, whole + length, sizeof(whole) - length)) > 0;)
+        length += (size_t)count;
+    if (length > size - head.length || (!request.chunked && length > request.content_length))
+        abort();
+    (void)is_lfs_download((struct span){whole, length});
+    return 0;
+}

@@ -1,0 +1,12 @@
+/* The broker's end of policy/protocol/netd.h. */
+#pragma once
+
+#include "policy/protocol/netd.h"
+
+#define CONNECTION_LIMIT 1024 /* at a time; any more are closed at once */
+
+/* Gives each connection that the monitor hands over a thread, until the monitor is gone. */
+void channel_serve(void);
+
+/* Sends `message`, and waits for the answer that replaces it. Any of those threads may call it. */
+void channel_ask(struct netd_message *message);

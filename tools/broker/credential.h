@@ -1,0 +1,23 @@
+/* A secret that the broker holds, and where it may go. Nothing changes once the run has started. */
+#pragma once
+
+#include "policy/base/memory.h"
+
+struct credential {
+    const char *name;
+    const char *origin; /* the layer that named it */
+    char *secret;
+    char *placeholder;
+    struct strings hosts;    /* rules */
+    struct strings headers;  /* those in which the placeholder is replaced */
+    struct strings requests; /* "METHOD /glob" */
+    bool is_limited;         /* to `requests` */
+    bool only_downloads;
+    bool is_implied; /* by a preset, so it lifts no download rule */
+};
+
+/* Those of one host. */
+struct credentials {
+    const struct credential **items;
+    size_t count;
+};
