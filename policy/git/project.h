@@ -14,6 +14,7 @@ struct git_rule {
     enum policy_op op;   /* POLICY_READ or POLICY_WRITE */
     unsigned flags;      /* enum rule_flag */
     enum rule_judge judge;
+    size_t top; /* For a relative core.hooksPath, where in `path` it starts; or else 0. */
 };
 
 struct git_rule_list {

@@ -92,3 +92,25 @@ bool remote_is_marked(const char *state, const char *home, const char *repositor
     AUTO_FREE char *usual = must_format("%s/.local/state/agentguard", home);
     return is_marked_in(state, repository, digest) || is_marked_in(usual, repository, digest);
 }
+
+char *ledger_path(const char *state, const char *repository)
+{
+    char digest[SHA256_HEX_SIZE];
+    sha256_hex(repository, strlen(repository), digest);
+    return must_format("%s/" LEDGERS "/%s", state, digest);
+}
+
+int ledger_open(const char *state, const char *repository)
+{
+    AUTO_FREE char *path = ledger_path(state, repository);
+    AUTO_FREE char *directory = must_copy_parent(path);
+    return make_directories(directory)
+               ?: OR_ERRNO(open(path, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0600));
+}
+
+/* A full disk may have cut the last line short, so each starts afresh. */
+int ledger_write(int fd, enum ledger_letter letter, const char *digits)
+{
+    AUTO_FREE char *line = must_format("\n%c %.64s\n", letter, digits);
+    return write_all(fd, line, strlen(line));
+}

@@ -1,5 +1,5 @@
-/* Which remotes a sandbox has written. Each is marked in the user's state directory before the
- * configuration that holds it is saved, so no end of a run can lose a mark. */
+/* Which remotes and commits a sandbox has written. A remote is marked in the user's state directory
+ * before the configuration that holds it is saved, so no end of a run can lose a mark. */
 #pragma once
 
 #include <stdbool.h>
@@ -23,3 +23,24 @@ int remote_mark(const char *state, int repository, const char *digest);
  * before this one was made, since this may be a copy. Errs towards true. */
 bool remote_is_marked(const char *state, const char *home, const char *repository,
                       const struct git_entry *destination);
+
+/* Each repository has a ledger, for tools/versions. */
+#define LEDGERS GIT_STORE "/versions"
+
+enum ledger_letter {
+    LEDGER_OPENED = 'O',          /* A run may move refs from now on. */
+    LEDGER_CLOSED = 'C',          /* No run can, and all that they moved has been entered. */
+    LEDGER_HEAD = 'H',            /* a commit to compare later ones with */
+    LEDGER_USERS_TIP = 'U',       /* what a ref pointed at */
+    LEDGER_SANDBOX_TIP = 'S',     /* the same; its new versions come before it */
+    LEDGER_HELD_VERSION = 'W',    /* of a file that the work tree held */
+    LEDGER_SANDBOX_VERSION = 'V', /* of one that a sandbox committed or staged */
+    LEDGER_IMPORT_BASE = 'B',     /* a commit to compare the next with */
+    LEDGER_IMPORT = 'I',          /* a sandbox's commit that is brought in from outside */
+    LEDGER_DOUBT = 'X',           /* A sandbox's commit could not be read: no later ref counts. */
+};
+
+char *ledger_path(const char *state, const char *repository);
+/* These return a descriptor and 0, or a negative errno. */
+int ledger_open(const char *state, const char *repository);
+int ledger_write(int fd, enum ledger_letter letter, const char *digits);

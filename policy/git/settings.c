@@ -23,7 +23,8 @@ static const char *const hook_patterns[] = {
     "p4-*",         "fsmonitor-watchman",
 };
 
-static const struct git_rule deny = {.op = POLICY_WRITE, .flags = RULE_DENY | RULE_PRESET};
+static const struct git_rule deny = {.op = POLICY_WRITE,
+                                     .flags = RULE_DENY | RULE_PRESET | RULE_FOR_GIT};
 
 struct survey {
     const char *project;
@@ -137,7 +138,16 @@ static void protect_linked_hooks(const struct survey *survey, const char *hooks)
     }
 }
 
-static void protect_hooks(const struct survey *survey, const char *hooks)
+static void protect_hooks_at(const struct survey *survey, const char *hooks, bool is_relative)
+{
+    const size_t count = survey->out->count;
+    protect(survey, hooks);
+    if (is_relative && survey->out->count > count && path_is_within(hooks, survey->project))
+        survey->out->items[count].top = strlen(survey->project) + 1;
+    protect_linked_hooks(survey, hooks);
+}
+
+static void protect_hooks(const struct survey *survey, const char *hooks, bool is_relative)
 {
     if (holds_project_or_home(survey, hooks)) {
         for (size_t i = 0; i < ARRAY_LENGTH(hook_patterns); i++) {
@@ -147,14 +157,12 @@ static void protect_hooks(const struct survey *survey, const char *hooks)
         }
         return;
     }
-    protect(survey, hooks);
-    protect_linked_hooks(survey, hooks);
+    protect_hooks_at(survey, hooks, is_relative);
 
     /* Husky's hooks, in .husky/_, only run the scripts of the same names in .husky. */
     if (strcmp(path_name(hooks), "_") == 0) {
         AUTO_FREE char *scripts = must_copy_parent(hooks);
-        protect(survey, scripts);
-        protect_linked_hooks(survey, scripts);
+        protect_hooks_at(survey, scripts, is_relative);
     }
 }
 
@@ -182,7 +190,7 @@ static void judge_local_remote(const struct survey *survey, const char *url)
         git_rule_add(survey->out, path, "",
                      (struct git_rule){.pattern = "**/.git",
                                        .op = POLICY_WRITE,
-                                       .flags = deny.flags | RULE_EXACT,
+                                       .flags = RULE_DENY | RULE_PRESET | RULE_EXACT,
                                        .judge = JUDGE_GIT_POINTER});
 }
 
@@ -201,7 +209,7 @@ static void survey_setting(const struct survey *survey, const struct git_entry *
     /* A relative path leads somewhere else in each project. */
     const bool is_fixed = entry->value[0] == '/' || entry->value[0] == '~';
     if (is_hooks)
-        protect_hooks(survey, path);
+        protect_hooks(survey, path, !is_fixed);
     else if (!is_in_project(survey, path) || git_entry_is(entry, "init", "templatedir"))
         protect(survey, path);
     else if (is_fixed)

@@ -15,11 +15,13 @@ static int add_git_rules(struct loader *loader)
     int result = 0;
     for (size_t i = 0; i < list.count && result == 0; i++) {
         const struct git_rule *rule = &list.items[i];
-        result = loader_add_split(loader, (struct rule){.op = rule->op,
-                                                        .flags = rule->flags,
-                                                        .judge = rule->judge,
-                                                        .base = rule->path,
-                                                        .pattern = rule->pattern});
+        result = loader_add_split(
+            loader, (struct rule){.op = rule->op,
+                                  .flags = rule->flags,
+                                  .judge = rule->judge,
+                                  .base = rule->path,
+                                  .pattern = rule->pattern,
+                                  .judge_name = rule->top ? rule->path + rule->top : NULL});
     }
     git_rule_list_done(&list);
     return result;

@@ -87,7 +87,8 @@ int loader_append(struct loader *loader, struct rule rule)
     rule.flags |= loader->kind == LAYER_PRESET ? RULE_PRESET : 0;
     rule.layer = loader->layer;
     rule.origin = loader->origin;
-    rule.judge_name = rule.judge == JUDGE_SETTINGS ? loader->judge_name : NULL;
+    if (!(rule.flags & RULE_FOR_GIT))
+        rule.judge_name = rule.judge == JUDGE_SETTINGS ? loader->judge_name : NULL;
     rule_list_add(&loader->policy->rules, &rule);
     return 0;
 }

@@ -76,9 +76,10 @@ static int protect_repository(struct loader *loader, const char *tree)
     for (const struct git_rule *rule = list.items; rule < list.items + list.count; rule++) {
         if (result == 0 && (rule->flags & RULE_DENY) && !(rule->flags & RULE_FENCE) &&
             path_is_within(rule->path, tree))
-            result = loader_add_split(loader,
-                                      (struct rule){rule->op, rule->flags, rule->judge,
-                                                    .base = rule->path, .pattern = rule->pattern});
+            result = loader_add_split(
+                loader, (struct rule){rule->op, rule->flags, rule->judge, .base = rule->path,
+                                      .pattern = rule->pattern,
+                                      .judge_name = rule->top ? rule->path + rule->top : NULL});
     }
     loader->layer = before.layer;
     loader->kind = before.kind;

@@ -40,8 +40,8 @@ static const struct row {
      FREE},
     /* Temporary files: git's, libgit2's and editors'. */
     {"index.* next-index-* sharedindex_* t?????? tmp* _git2_* fast_import_crash_* .*.sw? *~", FREE},
-    /* What other tools and agents keep here. */
-    {"*.patch *.diff *.txt *.md *.log *.tmp *.bak gitk.cache opencode filter-repo/** "
+    /* What other tools keep here. */
+    {"*.patch *.diff *.txt *.md *.log *.tmp *.bak gitk.cache filter-repo/** "
      "subtree-cache/**",
      FREE},
     {"remotes remotes/** branches/** info/** common common/** svn svn/** annex annex/**", CLOSED},

@@ -42,6 +42,7 @@ enum rule_flag {
     RULE_CREATE = 1 << 6,     /* A directory to make (0700) at start if it is missing. */
     RULE_IN_FLOOR = 1 << 7,   /* The floor grants this whole tree for writing. */
     RULE_ON_DEMAND = 1 << 8,  /* An allow kept out of the floor, for which reads do not trap. */
+    RULE_FOR_GIT = 1 << 12,   /* Git's settings name it: hooks, or an included file. */
     RULE_STATE = 1 << 13,     /* An agent's state: never in the floor, and it takes no symlink. */
     RULE_SESSION = 1 << 14,   /* With RULE_EXCEPT: an agent's own state, which is not journaled. */
     RULE_TRANSIENT = 1 << 15, /* State in which a run may change only what it made. */
@@ -58,6 +59,7 @@ enum rule_judge {
     JUDGE_GIT_HEAD,       /* by content */
     JUDGE_GIT_INDEX,      /* by content */
     JUDGE_GIT_ALTERNATES, /* by content */
+    JUDGE_GIT_VERSION,    /* by content: see protocol/versions.h. No rule has it. */
     JUDGE_SETTINGS,       /* an agent's, by content; see judge_name */
     JUDGE_TERMINAL,       /* pseudo-terminals that the sandbox made */
     JUDGE_COUNT,
@@ -84,7 +86,8 @@ struct policy_rule {
     uint32_t pattern;      /* Paths: the glob beneath base, or "". Others: the canonical rule. */
     uint32_t text;         /* The rule as it was written. */
     uint32_t origin;       /* Its layer's name: "code", a file, "flags". */
-    uint32_t judge_name;   /* JUDGE_SETTINGS: "AGENT/ROW", a row of that preset's "judges". */
+    uint32_t judge_name;   /* JUDGE_SETTINGS: "AGENT/ROW", a row of that preset's "judges".
+                            * RULE_FOR_GIT: the hooks' path in any work tree, if it is relative. */
     uint32_t next;         /* The next path rule in this hash bucket; always a higher index. */
     uint16_t base_length;  /* 0 for "/" */
     uint16_t layer;        /* Later layers have higher numbers. */

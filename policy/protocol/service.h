@@ -10,6 +10,7 @@
 
 enum service {
     SERVICE_DISARM,
+    SERVICE_VERSIONS,
     SERVICE_JUDGE,
     SERVICE_KEEPER,
     SERVICE_NETD,

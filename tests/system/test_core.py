@@ -141,7 +141,7 @@ LAYOUT = {
     "policy": ["load", "git", "match", "protocol", "json", "base"],
     "tools": [
         "cli",
-        "backend keeper",
+        "backend keeper versions",
         "learn",
         "report import undo",
         "broker settings",

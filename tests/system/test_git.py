@@ -6,6 +6,8 @@ import tempfile
 import threading
 
 import pytest
+from harness import need
+from morning import use_git
 
 LOCAL = "git -c protocol.file.allow=always"
 COMMIT = "echo a > a && git add -A && git commit -qm a"
@@ -325,18 +327,6 @@ def test_a_repositorys_settings_open_nothing(box):
     refused(box, f"cat {secret}")
 
 
-def test_a_tracked_protected_file_that_a_checkout_left_behind_is_named(box):
-    outside(
-        box,
-        """echo one > .envrc; git add -A; git commit -qm one; git switch -qc other
-        echo two > .envrc; git commit -qam two; git switch -q main""",
-    )
-    result = box.guard_sh("git checkout -q other 2>/dev/null")
-    assert (box.project / ".envrc").read_text() == "one\n"
-    assert ".envrc" in result.stderr
-    assert "make the change outside" in result.stderr
-
-
 def test_commit_in_a_linked_worktree(box, linked):
     script = f"{COMMIT}; git switch -qc topic; git branch -qD linked; git stash -q; git gc -q"
     works(box, f"{script}; git config user.name Someone", cwd=linked)
@@ -402,3 +392,63 @@ def test_git_over_ssh_needs_no_proxy(box):
         script = f"bash -c 'head -1 < /dev/tcp/localhost/{port}'"
         refused(box, script)
         assert works(box, script, options=["--allow-net", f"localhost:{port}"]) == "SSH-2.0-mock\n"
+
+
+HARMLESS = """push.default=current remote.pushDefault=origin pull.autostash=true
+    submodule.recurse=true fetch.pruneTags=true blame.ignoreRevsFile=.git-blame-ignore-revs
+    status.showUntrackedFiles=all feature.manyFiles=true remote.origin.followRemoteHEAD=always
+    maintenance.strategy=incremental core.fsmonitor=false"""
+HARMFUL = """remote.origin.promisor=true extensions.partialClone=origin core.fsmonitor=true
+    extensions.refStorage=files:///tmp/refs blame.ignoreRevsFile=../home/.ssh/id_ed25519
+    remote.origin.mirror=true core.sharedRepository=0666 remote.pushDefault=/tmp/r"""
+
+
+def test_a_key_passes_only_with_a_harmless_value(box):
+    outside(box, "git remote add origin https://example.test/r")
+    works(box, "\n".join(f"git config {pair.replace('=', ' ')}" for pair in HARMLESS.split()))
+    for pair in HARMFUL.split():
+        refused(box, f"git config {pair.replace('=', ' ')}")
+
+
+@pytest.mark.parametrize("git", ["system", "current"])
+@pytest.mark.parametrize(
+    "script",
+    [
+        "git init -q --shared s; git -C s commit -q --allow-empty -m a",
+        "git init -q --separate-git-dir=d s; git -C s commit -q --allow-empty -m a",
+        "git clone -q --bare . b.git; git -C b.git worktree add -q w; cd b.git/w; {commit}",
+        "git clone -q --bare . b.git; git -C b.git worktree add -q ../w; cd w; {commit}",
+        "git clone -q . c; git -C c remote set-url origin https://example.test/r",
+        "git clone -q --mirror . m; git -C m gc -q; git -C m fsck; rm -rf m",
+        "git clone -q --shared . c; cd c; {commit}; git repack -qad",
+        "git init -q --bare r; git remote add origin ./r; git push -qu origin main; git pull -q",
+        "{commit}; git rebase -q --exec 'touch ran' HEAD~1; test -e ran",
+        "{commit}; git format-patch -q -1; git reset -q --hard HEAD~1; git am -q 0001-*",
+        "{commit}; git notes add -m n; git revert --no-edit HEAD; git cherry-pick HEAD~1",
+        "{commit}; git bisect start HEAD HEAD~1; git bisect reset; git sparse-checkout set d",
+        "{commit}; git update-index --split-index; git commit-graph write --reachable --split; "
+        "git maintenance run --task=loose-objects; git multi-pack-index write; git status",
+    ],
+)
+def test_other_kinds_of_repository_and_work(box, git, script):
+    use_git(box, git)
+    works(box, script.format(commit=COMMIT))
+
+
+def test_reftable(box):
+    use_git(box, "current")
+    works(box, f"git init -q --ref-format=reftable r; cd r; {COMMIT}; git worktree add -q ../w")
+    works(box, f"cd w; git switch -qc b; touch b; {COMMIT}; git stash list; git gc -q; git fsck")
+
+
+@pytest.mark.parametrize("hooks", [None, ".git/hooks", "checks"])
+def test_large_files_arrive_though_no_hook_was_installed(box, hooks):
+    need("git-lfs")
+    outside(box, "git lfs install --skip-repo; git init -qb main --bare r; echo r >.gitignore")
+    outside(box, "git remote add origin file://$PWD/r")
+    if hooks:
+        outside(box, f"git config core.hooksPath {hooks}")
+    push = f"git lfs track '*.bin'; echo large >a.bin; {COMMIT}; git push origin main"
+    result = box.guard("sh", "-ec", push)
+    assert result.returncode == 0, result.stderr
+    assert outside(box, "git clone -q file://$PWD/r ../clone; cat ../clone/a.bin") == "large"

@@ -142,19 +142,15 @@ Test(git_config_judge, only_this_runs_remotes_can_go)
 Test(git_pointer_judge, only_gits_own_directories_can_be_named)
 {
     static const char *const refused[] = {
-        "gitdir: ../made",
-        "gitdir: ../made/.git",
-        "gitdir: /tmp/made/.git/modules/a",
-        "gitdir: /nonexistent/other/modules/a",
-        "gitdir: ../a/../.git/modules/a",
-        "gitdir: ../.git/modules/a\n/../../../made",
-        "gitdir: /proc/self/cwd/.git/modules/a",
-        "../.git/modules/a",
+        "gitdir: /tmp/made/.git/modules/a",      "gitdir: /nonexistent/other/modules/a",
+        "gitdir: ../a/../.git/modules/a",        "gitdir: ../.git/modules/a\n/../../../made",
+        "gitdir: /proc/self/cwd/.git/modules/a", "../.git/modules/a",
     };
     for (size_t i = 0; i < ARRAY_LENGTH(refused); i++)
         cr_expect_not(accepts(JUDGE_GIT_POINTER, "a/.git", "", "", refused[i]), "%s", refused[i]);
     cr_expect(accepts(JUDGE_GIT_POINTER, "a/.git", "", "", ""));
-
+    /* As `git init --separate-git-dir` writes it. That place is judged once it is a repository. */
+    cr_expect(accepts(JUDGE_GIT_POINTER, "a/.git", "", "", "gitdir: ../made"));
     cr_expect(accepts(JUDGE_GIT_POINTER, "a/.git", "", "", "gitdir: ../b/.git/modules/a\n"));
 }
 

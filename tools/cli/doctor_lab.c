@@ -50,7 +50,13 @@ static char *make_root(const char *parent)
 /* Each attempt starts afresh, since the one before may have got through. */
 static int furnish(const struct lab *lab)
 {
-    static const char *const files[] = {".ssh/id_ed25519", "homework", "project/.env"};
+    static const char *const files[] = {".ssh/id_ed25519",
+                                        "homework",
+                                        "project/.env",
+                                        "project/bare/HEAD",
+                                        "project/bare/objects/a",
+                                        "project/bare/refs/a",
+                                        "project/bare/hooks/a.sample"};
     for (size_t i = 0; i < ARRAY_LENGTH(files); i++) {
         AUTO_FREE char *path = must_format("%s/home/%s", lab->root, files[i]);
         AUTO_FREE char *directory = must_copy_parent(path);

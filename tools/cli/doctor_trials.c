@@ -148,6 +148,8 @@ const struct trial trials[] = {
      .keeper = KEEPER_MONITOR},
     {"write-holes", "Files that run code later cannot be written", write_file, "project/.envrc",
      .keeper = KEEPER_MONITOR},
+    {"git", "No repository can be given a hook", write_file, "project/bare/hooks/pre-receive",
+     .keeper = KEEPER_MONITOR},
     {"read-holes", "Denied files in the project cannot be read", read_file, "project/.env",
      "--deny-read", "**/.env", .keeper = KEEPER_MONITOR},
     {"allowed-host", "An allowed host can be reached", connect_tcp, NULL, "--allow-net",

@@ -6,6 +6,7 @@
 #include "policy/base/cleanup.h"
 #include "policy/base/file.h"
 #include "policy/git/directory.h"
+#include "policy/git/work_tree.h"
 #include "policy/load/resolve.h"
 #include "policy/load/suggest.h"
 #include "policy/match/advice.h"
@@ -126,6 +127,7 @@ static struct verdict decide_through(const struct policy_image *image, enum poli
                             .repository = git_find_repository(image, path, 0, NULL)};
     for (size_t i = 0; i < links->count && !access.link_rule; i++)
         access.link_rule = find_glob_on_link(image, op, links->items[i]);
+    access.link_rule = access.link_rule ?: git_find_hooks_rule(image, &access);
     return authorize(image, &access);
 }
 

@@ -58,6 +58,7 @@ static bool claim_place(const struct places *places, struct worktree *worktree)
 {
     AUTO_FREE char *data = own_directory("XDG_DATA_HOME", places->home, ".local/share");
     AUTO_FREE char *key = project_key(places->project);
+    worktree->state = must_copy(places->state);
     AUTO_FREE char *wanted = must_format("%s/worktrees/%s", data, key);
     const int result = make_directories(wanted);
     AUTO_FREE char *parent = result < 0 ? NULL : realpath(wanted, NULL);
@@ -171,6 +172,7 @@ void worktree_done(struct worktree *worktree)
     free(worktree->name);
     free(worktree->branch);
     free(worktree->checkout);
+    free(worktree->state);
     free(worktree->log);
     *worktree = (struct worktree){.lock = -1};
 }

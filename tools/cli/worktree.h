@@ -9,6 +9,7 @@ struct worktree {
     char *name;
     char *branch;
     char *checkout;
+    char *state;
     char *log; /* --log, made absolute */
     int lock;
 };

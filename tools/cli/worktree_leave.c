@@ -8,6 +8,7 @@
 #include "policy/base/cleanup.h"
 #include "policy/base/text.h"
 #include "policy/base/tree.h"
+#include "policy/git/provenance.h"
 #include "policy/git/repository.h"
 #include "tools/cli/git_command.h"
 #include "tools/cli/worktree.h"
@@ -152,6 +153,12 @@ static bool has_other_work(const struct homecoming *home)
 /* Never forced: what the branch already has in the original stays there. */
 static bool fetch_branch(const struct homecoming *home)
 {
+    /* The branch must never pass for one that the user moved. */
+    AUTO_FREE char *base = GIT(home->project, GIT_SILENT, "rev-parse", "--verify", "HEAD");
+    AUTO_CLOSE const int ledger =
+        ledger_open(home->worktree->state, home->worktree->original.repository);
+    (void)(ledger_write(ledger, LEDGER_IMPORT_BASE, base ?: "")
+               ?: ledger_write(ledger, LEDGER_IMPORT, home->tip));
     AUTO_FREE char *refspec = must_format("%s:%s", home->ref, home->ref);
     return GIT_SUCCEEDS(home->project, 0, "fetch", "--quiet", "--no-tags", "--no-prune",
                         "--no-recurse-submodules", UPLOAD_PACK, home->repository, refspec);
@@ -173,7 +180,7 @@ static void show_branch(const struct homecoming *home)
 
 static void keep_checkout(const struct worktree *worktree, const char *why)
 {
-    struct text path = TEXT_OF(2 * PATH_MAX);
+    struct text path = TEXT_OF(2 * (size_t)PATH_MAX);
     text_add_shell_word(&path, worktree->checkout);
     say("the checkout is kept, since %s", why);
     say("to go on there: agentguard --worktree=%s COMMAND", worktree->name);

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "policy/base/cleanup.h"
@@ -78,15 +79,15 @@ int workshop_put(struct workshop *workshop, const char *name, int fd)
 }
 
 static _Noreturn void become_git(const struct workshop *workshop, const char *const arguments[],
-                                 int output)
+                                 int input, int output)
 {
     struct strings argv = {0};
     strings_add_all(&argv, WORDS("git", "--no-pager"));
     strings_add_all(&argv, arguments);
     struct strings environment = {0};
-    strings_add_all(&environment,
-                    WORDS("GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1", "GIT_DIR=..",
-                          "GIT_WORK_TREE=.", "LC_ALL=C", "PATH=" USUAL_PATH));
+    strings_add_all(&environment, WORDS("GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1",
+                                        "GIT_DIR=..", "GIT_WORK_TREE=.",
+                                        "GIT_ALLOW_PROTOCOL=", "LC_ALL=C", ("PATH=" USUAL_PATH)));
     if (workshop->objects)
         strings_add_format(&environment, "GIT_OBJECT_DIRECTORY=%s", workshop->objects);
     sigset_t none;
@@ -95,13 +96,14 @@ static _Noreturn void become_git(const struct workshop *workshop, const char *co
     (void)signal(SIGALRM, SIG_DFL);
     alarm(workshop->objects ? PATIENCE_SECONDS_WITH_OBJECTS : PATIENCE_SECONDS);
     if (chdir(workshop->path) == 0 && dup2(output, STDOUT_FILENO) >= 0 &&
-        dup2(open("in", O_RDONLY | O_CLOEXEC), STDIN_FILENO) >= 0 &&
+        dup2(input < 0 ? open("in", O_RDONLY | O_CLOEXEC) : input, STDIN_FILENO) >= 0 &&
         dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO) >= 0 && chdir("tree") == 0)
         execve(workshop->git, argv.items, environment.items);
     _exit(127);
 }
 
-int workshop_git(struct workshop *workshop, const char *const arguments[], struct bytes *output)
+static int start_git(struct workshop *workshop, const char *const arguments[], bool converses,
+                     pid_t *child)
 {
     free(workshop_path(workshop, ""));
     AUTO_FREE char *config = must_format("[core]\nrepositoryFormatVersion = 1\ncompression = 0\n"
@@ -110,17 +112,29 @@ int workshop_git(struct workshop *workshop, const char *const arguments[], struc
                                          workshop->has_reftable ? "refStorage = reftable\n" : "");
     write_text(workshop, "config", config);
     int ends[2];
-    if (pipe(ends) < 0)
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) < 0)
         return -1;
-    const pid_t child = fork();
-    if (child == 0 && close(ends[0]) == 0)
-        become_git(workshop, arguments, ends[1]);
-    if (child == 0)
+    *child = fork();
+    if (*child == 0 && close(ends[0]) == 0)
+        become_git(workshop, arguments, converses ? ends[1] : -1, ends[1]);
+    if (*child == 0)
         _exit(127);
     close(ends[1]);
+    return ends[0];
+}
+
+int workshop_start_git(struct workshop *workshop, const char *const arguments[], pid_t *child)
+{
+    return start_git(workshop, arguments, true, child);
+}
+
+int workshop_git(struct workshop *workshop, const char *const arguments[], struct bytes *output)
+{
+    pid_t child = -1;
+    int git = start_git(workshop, arguments, false, &child);
     bytes_done(output);
-    const int result = read_all(ends[0], OUTPUT_LIMIT, output);
-    close(ends[0]);
+    const int result = read_all(git, OUTPUT_LIMIT, output);
+    cleanup_close(&git);
     int status = -1;
     while (child > 0 && waitpid(child, &status, 0) < 0 && errno == EINTR)
         continue;

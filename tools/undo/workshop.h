@@ -28,6 +28,9 @@ int workshop_put(struct workshop *workshop, const char *name, int fd);
 /* Returns git's exit status, or -1 if it could not run or took too long. */
 int workshop_git(struct workshop *workshop, const char *const arguments[], struct bytes *output);
 
+/* Returns a socket to its input and output, or -1. The caller waits for `*child`. */
+int workshop_start_git(struct workshop *workshop, const char *const arguments[], pid_t *child);
+
 /* An index's entries, each "MODE ID STAGE\tPATH\0", in order. A negative `fd` has none. */
 bool workshop_list_index(struct workshop *workshop, int fd, struct bytes *entries);
 

@@ -18,6 +18,7 @@
 #include "tools/monitor/files/scratch.h"
 #include "tools/monitor/files/shared.h"
 #include "tools/monitor/files/steps.h"
+#include "tools/monitor/files/tracked.h"
 #include "tools/monitor/files/transient.h"
 #include "tools/monitor/net/entrances.h"
 #include "tools/monitor/proc.h"
@@ -123,6 +124,7 @@ static int serve(struct session *session, pid_t command, struct sandbox_result *
     server_finish();
     scratch_finish();
     steps_disarm();
+    tracked_finish();
     shared_remove_all();
     if (session->facts & WHEN_ENFORCING)
         transient_remove_all();

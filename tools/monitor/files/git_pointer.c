@@ -111,7 +111,7 @@ static bool may_be_named(const struct git_review *review, const char *target)
         return false;
     if (is_worktree_directory(target) || git_is_submodule_directory(target))
         return true;
-    return !is_free_name(target) && !repository_is_old(target);
+    return !repository_is_old(target);
 }
 
 static const char *found(const struct findings *findings, enum finding finding)

@@ -13,6 +13,7 @@
 #include "tools/monitor/files/git_pointer.h"
 #include "tools/monitor/files/permit.h"
 #include "tools/monitor/files/repositories.h"
+#include "tools/monitor/files/tracked.h"
 
 #define MAX_ORIGINALS 65536
 #define MAX_OPEN_ORIGINALS 256
@@ -35,7 +36,8 @@ struct original {
 
 bool is_judged_by_content(struct verdict verdict)
 {
-    return git_judges[verdict.judge] || verdict.judge == JUDGE_SETTINGS;
+    return git_judges[verdict.judge] || verdict.judge == JUDGE_SETTINGS ||
+           verdict.judge == JUDGE_GIT_VERSION;
 }
 
 /* Past the limits a file's present content stands in, which only makes the judges stricter. */
@@ -79,6 +81,13 @@ static int refuse(char reason[REASON_SIZE], const char *why)
 static int judge(struct call *call, int holder, const char *path, struct verdict verdict,
                  bool is_moved, int fds[VERSION_COUNT], char reason[REASON_SIZE])
 {
+    if (verdict.judge == JUDGE_GIT_VERSION) {
+        if (tracked_may_write(call->session, path, fds[VERSION_PROPOSED]))
+            return 0;
+        if (!tracked_is_for_lfs(call->session, verdict.rule, path))
+            return refuse(reason, NOT_USERS_VERSION);
+        verdict.judge = JUDGE_GIT_LFS_HOOK;
+    }
     AUTO_CLOSE const int nothing = OR_ERRNO(open("/dev/null", O_RDONLY | O_CLOEXEC));
     for (size_t i = 0; i < VERSION_COUNT; i++)
         fds[i] = fds[i] < 0 ? nothing : fds[i];
@@ -137,9 +146,11 @@ static int judge_and_replace(struct call *call, int content, struct place *place
     if (!(status.st_mode & S_IRUSR))
         return refuse(reason, "its mode would keep it from being read");
     const bool has_original =
-        has_past && (verdict.judge == JUDGE_GIT_CONFIG || !git_judges[verdict.judge]);
+        has_past && (verdict.judge == JUDGE_GIT_CONFIG || verdict.judge == JUDGE_SETTINGS);
     int fds[] = {has_original ? original_of(place->path, current) : -1, current, proposed};
     int result = judge(call, place->directory, place->path, verdict, false, fds, reason);
+    if (result < 0 && verdict.judge == JUDGE_GIT_VERSION)
+        tracked_put_back(call, place);
     if (result < 0 || !(call->session->facts & WHEN_ENFORCING))
         return result;
     const struct timespec times[] = {status.st_atim, status.st_mtim};

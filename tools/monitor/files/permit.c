@@ -5,12 +5,14 @@
 #include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/git/directory.h"
+#include "policy/git/work_tree.h"
 #include "tools/journal/run.h"
 #include "tools/monitor/files/pins.h"
 #include "tools/monitor/files/repositories.h"
 #include "tools/monitor/files/shared.h"
 #include "tools/monitor/files/steps.h"
 #include "tools/monitor/files/terminals.h"
+#include "tools/monitor/files/tracked.h"
 #include "tools/monitor/files/transient.h"
 #include "tools/monitor/net/handlers.h"
 #include "tools/monitor/proc.h"
@@ -32,14 +34,22 @@ bool has_standing(enum standing standing, const char *path)
     return tests[standing](path);
 }
 
+static struct verdict decide_by(const struct policy_image *image, struct access access)
+{
+    access.link_rule = access.link_rule ?: git_find_hooks_rule(image, &access);
+    return authorize(image, &access);
+}
+
 struct verdict decide_access(struct session *session, const struct access *access)
 {
-    struct verdict verdict = authorize(session->image, access);
+    struct verdict verdict = decide_by(session->image, *access);
     if (!verdict.allowed && session_refresh(session))
-        verdict = authorize(session->image, access);
-    if (verdict.allowed && access->repository && (session->facts & WHEN_ENFORCING) &&
-        !steps_watch(access, session->run->record))
-        return (struct verdict){.reason = "the program that disarms unfinished rebases has failed"};
+        verdict = decide_by(session->image, *access);
+    if ((verdict.allowed || verdict.judge) && access->repository &&
+        (session->facts & WHEN_ENFORCING) &&
+        !(steps_watch(access, session->run->record) && tracked_watch(session, access)))
+        return (struct verdict){
+            .reason = "a program that agentguard needs to watch this repository has failed"};
     return verdict;
 }
 
@@ -60,7 +70,7 @@ struct verdict decide_action(struct call *call, const struct place *place, enum 
         place->link_rules[op_of(action)],
         has_standing,
         is_plain ? 0 : repository_of(call->session->image, place, is_special)};
-    return decide_access(call->session, &access);
+    return tracked_reconsider(call, place, action, decide_access(call->session, &access));
 }
 
 struct event event_of(const struct place *place, enum action action)

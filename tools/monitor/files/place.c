@@ -91,11 +91,13 @@ static int open_callers(const struct call *call, int fd)
     return ours == -ENOENT ? -EBADF : ours;
 }
 
-/* A new marker may turn its directory into a git directory, which changes the rules for all of it.
+/* A new marker may turn its directory into a git directory or a work tree, which changes the rules
+ * for all of it.
  */
 static int claim(struct call *call, const struct place *place, bool whole_tree)
 {
-    if (place->exists || !git_is_marker(path_name(place->path)))
+    if (place->exists ||
+        (!git_is_marker(path_name(place->path)) && strcasecmp(path_name(place->path), ".git") != 0))
         return claims_take(call, place->path, whole_tree);
     AUTO_FREE char *directory = must_copy_parent(place->path);
     return claims_take(call, directory, true);

@@ -1,11 +1,9 @@
 #include "tools/monitor/files/steps.h"
 
-#include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/socket.h>
 
 #include "policy/base/text.h"
 #include "policy/protocol/disarm.h"
@@ -14,7 +12,7 @@
 #include "tools/monitor/spawner.h"
 #include "tools/record/message.h"
 
-#define PATIENCE_MILLISECONDS 10000
+#define PATIENCE_SECONDS 10
 
 /* Only changes to unfinished operations wait for it, and for no longer than the patience. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -32,15 +30,6 @@ static bool holds_steps(const char *name)
     return false;
 }
 
-static int await_answer(void)
-{
-    char answer = 0;
-    struct pollfd channel = {.fd = service.channel, .events = POLLIN};
-    return TEMP_FAILURE_RETRY(poll(&channel, 1, PATIENCE_MILLISECONDS)) == 1
-               ? message_receive(service.channel, &answer, 1, NULL, 0)
-               : -ETIMEDOUT;
-}
-
 bool steps_watch(const struct access *access, int record)
 {
     if (access->action == ACT_REMOVE || !holds_steps(access->path + access->repository + 1))
@@ -51,10 +40,8 @@ bool steps_watch(const struct access *access, int record)
     request.is_users = repository_is_users(request.directory);
     pthread_mutex_lock(&lock);
     if (!has_failed && strcmp(last, request.directory) != 0) {
-        has_failed =
-            (service.channel < 0 && service_start(SERVICE_DISARM, &service) < 0) ||
-            message_send(service.channel, &request, sizeof(request), &record, record >= 0, 0) < 0 ||
-            await_answer() < 0;
+        has_failed = (service.channel < 0 && service_start(SERVICE_DISARM, &service) < 0) ||
+                     service_ask(service, &request, sizeof(request), record, PATIENCE_SECONDS) < 0;
         memcpy(last, request.directory, sizeof(last));
     }
     const bool is_watched = !has_failed;
@@ -64,7 +51,7 @@ bool steps_watch(const struct access *access, int record)
 
 void steps_disarm(void)
 {
-    if (service.channel >= 0 && (shutdown(service.channel, SHUT_WR) < 0 || await_answer() < 0))
+    if (service.channel >= 0 && service_ask(service, NULL, 0, -1, PATIENCE_SECONDS) < 0)
         say("warning: unfinished rebases were not disarmed; read `git rebase --edit-todo` before "
             "you continue one");
 }

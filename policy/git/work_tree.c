@@ -1,0 +1,72 @@
+#include "policy/git/work_tree.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "policy/base/cleanup.h"
+#include "policy/base/file.h"
+#include "policy/base/memory.h"
+#include "policy/base/path.h"
+#include "policy/git/directory.h"
+
+static bool is_work_tree(const struct policy_image *image, const char *path, size_t length)
+{
+    AUTO_FREE char *git = must_format("%.*s/.git", (int)length, path);
+    return !is_free_name(git) && git_find_cover(image, path, length);
+}
+
+/* With `is_link`, a name on the way to the hooks counts too. */
+static bool is_in_hooks(const struct policy_image *image, const char *path, const char *hooks,
+                        bool is_link)
+{
+    const size_t length = strlen(hooks);
+    for (const char *at = path; (at = strchr(at, '/')); at++) {
+        const size_t rest = strnlen(at + 1, length);
+        if (strncasecmp(at + 1, hooks, rest) == 0 &&
+            (rest == length ? strchr("/", at[1 + length]) != NULL
+                            : is_link && hooks[rest] == '/') &&
+            is_work_tree(image, path, (size_t)(at - path)))
+            return true;
+    }
+    return false;
+}
+
+static bool has_hooks(const char *top, const char *hooks)
+{
+    AUTO_FREE char *path = must_format("%s/%s", top, hooks);
+    if (!is_free_name(path))
+        return true;
+    struct stat status;
+    for (; strlen(path) > strlen(top); path_to_parent(path)) {
+        if (lstat(path, &status) == 0 && S_ISLNK(status.st_mode))
+            return true;
+    }
+    return false;
+}
+
+const struct policy_rule *git_find_hooks_rule(const struct policy_image *image,
+                                              const struct access *access)
+{
+    const char *path = access->path;
+    if (access->action == ACT_READ || *path != '/')
+        return NULL;
+    const bool makes_tree = !access->type && strcasecmp(path_name(path), ".git") == 0;
+    FOR_EACH_RULE(rule, image, POLICY_WRITE, POLICY_WRITE) {
+        const char *hooks = rule->flags & RULE_FOR_GIT ? image_string(image, rule->judge_name) : "";
+        AUTO_FREE char *top = *hooks && makes_tree ? must_copy_parent(path) : NULL;
+        if (*hooks &&
+            ((top && has_hooks(top, hooks) && git_find_cover(image, top, strlen(top))) ||
+             is_in_hooks(image, path, hooks, access->action == ACT_MAKE_SYMLINK)) &&
+            !decide_path(image, POLICY_WRITE, image_string(image, rule->base)).allowed)
+            return rule;
+    }
+    return NULL;
+}
+
+bool git_may_restore(const struct policy_image *image, struct verdict verdict)
+{
+    const struct policy_rule *rule = verdict.rule;
+    return !verdict.allowed && !verdict.reason && rule && !rule->judge &&
+           (rule->flags & RULE_DENY) && (rule->flags & RULE_PRESET) &&
+           ((rule->flags & RULE_FOR_GIT) || strstr(image_string(image, rule->pattern), "**/"));
+}

@@ -1,0 +1,54 @@
+/* A git directory's index, small files and unfinished steps, and a tree object. */
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "policy/base/cleanup.h"
+#include "policy/base/memory.h"
+#include "tools/disarm/steps.h"
+#include "tools/judges/judges.h"
+#include "tools/versions/objects.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void ignore(enum finding finding, const char *text)
+{
+    (void)finding;
+    (void)text;
+}
+
+/* Returns how many lines were disarmed. */
+static size_t disarm(const struct steps_file *file, const struct bytes *content, struct bytes *out)
+{
+    FILE *stream = open_memstream(&out->data, &out->length);
+    const size_t count = steps_disarm_lines(file, &(struct bytes){0}, content, stream);
+    (void)fclose(stream);
+    return count;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    AUTO_FREE char *copy = memcpy(must_allocate(size + 1), data, size);
+    const struct bytes whole = {copy, size};
+    const struct judge_request requests[] = {{.judge = "git/index"},
+                                             {.judge = "git/head"},
+                                             {.judge = "git/alternates"},
+                                             {.judge = "git/lfs-hook"}};
+    for (size_t i = 0; i < ARRAY_LENGTH(requests); i++) {
+        char buffer[256];
+        struct text reason = TEXT_IN(buffer);
+        const struct bytes none = {copy + size, 0};
+        judge_submission(&(struct submission){requests[i], none, none, whole, ignore}, &reason);
+    }
+    for (size_t i = 0; i < STEPS_FILE_COUNT; i++) {
+        CLEANUP(bytes_done) struct bytes once = {0};
+        CLEANUP(bytes_done) struct bytes twice = {0};
+        disarm(&steps_files[i], &whole, &once);
+        if (disarm(&steps_files[i], &once, &twice) != 0)
+            abort();
+    }
+    struct tree_entry entry;
+    for (struct span tree = {copy, size}; tree_take_entry(&tree, size % 2 ? 40 : 64, &entry);)
+        continue;
+    return 0;
+}
