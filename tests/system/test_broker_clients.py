@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import secrets
 import subprocess
 
 import pytest
@@ -141,8 +142,9 @@ def memory_holds(pid, text):
 @pytest.mark.parametrize("options", [CREDENTIAL, ("-t", "unattended"), ()], ids=str)
 def test_crush_talks_to_its_provider_with_a_key_that_it_never_holds(site, options):
     """With no option it does hold the key, which shows that the searches can find one."""
+    key = TOKEN[:-8] + secrets.token_hex(4)  # Other shards put TOKEN on their command lines.
     site.box.write("search.py", SEARCH)
-    steps = [bash(f"/usr/bin/python3 search.py {TOKEN[::-1]}")]
+    steps = [bash(f"/usr/bin/python3 search.py {key[::-1]}")]
     held = []
     with Crush(site.box, steps) as crush:
 
@@ -152,7 +154,7 @@ def test_crush_talks_to_its_provider_with_a_key_that_it_never_holds(site, option
                 return
             if json.loads(exchange.body).get("tools"):
                 found = site.box.run("pgrep", "-x", "-P", process.pid, "crush").stdout.split()
-                held.extend(memory_holds(pid, TOKEN) for pid in found)
+                held.extend(memory_holds(pid, key) for pid in found)
             passed = ["curl", "-s", "--data-binary", "@-", crush.url + exchange.path]
             reply = subprocess.check_output(passed, input=exchange.body)
             exchange.answer(reply, Content_Type="text/event-stream")
@@ -162,10 +164,10 @@ def test_crush_talks_to_its_provider_with_a_key_that_it_never_holds(site, option
             base_url="https://good.test/v1", api_key="$MY_TOKEN"
         )
         site.box.write(crush.settings_file, crush.settings)
-        process = site.box.start_guard(*crush.command, options=options, env={"MY_TOKEN": TOKEN})
+        process = site.box.start_guard(*crush.command, options=options, env={"MY_TOKEN": key})
         output, errors = process.communicate(timeout=120)
     assert "done" in output, errors
     posts = [seen for seen in site.seen if seen.method == "POST"]
-    assert {seen.headers["Authorization"] for seen in posts} == {f"Bearer {TOKEN}"}
+    assert {seen.headers["Authorization"] for seen in posts} == {f"Bearer {key}"}
     assert "searched" in crush.results[0]
     assert ("FOUND" in crush.results[0], set(held)) == (not options, {not options})
