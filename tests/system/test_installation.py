@@ -13,6 +13,7 @@ import pytest
 from crush_driver import Crush, bash, write
 from git_servers import Remote
 from harness import AGENTGUARD, SECRET, SHIM, need
+from origins import TOKEN
 from trees import furnish, snapshot
 
 PREFIX = AGENTGUARD.parent.parent
@@ -50,6 +51,15 @@ def test_an_unattended_run_of_crush_is_reviewed_and_undone(box):
     assert "+++ b/work.txt\n" in patch and "--- a/src/main.c\n" in patch
     box.cli("undo", check=True)
     assert snapshot(box.project, skip=[".crush"]) == before
+
+
+def test_a_credential_is_brokered(site):
+    site.box.write(site.box.home / ".npmrc", f"fund=false\n//other.test/:_authToken={SECRET}\n")
+    script = 'env; cat ~/.npmrc; curl -sS -H "Authorization: Bearer $KEY" https://good.test/'
+    options = ["--credential", "KEY=good.test"]
+    seen = site.box.guard_sh(script, options=options, env={"KEY": TOKEN}, check=True).stdout
+    assert site.logins() == [f"Bearer {TOKEN}"]
+    assert "fund=false" in seen and TOKEN not in seen and SECRET not in seen
 
 
 def test_a_push_is_brokered(box):
