@@ -114,6 +114,11 @@ def test_off_a_terminal_ordinary_changes_go_without_a_word(box):
     assert result.stderr == ""
 
 
+def test_under_unattended_the_summary_ends_with_undo_off_a_terminal_too(box):
+    told = box.guard_sh("touch f; cat ~/homework", options=["--preset", "unattended"]).stderr
+    assert told.endswith("(1 added); see: agentguard changes; take back: agentguard undo\n")
+
+
 STAGE_HOOK = (
     "git update-index --add --cacheinfo "
     "100755,$(echo 'touch ran' | git hash-object -w --stdin),.husky/post-checkout"

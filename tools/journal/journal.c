@@ -1,6 +1,5 @@
 #include "tools/journal/journal.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -12,6 +11,7 @@
 
 #include "policy/base/cleanup.h"
 #include "policy/base/file.h"
+#include "policy/base/listing.h"
 #include "policy/base/path.h"
 #include "tools/journal/content.h"
 #include "tools/journal/marks.h"
@@ -243,29 +243,35 @@ static int note_file(struct journal *journal, const struct subject *subject, enu
 static int note(struct journal *journal, const struct subject *subject, enum intent intent,
                 unsigned depth);
 
+static DIR *list_directory(int parent, const char *name)
+{
+    const int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+    if (!listing && fd >= 0)
+        close(fd);
+    return listing;
+}
+
 static int note_children(struct journal *journal, const struct subject *subject, enum intent intent,
                          unsigned depth)
 {
     const mode_t mode = subject->status->st_mode & 07777;
     const bool opens_up = (mode & 0500) != 0500 && fchmodat(subject->directory, subject->name,
                                                             mode | 0500, AT_SYMLINK_NOFOLLOW) == 0;
-    AUTO_CLOSE int fd =
-        openat(subject->directory, subject->name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+    AUTO_LISTING listing = list_directory(subject->directory, subject->name);
     int error = !listing ? -errno : depth > MOST_DEPTH ? -ENAMETOOLONG : 0;
     int result = 0;
-    for (const struct dirent *entry; !error && !result && (entry = readdir(listing));) {
+    FOR_EACH_ENTRY(entry, listing) {
+        const int fd = dirfd(listing);
         struct stat status;
-        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0 ||
+        if (error || result ||
             (error = OR_ERRNO(fstatat(fd, entry->d_name, &status, AT_SYMLINK_NOFOLLOW))) < 0)
-            continue;
+            break;
         AUTO_FREE char *path =
             subject->path ? must_format("%s/%s", subject->path, entry->d_name) : NULL;
         result =
             note(journal, &(struct subject){path, fd, entry->d_name, &status}, intent, depth + 1);
     }
-    if (listing && TAKE_FD(fd) >= 0)
-        closedir(listing);
     if (opens_up)
         (void)!fchmodat(subject->directory, subject->name, mode, AT_SYMLINK_NOFOLLOW);
     if (result || error || has_mark(journal, subject->path, MARK_CLOSED))
@@ -317,15 +323,12 @@ int journal_detach(struct journal *journal, const char *path, const struct stat 
     if (!S_ISREG(status->st_mode) || status->st_nlink == 0 || fstat(journal->kept, &found) < 0 ||
         found.st_dev != status->st_dev)
         return 0;
-    AUTO_CLOSE int fd = openat(journal->kept, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+    AUTO_LISTING listing = list_directory(journal->kept, ".");
     if (!listing)
         return give_up_on(journal, path, -errno);
-    fd = -1;
     uint64_t number = 0;
     for (const struct dirent *entry; !number && (entry = readdir(listing));)
         number = entry->d_ino == status->st_ino ? strtoull(entry->d_name, NULL, 10) : 0;
-    closedir(listing);
     const struct content_name name = content_name(number);
     const int error =
         number ? content_copy(journal->kept, number, content_open(journal->kept, name.text)) : 0;

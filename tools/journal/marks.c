@@ -15,7 +15,7 @@
 
 void marks_init(struct marks *marks)
 {
-    marks->slots = must_allocate((SMALL_SLOTS + SLOTS + 2 * PROBES) * sizeof(*marks->slots));
+    marks->slots = must_allocate((SMALL_SLOTS + PROBES + SLOTS + PROBES) * sizeof(*marks->slots));
     if (getentropy(&marks->key, sizeof(marks->key)) < 0)
         marks->key = (uint64_t)nanoseconds_now();
     marks->key %= PRIME;

@@ -195,6 +195,7 @@ const struct path_node *node_repository(const struct path_node *node)
 
 bool node_is_index(const struct path_node *node)
 {
-    return strcmp(node->name, "index") == 0 && node_repository(node) &&
-           !strstr(node->path + strlen(node_repository(node)->path), "/refs/");
+    const struct path_node *repository =
+        strcmp(node->name, "index") == 0 ? node_repository(node) : NULL;
+    return repository && !strstr(node->path + strlen(repository->path), "/refs/");
 }

@@ -246,12 +246,15 @@ static void put_runnable_first(const struct survey *survey, struct review *revie
     CLEANUP(strings_done) struct strings names = {0};
     struct entry *sorted = must_resize(NULL, review->count + 1, sizeof(*sorted));
     size_t count = 0;
-    for (size_t i = 0; i < 2 * review->count; i++) {
-        const struct entry *entry = &review->entries[i % review->count];
-        if (entry->can_run == (i < review->count))
-            sorted[count++] = *entry;
-        if (entry->can_run && i < review->count)
-            strings_add(&names, shown_path(survey, entry->node->path));
+    for (size_t i = 0; i < review->count; i++) {
+        if (review->entries[i].can_run) {
+            sorted[count++] = review->entries[i];
+            strings_add(&names, shown_path(survey, review->entries[i].node->path));
+        }
+    }
+    for (size_t i = 0; i < review->count; i++) {
+        if (!review->entries[i].can_run)
+            sorted[count++] = review->entries[i];
     }
     free(TAKE(review->entries, sorted));
     review_warn(review, "changed files that you or your tools will run", &names);

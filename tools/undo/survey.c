@@ -22,9 +22,9 @@ struct path_node *node_after(const struct path_node *node, const struct path_nod
 {
     if (descend && node->children)
         return node->children;
-    while (node != top && !node->next)
+    while (node && node != top && !node->next)
         node = node->parent;
-    return node == top ? NULL : node->next;
+    return !node || node == top ? NULL : node->next;
 }
 
 struct path_node *survey_find(const struct survey *survey, const char *path)
@@ -160,11 +160,11 @@ static int compare_end_inodes(const void *one, const void *other)
 
 static void find_holders(struct survey *survey)
 {
-    AUTO_FREE struct path_node **files = NULL;
+    AUTO_FREE void **files = NULL;
     size_t count = 0;
     FOR_EACH_NODE(node, survey->root) {
         if (S_ISREG(node->end.mode))
-            APPEND(files, count, node);
+            APPEND(files, count, (void *)node);
     }
     if (!files)
         return;
@@ -172,10 +172,11 @@ static void find_holders(struct survey *survey)
     AUTO_FREE struct path_node *wanted = must_allocate(sizeof(*wanted));
     FOR_EACH_NODE(node, survey->root) {
         wanted->end = node->before;
-        struct path_node **found =
+        void **found =
             node->is_live ? bsearch(&wanted, files, count, sizeof(void *), compare_end_inodes)
                           : NULL;
-        node->holder = found && (*found)->end.size == node->before.size ? *found : NULL;
+        struct path_node *holder = found ? *found : NULL;
+        node->holder = holder && holder->end.size == node->before.size ? holder : NULL;
     }
 }
 
