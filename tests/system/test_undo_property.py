@@ -43,6 +43,16 @@ def prepare(roots, seed):
     return dice, [snapshot(root) for root in roots[:2]]
 
 
+def differences(roots, before):
+    """Each path that is not as it was, with its mode, time and the start of its content."""
+    return {
+        f"{root.name}/{name}": (str(old.get(name))[:60], str(new.get(name))[:60])
+        for root, old, new in zip(roots[:2], before, map(snapshot, roots[:2]), strict=True)
+        for name in {*old, *new}
+        if old.get(name) != new.get(name)
+    }
+
+
 def wreck(roots, linkage, seed, count):
     probe = [PROBES / f"wreck-{linkage}", seed, count, 3, *roots]
     return [AGENTGUARD, "run", "--allow-write", roots[1], *probe]
@@ -57,9 +67,9 @@ def test_random_changes_are_undone(box, roots, linkage, seed):
     assert after != before
     box.cli("changes", check=True)
     box.cli("undo", check=True)
-    assert [snapshot(root) for root in roots[:2]] == before
+    assert not differences(roots, before)
     box.cli("undo", runs(box)[0]["id"], check=True)
-    assert [snapshot(root) for root in roots[:2]] == after
+    assert not differences(roots, after)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -78,8 +88,10 @@ def test_the_run_and_the_undo_may_be_killed_at_any_moment(box, roots, linkage, s
         attempt.kill()
         attempt.communicate()
     result = box.cli("undo", *force)
-    assert result.returncode == 0 or "no run with changes" in result.stderr, result
-    assert [snapshot(root) for root in roots[:2]] == before
+    if "no run with changes" in result.stderr:  # but for the times of directories
+        result = box.cli("undo", runs(box)[0]["id"])
+    assert result.returncode == 0, result
+    assert not differences(roots, before)
 
 
 @pytest.mark.parametrize("required", [False, True])
@@ -102,6 +114,6 @@ def test_on_a_full_disk_it_is_undone_or_has_said_so(box, roots, seed, required):
     box.run(*enter, "rm", state / "filler", check=True)
     result = box.run(*enter, AGENTGUARD, "undo")
     if required or "cannot undo" not in told:
-        assert [snapshot(root) for root in roots[:2]] == before, (told, result)
+        assert not differences(roots, before), (told, result)
     else:
-        assert result.returncode != 0 or [snapshot(root) for root in roots[:2]] == before
+        assert result.returncode != 0 or not differences(roots, before)

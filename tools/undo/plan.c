@@ -232,6 +232,18 @@ void plan_make(const struct survey *survey, struct workshop *workshop, struct pl
     }
 }
 
+void plan_resume(const struct survey *survey, const struct survey *attempt)
+{
+    FOR_EACH_NODE(touched, attempt->root) {
+        struct path_node *node = survey_find(survey, touched->path);
+        if (!node || (node->is_known && node->is_chosen) || !S_ISDIR(touched->before.mode) ||
+            !S_ISDIR(node->now.mode) || (node->step & STEP_RESTORE))
+            continue;
+        node->before.modified = touched->before.modified;
+        add_step(node, STEP_RETIME);
+    }
+}
+
 void plan_done(struct plan *plan)
 {
     strings_done(&plan->edited);

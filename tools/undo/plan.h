@@ -29,4 +29,7 @@ struct plan {
 
 /* Sets the steps of the chosen nodes, and of those that they depend on. */
 void plan_make(const struct survey *survey, struct workshop *workshop, struct plan *plan);
+
+/* Adds the times of directories that only a killed attempt has disturbed, from its own journal. */
+void plan_resume(const struct survey *survey, const struct survey *attempt);
 void plan_done(struct plan *plan);

@@ -294,6 +294,7 @@ size_t restore_all(const struct survey *survey, const struct plan *plan, struct 
     if (result < 0)
         return COMPLAIN((size_t)1, "cannot write to %s: %s", quota->run->path, strerror(-result));
     (void)unlinkat(earlier.directory, SURVEY_END, 0);
+    plan_resume(survey, &earlier);
     gather(&restoring);
     confine(survey, quota->state);
     if (restoring.failures == 0)

@@ -172,9 +172,9 @@ static void find_holders(struct survey *survey)
     AUTO_FREE struct path_node *wanted = must_allocate(sizeof(*wanted));
     FOR_EACH_NODE(node, survey->root) {
         wanted->end = node->before;
-        void **found =
-            node->is_live ? bsearch(&wanted, files, count, sizeof(void *), compare_end_inodes)
-                          : NULL;
+        void **found = node->is_live
+                           ? bsearch(&wanted, files, count, sizeof(void *), compare_end_inodes)
+                           : NULL;
         struct path_node *holder = found ? *found : NULL;
         node->holder = holder && holder->end.size == node->before.size ? holder : NULL;
     }
