@@ -165,7 +165,7 @@ static void tell_npm(struct loader *loader, const cJSON *entry)
     }
     AUTO_FREE char *own = must_format("%s/npmrc", broker->directory);
     if (!real && !chosen && replace_file_at(AT_FDCWD, own, lines.data, lines.length, 0444) == 0)
-        variables_set(&loader->policy->variables, "NPM_CONFIG_USERCONFIG", own);
+        variables_set(&broker->variables, "NPM_CONFIG_USERCONFIG", own);
 }
 
 /* What the ready-made entries ask for besides a variable. */
@@ -183,7 +183,7 @@ static void prepare_tools(struct loader *loader)
         if (json_member(ready_made, "in_npmrc") && !json_member(entry, "variable"))
             tell_npm(loader, entry);
         if (json_member(ready_made, "settings_directory"))
-            variables_set(&loader->policy->variables, json_string(ready_made, "settings_directory"),
+            variables_set(&broker->variables, json_string(ready_made, "settings_directory"),
                           broker->directory);
     }
 }
@@ -227,6 +227,7 @@ void policy_broker_done(struct policy_broker *broker)
         remove_tree_at(AT_FDCWD, broker->directory);
     free(broker->directory);
     cJSON_Delete(broker->credentials);
+    strings_done(&broker->variables);
     strings_done(&broker->certificates);
     strings_done(&broker->served);
 }

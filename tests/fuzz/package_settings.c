@@ -1,9 +1,10 @@
 /* A package manager's settings. The first byte chooses the tool, and whether secrets are brokered.
  */
+#include <stdint.h>
 #include <string.h>
 
 #include "policy/base/cleanup.h"
-#include "policy/base/memory.h"
+#include "policy/base/text.h"
 #include "tools/settings/redact.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

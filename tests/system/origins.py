@@ -50,7 +50,9 @@ class Exchange(BaseHTTPRequestHandler):
     def serve(self) -> None:
         self.body = self.rfile.read(int(self.headers["Content-Length"] or 0))
         while self.headers["Transfer-Encoding"]:
-            size = int(self.rfile.readline(), 16)
+            if not (line := self.rfile.readline()):
+                return
+            size = int(line, 16)
             self.body += self.rfile.read(size + 2)[:-2]
             if not size:
                 break

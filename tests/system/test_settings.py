@@ -134,6 +134,14 @@ def test_a_file_as_people_save_it(site, encoding):
     assert served(site, [".npmrc"]).split() == NPMRC.split()[:2]
 
 
+@pytest.mark.parametrize("scheme", ["http://", "socks5h://", ""])
+def test_a_proxys_password_is_left_out(site, scheme):
+    name = ".config/pip/pip.conf"
+    site.box.write(site.box.home / name, f"[global]\nproxy = {scheme}me:{TOKEN}@p.test:1\na = kept\n")
+    text = served(site, [name])
+    assert "kept" in text and TOKEN not in text
+
+
 def install(site, *options, npmrc=NPMRC, **env):
     site.route = npm_route()
     site.box.write(site.box.home / ".npmrc", npmrc)

@@ -51,6 +51,8 @@ bool is_secret(const struct document *document, const struct setting *setting)
     if (LIKE(key, "*token*", "*pass*", "*secret*", "*auth", "*auth[-_.]*", "*authident", "*key",
              "*credential*", "*pwd*", "otp", "*cookie*"))
         return true;
+    if (LIKE(key, "*proxy") && LIKE(value, "*:*@*") && !LIKE(value, "*://*"))
+        return true; /* libcurl and pip take a proxy without a scheme. */
     /* A build's properties may have any name, so there the harmless ones are listed. */
     const bool is_property = strcmp(document->syntax, "properties") == 0 ||
                              (is_tool(document, "maven") && LIKE(setting->scope, "properties"));
@@ -77,13 +79,15 @@ bool names_certificates(const struct setting *setting)
 
 struct span find_url(struct span text)
 {
+    /* Not ssh, whose user is no secret. */
+    static const char *const schemes[] = {"http://", "https://", "ftp://", "socks://", "socks4://", "socks4a://", "socks5://", "socks5h://"};
     const char *end = text.start + text.length;
     for (const char *at = text.start; at < end; at++) {
         const size_t left = (size_t)(end - at);
-        if ((left > 7 && strncasecmp(at, "http://", 7) == 0) ||
-            (left > 8 && strncasecmp(at, "https://", 8) == 0)) {
+        size_t length = 0;
+        if (ANY_OF(scheme, schemes, left > (length = strlen(scheme)) && strncasecmp(at, scheme, length) == 0)) {
             /* Go separates them with , and |, which a password may hold too. */
-            const char *stop = at + 7;
+            const char *stop = at + length;
             while (
                 stop < end && !strchr(" \t\r\n\"<", *stop) &&
                 !(strchr(",|", *stop) && (LIKE(((struct span){stop + 1, (size_t)(end - stop - 1)}),

@@ -49,6 +49,12 @@ int broker_start(const struct sandbox_job *job)
     strings_done(job->environment);
     for (size_t at = 0; at < entries.length; at += strlen(entries.data + at) + 1)
         strings_add(job->environment, entries.data + at);
+    for (size_t i = 0; i < broker->variables.count; i++) {
+        AUTO_FREE char *name = must_copy(broker->variables.items[i]);
+        char *value = name;
+        strsep(&value, "=");
+        variables_set(job->environment, name, value);
+    }
     netd_adopt_broker(link);
     return 0;
 }
