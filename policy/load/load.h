@@ -52,7 +52,7 @@ struct policy_broker {
      * "implied" (the user did not ask for it) and "unexported" (it is no variable). Or NULL. */
     struct cJSON *credentials;
     char *directory; /* for the trust that the sandbox reads; NULL if the run needs no broker */
-    struct strings variables; /* NAME=value, for tools that have a credential; not for a trace */
+    struct strings variables;    /* NAME=value, for tools that have a credential; not for a trace */
     struct strings certificates; /* files of authorities that the user's settings name */
     struct strings served; /* in threes: a settings file, its clean text, and a notice or "" */
 };

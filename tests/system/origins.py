@@ -75,7 +75,8 @@ class Site:
         self.box.sh(
             f"{making} -subj /CN=authority -addext keyUsage=keyCertSign -keyout ca.key "
             f"-out {self.authority} && {making} -subj /CN=site -CA {self.authority} -CAkey ca.key "
-            f"-addext basicConstraints=CA:FALSE -addext subjectAltName={names} -keyout key -out crt",
+            f"-addext basicConstraints=CA:FALSE -addext subjectAltName={names} "
+            "-keyout key -out crt",
             cwd=self.box.outside,
             check=True,
         )

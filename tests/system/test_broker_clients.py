@@ -24,12 +24,14 @@ JAVA = """import java.net.http.*;
 class Get { public static void main(String[] none) throws Exception {
     var request = HttpRequest.newBuilder(java.net.URI.create("https://good.test/"))
         .header("Authorization", "Bearer " + System.getenv("MY_TOKEN")).build();
-    System.out.print(HttpClient.newHttpClient().send(request, HttpResponse.BodyHandlers.ofString()).body());
+    var client = HttpClient.newHttpClient();
+    System.out.print(client.send(request, HttpResponse.BodyHandlers.ofString()).body());
 } }"""
 PYTHON = """import os, ssl, urllib.request as u
 context = ssl.create_default_context()
 context.verify_flags |= ssl.VERIFY_X509_STRICT
-request = u.Request("https://good.test/", headers={"Authorization": "Bearer " + os.environ["MY_TOKEN"]})
+headers = {"Authorization": "Bearer " + os.environ["MY_TOKEN"]}
+request = u.Request("https://good.test/", headers=headers)
 print(u.urlopen(request, context=context).read().decode(), end="")"""
 NODE = """fetch("https://good.test/", {headers: {authorization: "Bearer " + process.env.MY_TOKEN}})
     .then(reply => reply.text()).then(text => process.stdout.write(text))"""
@@ -62,6 +64,19 @@ def test_a_static_go_program(site):
     site.box.write("get.go", GO)
     site.box.run(need("go"), "build", "get.go", env={"CGO_ENABLED": "0"}, check=True, timeout=600)
     says_hello(site, "./get")
+
+
+def test_gh_needs_only_its_ready_made_entry(site):
+    """The token is in gh's own settings, where `gh auth login` leaves it."""
+    hosts = site.box.home / ".config/gh/hosts.yml"
+    site.box.write(hosts, f"github.com:\n  user: me\n  oauth_token: {TOKEN}\n")
+    site.route = lambda exchange: exchange.answer(
+        '{"login": "me"}', Content_Type="application/json"
+    )
+    script = f"{need('gh')} api user -q .login && ! cat {hosts} && gh auth token"
+    result = guard(site, "sh", "-c", script, options=("--credential", "GH_TOKEN"))
+    assert result.stdout.startswith("me\nghp_") and TOKEN not in result.stdout
+    assert site.logins()[-1] == f"token {TOKEN}"
 
 
 def test_git_with_the_token_in_its_url(site):

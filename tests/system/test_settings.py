@@ -34,10 +34,12 @@ FILES = {
         f'    npmRegistryServer: "{URL}"\nnodeLinker: kept\n'
     },
     "yarn-host": {
-        ".yarnrc.yml": f'npmRegistries:\n  "//good.test":\n    npmAuthIdent: "me:{TOKEN}"\ntag: kept\n'
+        ".yarnrc.yml": f'npmRegistries:\n  "//good.test":\n'
+        f'    npmAuthIdent: "me:{TOKEN}"\ntag: kept\n'
     },
     "bun": {
-        ".bunfig.toml": f'tag = "kept"\n[install.scopes]\ncorp = {{ url = "{URL}", token = "{TOKEN}" }}\n'
+        ".bunfig.toml": f'tag = "kept"\n[install.scopes]\n'
+        f'corp = {{ url = "{URL}", token = "{TOKEN}" }}\n'
     },
     "pip": {".config/pip/pip.conf": f"[global]\ntag = kept\nextra-index-url =\n    {LOGIN}\n"},
     "uv": {".config/uv/uv.toml": f'[[index]]\nname = "kept"\nurl = "{LOGIN}" # {TOKEN}\n'},
@@ -137,7 +139,9 @@ def test_a_file_as_people_save_it(site, encoding):
 @pytest.mark.parametrize("scheme", ["http://", "socks5h://", ""])
 def test_a_proxys_password_is_left_out(site, scheme):
     name = ".config/pip/pip.conf"
-    site.box.write(site.box.home / name, f"[global]\nproxy = {scheme}me:{TOKEN}@p.test:1\na = kept\n")
+    site.box.write(
+        site.box.home / name, f"[global]\nproxy = {scheme}me:{TOKEN}@p.test:1\na = kept\n"
+    )
     text = served(site, [name])
     assert "kept" in text and TOKEN not in text
 
@@ -165,6 +169,37 @@ def test_npm_installs_from_a_private_registry(site, options, token):
         "package.json"
     ]
     assert "denied" not in result.stderr
+
+
+def test_pnpm_installs_from_a_private_registry(site):
+    site.route = npm_route()
+    site.box.write(site.box.home / ".npmrc", NPMRC)
+    site.box.write("package.json", {})
+    result = site.box.guard(need("pnpm"), "add", "@corp/x", options=UNATTENDED)
+    assert (site.box.project / "node_modules/@corp/x/package.json").exists(), result
+
+
+def test_maven_takes_a_parent_from_a_private_mirror(site):
+    def pom(inside):
+        start = "<project><modelVersion>4.0.0</modelVersion><packaging>pom</packaging>"
+        return f"{start}{inside}</project>"
+
+    parent = "<groupId>corp</groupId><artifactId>parent</artifactId><version>1</version>"
+    site.route = lambda exchange: (
+        exchange.answer(pom(parent), 200 if exchange.path.endswith(".pom") else 404)
+        if exchange.headers["Authorization"] == f"Basic {encoded('me:' + TOKEN)}"
+        else exchange.answer("", 401, WWW_Authenticate='Basic realm="r"')
+    )
+    settings = site.box.write(
+        site.box.home / ".m2/settings.xml",
+        "<settings><servers><server><id>corp</id><username>me</username>"
+        f"<password>{TOKEN}</password></server></servers><mirrors><mirror><id>corp</id>"
+        f"<mirrorOf>*</mirrorOf><url>{URL}</url></mirror></mirrors></settings>",
+    )
+    site.box.write("pom.xml", pom(f"<parent>{parent}</parent><artifactId>app</artifactId>"))
+    # Java takes home from the password file, not from HOME.
+    result = site.box.guard(need("mvn"), "-B", "-s", settings, "validate", options=UNATTENDED)
+    assert "BUILD SUCCESS" in result.stdout, result
 
 
 def test_a_projects_file_cannot_redirect_the_token(site):
@@ -204,7 +239,7 @@ def test_rules_still_give_or_close_the_real_thing(site):
 
 
 def test_no_sandbox_can_name_a_registry_for_a_later_one(site):
-    script = "mkdir -p ~/.config/pip ~/.config/other; echo >~/.config/other/x; echo >~/.config/pip/pip.conf"
+    script = "mkdir -p ~/.config/pip ~/.config/other; cd ~/.config; :>other/x; :>pip/pip.conf"
     site.box.guard_sh(script, options=("--allow-write", site.box.home))
     assert (site.box.home / ".config/other/x").exists()
     assert not (site.box.home / ".config/pip/pip.conf").exists()
@@ -241,7 +276,8 @@ def wheel_route(exchange):
             "pip",
             {
                 ".pip/pip.conf": f"[global]\nindex-url = {URL}\n",
-                ".netrc": f"machine other.test password x\nmachine good.test login me password {TOKEN}\n",
+                ".netrc": "machine other.test password x\n"
+                f"machine good.test login me password {TOKEN}\n",
             },
         ),
         ("uv pip", {".config/uv/uv.toml": f'[[index]]\nurl = "{LOGIN}"\ndefault = true\n'}),

@@ -80,12 +80,14 @@ bool names_certificates(const struct setting *setting)
 struct span find_url(struct span text)
 {
     /* Not ssh, whose user is no secret. */
-    static const char *const schemes[] = {"http://", "https://", "ftp://", "socks://", "socks4://", "socks4a://", "socks5://", "socks5h://"};
+    static const char *const schemes[] = {"http://",   "https://",   "ftp://",    "socks://",
+                                          "socks4://", "socks4a://", "socks5://", "socks5h://"};
     const char *end = text.start + text.length;
     for (const char *at = text.start; at < end; at++) {
         const size_t left = (size_t)(end - at);
         size_t length = 0;
-        if (ANY_OF(scheme, schemes, left > (length = strlen(scheme)) && strncasecmp(at, scheme, length) == 0)) {
+        if (ANY_OF(scheme, schemes,
+                   left > (length = strlen(scheme)) && strncasecmp(at, scheme, length) == 0)) {
             /* Go separates them with , and |, which a password may hold too. */
             const char *stop = at + length;
             while (
