@@ -206,7 +206,8 @@ int credentials_add(struct loader *loader, const cJSON *section, enum rule_choic
 
 void credentials_list(const cJSON *section, const char *prefix, struct strings *out)
 {
-    EACH_CHILD(entry, cJSON_IsObject(section) ? section : NULL) {
+    for (const cJSON *entry = section && cJSON_IsObject(section) ? section->child : NULL; entry;
+         entry = entry->next) {
         EACH_CHILD(host, json_member(entry, "hosts"))
             strings_add_format(out, "%s%s=%s", prefix, entry->string, host->valuestring ?: "");
         if (!json_member(entry, "hosts"))

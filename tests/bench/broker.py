@@ -87,8 +87,8 @@ def be_client() -> None:
     kept = [time_stream(connection) for connection in connections]
     for connection in connections:
         connection.close()
-    curl = ["curl", "-fsS", "-o", "/dev/null", "-w", "%{time_total}", f"https://{HOST}/large"]
-    download = float(subprocess.check_output(curl))
+    curl = f"curl -fsS -o /dev/null -w %{{time_total}} https://{HOST}/large --cacert".split()
+    download = float(subprocess.check_output([*curl, os.environ["SSL_CERT_FILE"]]))
     firsts = (statistics.median(first for first, _ in times) for times in (fresh, kept))
     print(*firsts, statistics.median(gap for _, gap in kept), download, flush=True)
     sys.stdin.readline()

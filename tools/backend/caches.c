@@ -32,6 +32,7 @@ static const struct cache {
     {"BUN_INSTALL_CACHE_DIR", ".bun/install/cache", false},
     {"VIRTUALENV_OVERRIDE_APP_DATA", ".local/share/virtualenv", false},
     {"GRADLE_USER_HOME", ".gradle", false},
+    {"NUGET_HTTP_CACHE_PATH", ".local/share/NuGet/http-cache", false},
     {"NUGET_PACKAGES", ".nuget/packages", false},
     {"CONDA_PKGS_DIRS", ".conda/pkgs", false},
     {"PUB_CACHE", ".pub-cache", false},

@@ -38,6 +38,8 @@ static bool is_writable_inside(const struct policy_image *image, const char *pat
 static const char *vet_command(const struct policy_image *image, const struct strings *argv,
                                char **program)
 {
+    if (argv->count == 0)
+        return "its command is empty";
     const char *name = argv->items[0];
     AUTO_FREE char *given = must_copy(getenv("PATH") ?: "/usr/bin:/bin");
     AUTO_FREE char *safe = must_allocate(strlen(given) + 2);
@@ -184,7 +186,7 @@ struct credentials secrets_for(struct destination destination)
         while (i < each->hosts.count && !host_rule_matches(each->hosts.items[i], destination))
             i++;
         if (i < each->hosts.count)
-            APPEND(found.items, found.count, each);
+            APPEND(found.items, found.count, each); /* NOLINT(bugprone-sizeof-expression) */
     }
     return found;
 }

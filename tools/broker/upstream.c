@@ -137,6 +137,7 @@ static bool send_piece(struct reply *reply, struct span piece)
     return client_write(reply->client, (struct span){chunk, start + piece.length + 2});
 }
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): the type is libcurl's */
 static size_t take_body(char *data, size_t one, size_t size, void *argument)
 {
     struct reply *reply = argument;

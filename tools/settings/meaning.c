@@ -124,7 +124,7 @@ static char *label_of(const struct document *document, const struct setting *set
     char *copy = copy_of(label);
     const char *dot = strcmp(document->syntax, "toml") == 0 ? strchr(copy, '.') : NULL;
     if (dot)
-        memmove(copy, dot + 1, strlen(dot));
+        memmove(copy, dot + 1, strlen(dot + 1) + 1);
     for (char *space; (space = strstr(copy, "_x0020_")); *space = ' ')
         memmove(space + 1, space + 7, strlen(space + 7) + 1);
     return copy;
@@ -136,7 +136,7 @@ static char *bundlers_url(struct span key)
     char *end = name;
     for (const char *at = name + strlen("BUNDLE_"); *at; at++) {
         const size_t run = strspn(at, "_");
-        *end++ = run == 3 ? '-' : run == 2 ? '.' : (char)tolower((unsigned char)*at);
+        *end++ = (char)(run == 3 ? '-' : run == 2 ? '.' : tolower((unsigned char)*at));
         at += run == 2 || run == 3 ? run - 1 : 0;
     }
     return must_format("%s%.*s", strncmp(name, "http", 4) ? "https://" : "", (int)(end - name),

@@ -51,6 +51,7 @@ static int deny(struct session *session, struct netd_message *message, struct ev
     return -EACCES;
 }
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): other answers give a descriptor */
 int brokered_answer(struct session *session, struct netd_message *message, int *fd)
 {
     (void)fd;
