@@ -7,6 +7,7 @@
 #include "policy/git/project.h"
 #include "policy/load/own.h"
 #include "policy/load/undo.h"
+#include "policy/load/upward.h"
 
 static int add_git_rules(struct loader *loader)
 {
@@ -30,6 +31,7 @@ static int add_git_rules(struct loader *loader)
 int add_base_layer(struct loader *loader)
 {
     const struct policy_request *request = loader->request;
+    RETURN_IF_ERROR(loader_add_upward(loader));
     loader_begin_layer(loader, LAYER_PRESET, loader->base);
     int result = loader_add_preset(loader, loader->base);
     if (result < 0 || strcmp(loader->base, "none") == 0)

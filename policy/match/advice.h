@@ -9,3 +9,6 @@
  * `room`. `rule` and `program` may be NULL. */
 void advise(struct denial *denial, const struct policy_image *image, const struct policy_rule *rule,
             const char *program, struct text *room);
+
+/* Whether `program` tries to read `path` as a matter of course, and does without. */
+bool is_habitual_read(const struct policy_image *image, const char *path, const char *program);

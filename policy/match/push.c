@@ -1,6 +1,5 @@
 #include "policy/match/push.h"
 
-#include "policy/base/path.h"
 #include "policy/match/glob.h"
 
 /* Where the path starts in a URL, in which a colon may be a port's or scp's. NULL for a name. */
@@ -65,14 +64,4 @@ struct verdict decide_sign(const struct policy_image *image)
     FOR_EACH_RULE(rule, image, POLICY_SIGN, POLICY_SIGN)
         verdict = (struct verdict){.allowed = !(rule->flags & RULE_DENY), .rule = rule};
     return verdict;
-}
-
-const char *broker_advice(const char *program, const char *target)
-{
-    const char *name = path_name(program);
-    if (strcmp(name, "gpg") == 0 || strcmp(name, "ssh-keygen") == 0)
-        return "with --allow-sign, git can sign while the key stays closed";
-    if (strcmp(name, "ssh") == 0 || strcmp(path_name(target), ".git-credentials") == 0)
-        return "with --allow-push REMOTE, git can fetch and push while this stays closed";
-    return NULL;
 }

@@ -19,6 +19,3 @@ const char *push_rule_problem(const char *text);
 /* `target` is REMOTE[:BRANCH]. Only the broker knows the default branch, so here it is allowed. */
 struct verdict decide_push(const struct policy_image *image, const char *target);
 struct verdict decide_sign(const struct policy_image *image);
-
-/* For a denial that git's broker would have avoided, the flag to name; or NULL. */
-const char *broker_advice(const char *program, const char *target);

@@ -43,7 +43,7 @@ def denials(box, op):
 def test_push_and_fetch_work_and_the_credentials_stay_outside(box, remote):
     box.sh(f"head -c 2000000 /dev/urandom >big && git add big && {COMMIT} big", check=True)
     closed = box.guard_sh("git push origin HEAD:work", options=remote.reachable)
-    assert (closed.returncode != 0, "with --allow-push REMOTE" in closed.stderr) == (True, True)
+    assert (closed.returncode != 0, "agentguard allow push" in closed.stderr) == (True, True)
     hook = box.write(remote.path / "hooks/post-receive", "#!/bin/sh\necho open a pull request\n")
     hook.chmod(0o755)
     pushed = box.guard_sh("git push -u origin HEAD:work && git remote -v", options=PUSH, check=True)
@@ -316,7 +316,7 @@ def signing_key(request, box):
 def test_commits_and_tags_are_signed_and_nothing_else(box):
     closed = box.guard_sh(f"{COMMIT} closed")
     assert closed.returncode != 0
-    assert "with --allow-sign" in closed.stderr or "SSH_AUTH_SOCK" in box.env
+    assert "agentguard allow sign" in closed.stderr or "SSH_AUTH_SOCK" in box.env
     box.guard_sh(f"{COMMIT} signed && git tag -s -m tag v1", options=SIGN, check=True)
     box.sh("git verify-commit HEAD && git verify-tag v1", check=True)
 

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "policy/base/cleanup.h"
-#include "policy/match/push.h"
 #include "tools/journal/activity.h"
 #include "tools/monitor/ask.h"
 #include "tools/monitor/caller.h"
@@ -140,8 +139,6 @@ char *session_record(const struct session *session, struct event event, struct v
         } else if (verdict.rule && verdict.rule->layer > session->allowance_layer) {
             event.remedy = "";
             event.reason = event.reason ?: fixed_rule_reason;
-        } else if (event.protected_target && !event.reason) {
-            event.reason = broker_advice(event.program, event.target);
         }
     }
     char glob[EXPLANATION_SIZE];
