@@ -86,7 +86,7 @@ int add_agent_layer(struct loader *loader)
     const char *const *command = loader->request->command;
     const char *script = command && *command ? find_script(command) : NULL;
     const char *program = script ?: command && *command ? *command : "";
-    const bool has_base = strcmp(loader->base, "none") != 0;
+    const bool has_base = !preset_is_bare(loader->base);
     const char *named = NULL;
     int result = 0;
     /* What is added here still belongs to the base layer. */

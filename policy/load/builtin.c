@@ -6,6 +6,7 @@
 #include "policy/base/text.h"
 #include "policy/git/project.h"
 #include "policy/load/own.h"
+#include "policy/load/presets.h"
 #include "policy/load/undo.h"
 #include "policy/load/upward.h"
 
@@ -34,8 +35,8 @@ int add_base_layer(struct loader *loader)
     RETURN_IF_ERROR(loader_add_upward(loader));
     loader_begin_layer(loader, LAYER_PRESET, loader->base);
     int result = loader_add_preset(loader, loader->base);
-    if (result < 0 || strcmp(loader->base, "none") == 0)
-        return result;
+    if (result < 0 || preset_is_bare(loader->base))
+        return result ?: loader_add_own(loader);
 
     if (!loader->places->project)
         loader_notice(loader,

@@ -24,10 +24,16 @@ cJSON *preset_parse(const char *name)
     return cJSON_Parse(text);
 }
 
+bool preset_is_bare(const char *name)
+{
+    return strcmp(name, "none") == 0 || strcmp(name, "from-srt") == 0 ||
+           strcmp(name, "from-fence") == 0;
+}
+
 bool preset_is_base(const char *name)
 {
     return strcmp(name, "code") == 0 || strcmp(name, "strict") == 0 ||
-           strcmp(name, "unattended") == 0 || strcmp(name, "none") == 0;
+           strcmp(name, "unattended") == 0 || preset_is_bare(name);
 }
 
 bool preset_is_agent(const char *name)
@@ -37,5 +43,5 @@ bool preset_is_agent(const char *name)
 
 bool preset_narrows(const char *name, const char *other)
 {
-    return strcmp(name, other) == 0 || (strcmp(name, "strict") == 0 && strcmp(other, "none") != 0);
+    return strcmp(name, other) == 0 || (strcmp(name, "strict") == 0 && !preset_is_bare(other));
 }

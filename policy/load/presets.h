@@ -25,3 +25,6 @@ bool preset_is_agent(const char *name);
 /* Whether the base preset `name` allows nothing that `other` does not. "none" is no such case: it
  * grants nothing, but it takes the protections away from other layers' grants. */
 bool preset_narrows(const char *name, const char *other);
+
+/* A base to which the loader adds nothing: `none`, and those of imported policies. */
+bool preset_is_bare(const char *name);

@@ -310,7 +310,7 @@ static int add_files(struct loader *loader, const cJSON *kinds)
 
 int loader_add_settings(struct loader *loader)
 {
-    if (strcmp(loader->base, "none") == 0)
+    if (preset_is_bare(loader->base))
         return 0;
     CLEANUP(json_done) cJSON *table = preset_parse("parts/settings");
     int result = *loader->policy->services && CAN_SERVE_SETTINGS

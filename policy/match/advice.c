@@ -49,9 +49,9 @@ static const struct row sockets[] = {
 
 /* These match a file's own name. */
 #define START_UP_FILES ".profile .bashrc .bash_profile .bash_login .zshenv .zprofile .zshrc .zlogin"
-#define SECRET_NAMES \
+#define SECRET_NAMES                                                                            \
     ".env .env.* .envrc .pgpass id_rsa* id_dsa* id_ecdsa* id_ed25519* *.key *.pem *.p12 *.pfx " \
-    "*.jks *.keystore *.kdbx *.tfstate *secret* *credential* *password* *token *token[._s]* " \
+    "*.jks *.keystore *.kdbx *.tfstate *secret* *credential* *password* *token *token[._s]* "   \
     "*api[-_]key* *apikey* auth.json *_history krb5cc* " START_UP_FILES
 #define CODE_NAMES ".*rc .*init *.sh *.bash *.zsh *.fish *.pth *.so *.desktop *.service *.plist"
 
@@ -253,7 +253,6 @@ bool is_habitual_read(const struct policy_image *image, const char *path, const 
     /* Bundlers and runtimes list each directory on the way down to the project. */
     if (path_is_within(image_string(image, image->project), path))
         return !matches_any("ls find du tree grep rg fd python* *sh", name);
-    return matches_any("bash dash zsh", name) && path_is_within(path, home) &&
-           path[strlen(home)] &&
- matches_any(START_UP_FILES, span_of(path + strlen(home) + 1));
+    return matches_any("bash dash zsh", name) && path_is_within(path, home) && path[strlen(home)] &&
+           matches_any(START_UP_FILES, span_of(path + strlen(home) + 1));
 }

@@ -104,7 +104,8 @@ static bool has_option(const char *const *arguments, struct span option)
             break;
     }
     /* Up to three letters are separate options, as in -rf; more are one word, as in -delete. */
-    if (option.length > 4 || strspn(option.start + 1, LETTERS) != option.length - 1)
+    if (option.length > 4 || *option.start != '-' ||
+        strspn(option.start + 1, LETTERS) != option.length - 1)
         return false;
     return !ANY(INDEX_BELOW(i, option.length - 1), !has_letter(arguments, option.start[i + 1]));
 }
@@ -169,7 +170,10 @@ static unsigned command_specificity(const struct policy_image *image,
     bool options_ended = false;
     unsigned words = 1;
     for (; next_word(&word); words++) {
-        const bool option = !options_ended && is_option(word.start);
+        /* Such as dd's if=*, whose place means nothing. Only a deny may match more for that. */
+        const bool is_setting = rule->flags & RULE_DENY && word.length > 2 &&
+                                strncmp(word.start + word.length - 2, "=*", 2) == 0;
+        const bool option = !options_ended && (is_option(word.start) || is_setting);
         if (option ? !has_option(command->arguments, word) : !take_operand(command, &search, word))
             return 0;
         options_ended |= word.length == 2 && strncmp(word.start, "--", 2) == 0;

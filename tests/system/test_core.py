@@ -176,7 +176,7 @@ def test_no_include_points_back_up():
 def test_no_source_names_an_agent_that_has_a_preset():
     """Adding an agent takes a JSON file and nothing else."""
     agents = [path.stem for path in (SOURCE / "policy/presets").glob("*.json")]
-    agents = set(agents) - {"code", "strict", "none", "unattended"}
+    agents = set(agents) - {"code", "strict", "none", "unattended", "from-fence", "from-srt"}
     assert "crush" in agents
     for path in (*(SOURCE / "policy").rglob("*.c"), *(SOURCE / "tools").glob("[mjb]*/**/*.c")):
         assert not re.search(rf'"[^"\n]*\b({"|".join(agents)})\b[^"\n]*"', path.read_text()), path

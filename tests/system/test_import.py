@@ -1,9 +1,12 @@
 """`config import`: the imported policy gives the answers that the original gave."""
 
 import json
+import socket
 
 import pytest
-from harness import SECRET
+from harness import AGENTGUARD, SECRET, need
+
+WORK = {"allowWrite": ["."]}
 
 
 def srt(network=None, filesystem=None, **more):
@@ -15,9 +18,10 @@ def srt(network=None, filesystem=None, **more):
 
 
 class Imported:
-    def __init__(self, box, settings):
+    def __init__(self, box, settings, **how):
         self.box = box
-        result = box.cli("config", "import", box.write("settings.json", settings), check=True)
+        self.original = box.write("settings.json", settings)
+        result = box.cli("config", "import", self.original, check=True, **how)
         self.notes = result.stderr
         self.policy = box.write(box.root / "imported.json", result.stdout)
 
@@ -48,6 +52,82 @@ def test_nothing_is_granted_that_the_original_did_not(box):
     imported.expect("read", allowed=["~/homework", "a"], denied=["/dev/pts/77"])
     imported.expect("write", allowed=["/dev/null"], denied=["a", "/tmp/a", "~/.cache/uv/a"])
     imported.expect("net", denied=["github.com", "pypi.org"])
+
+
+ORDINARY = """set -e
+python3 -c 'import os; a, b = os.openpty(); os.write(a, b"x")'
+python3 -c 'import multiprocessing; multiprocessing.Lock()'
+echo x >/dev/shm/own-$$; rm /dev/shm/own-$$
+mkdir -p node_modules/pkg/.idea; echo x >node_modules/pkg/.idea/a.xml; rm -r node_modules
+git init -q fresh; git -C fresh config user.name x"""
+
+
+@pytest.mark.parametrize("extra", [srt(), {"allowPty": True}], ids=["srt", "fence"])
+def test_what_worked_under_the_original_works(box, extra):
+    options = ["-p", Imported(box, {**extra, "filesystem": srt()["filesystem"] | WORK}).policy]
+    box.guard_sh(f"{ORDINARY}; echo x >$(mktemp)", options=options, check=True)
+    private_tmp = box.guard_sh("echo x >/tmp/own-$$", options=options)
+    assert (private_tmp.returncode == 0) == ("allowPty" in extra)
+    for closed in ("mkdir .idea", "mkdir -p a/.vscode", "git config user.name x"):
+        assert box.guard_sh(closed, options=options).returncode != 0, closed
+
+
+def test_git_config_is_opened_only_where_the_original_could_write(box):
+    files = {"allowGitConfig": True}
+    Imported(box, srt(filesystem=files)).expect("write", denied=[".git/config"])
+    options = ["-p", Imported(box, srt(filesystem=files | WORK)).policy]
+    box.guard("git", "config", "core.pager", "less", options=options, check=True)
+
+
+def test_the_real_sandbox_runtime_agrees(box):
+    def outcomes(*sandbox):
+        return [box.run(*sandbox, "sh", script, cwd=below).returncode == 0 for script in scripts]
+
+    below = box.write("sub/keep/a", "").parent.parent
+    path = str(box.outside / "daemon.sock")
+    connect = f"import socket; socket.socket(socket.AF_UNIX).connect('{path}')"
+    actions = [ORDINARY + "; rm -rf fresh", "touch a", "cat ~/homework"]
+    actions += ["touch ../a", "touch keep/a", "touch /tmp/own-$$", f'python3 -c "{connect}"']
+    scripts = [box.write(box.outside / f"{i}.sh", action) for i, action in enumerate(actions)]
+    settings = srt({"allowUnixSockets": [path]}, {**WORK, "denyWrite": ["keep"]})
+    imported = Imported(box, settings, cwd=below)
+    original = [need("srt"), "--settings", imported.original]
+    if box.run(*original, "true").returncode != 0:
+        pytest.skip("sandbox-runtime cannot start here")
+    with socket.socket(socket.AF_UNIX) as server:
+        server.bind(path)
+        server.listen()
+        ours = outcomes(AGENTGUARD, "-p", imported.policy)
+        assert ours == outcomes(*original) == [True] * 3 + [False] * 4
+
+
+def test_what_srt_ignores_on_linux_is_left_out(box):
+    path = box.outside / "docker.sock"
+    imported = Imported(box, srt({"allowUnixSockets": [str(path)], "allowLocalPorts": [5432]}))
+    imported.expect("net", denied=[f"unix:{path}", "localhost:5432"])
+    assert imported.notes.count("ignores it on Linux") == 2
+
+
+def test_relative_paths_keep_their_place(box):
+    below = box.write("s[u]b/a", "").parent
+    files = {"allowWrite": [".", "../shared"], "denyWrite": ["**/*.key"], "denyRead": ["hidden"]}
+    imported = Imported(box, {"filesystem": files}, cwd=below)
+    imported.expect("write", allowed=["s[u]b/a", "shared/a"], denied=["a", "s[u]b/x/a.key", "sub/a"])
+    imported.expect("read", allowed=["hidden"], denied=["s[u]b/hidden"])
+
+
+def test_a_readable_home_is_warned_of(box):
+    assert "home is readable" in Imported(box, {"extends": "code"}).notes
+    assert "home is readable" not in Imported(box, {"extends": "code-strict"}).notes
+    assert "home is readable" not in Imported(box, srt(filesystem={"denyRead": ["~"]})).notes
+
+
+def test_fences_other_templates(box):
+    quiet = Imported(box, {"extends": "disable-telemetry"})
+    quiet.expect("net", allowed=["a.test"], denied=["sentry.io", "app.posthog.com"])
+    hermes = Imported(box, {"extends": "hermes"})
+    hermes.expect("net", allowed=["api.telegram.org", "github.com"], denied=["a.test"])
+    hermes.expect("write", allowed=["~/.hermes/a"], denied=["~/homework"])
 
 
 def test_allow_read_reopens_in_srt_but_not_in_fence(box):
@@ -96,11 +176,10 @@ def test_a_denied_host_beats_a_nearer_allow(box):
         "deniedResolvedAddresses": ["10.0.0.0/8", "fd00::/8"],
         "denyWrite": [{"path": ["mixed.test/upload/*"]}],
         "allowRead": ["readonly.test"],
-        "allowLocalPorts": [5432],
     }
     Imported(box, srt(network)).expect(
         "net",
-        allowed=["git.example.test:443", "a.cdn.test:443", "localhost:5432"],
+        allowed=["git.example.test:443", "a.cdn.test:443"],
         denied=["api.ads.test", "git.example.test:22", "bad.cdn.test:443", "a.cdn.test:80"]
         + ["mixed.test", "readonly.test", "localhost:5433"],
     )
@@ -123,7 +202,7 @@ def test_fence_commands(box):
     Imported(box, {"command": command}).expect(
         "run",
         allowed=["gh pr merge 1", "git status", "dd of=a"],
-        denied=["git -C x push", "npm publish", "reboot", "dd if=/dev/zero"],
+        denied=["git -C x push", "npm publish", "reboot", "dd if=/dev/zero", "dd of=b if=a"],
     )
     Imported(box, {"command": {"useDefaults": False}}).expect("run", allowed=["reboot"])
 
@@ -166,7 +245,7 @@ def test_settings_saved_on_windows(box):
         ({"command": {"deny": ["git\u00a0push"]}}, "no-break"),
         ({"extends": "./settings.json"}, "extend each other"),
         ({"extends": "./missing.json"}, "missing.json"),
-        ({"extends": "hermes"}, "fence config show"),
+        ({"extends": "no-such"}, "fence config show"),
         ({"credentials": {"files": []}, "command": {"deny": []}}, "both"),
     ],
 )

@@ -31,11 +31,13 @@ def test_cargo(box, above):
     box.write(above / "Cargo.toml", MANIFEST.replace("app", "top"))
     box.write(above / ".cargo/config.toml", '[build]\ntarget-dir = "trees/app/from-above"\n')
     box.write("Cargo.toml", MANIFEST)
-    box.write("src/lib.rs", "")
+    for package in (above, box.project):
+        box.write(package / "src/lib.rs", "")
     assert "from-above" in works(box, need("cargo"), "metadata", "--format-version=1", "--no-deps")
 
 
 def test_go(box, above):
+    box.write(box.home / ".config/go/telemetry/mode", "off")
     box.write(above / "go.work", "go 1.18\nuse ./trees/app\n")
     box.write("go.mod", "module example.test/app\ngo 1.18\n")
     assert works(box, need("go"), "list", "-m") == "example.test/app\n"

@@ -68,7 +68,7 @@ void draft_print(const struct draft *draft, FILE *out)
         AUTO_FREE char *note = must_copy_printable(draft->notes.items[i]);
         fprintf(out, "// - %s\n", note);
     }
-    fputs("{\n  \"version\": 1,\n  \"preset\": \"none\"", out);
+    fprintf(out, "{\n  \"version\": 1,\n  \"preset\": \"%s\"", draft->preset);
     for (size_t i = 0; i < ARRAY_LENGTH(sections); i++) {
         if (sections[i].allow.count + sections[i].deny.count == 0)
             continue;

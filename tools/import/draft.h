@@ -38,7 +38,8 @@ enum setting {
 };
 
 struct draft {
-    const char *format;                     /* "Fence" or "sandbox-runtime" */
+    const char *format; /* "Fence" or "sandbox-runtime" */
+    const char *preset; /* the base that has what the original provides unasked */
     struct strings lists[DRAFT_LIST_COUNT]; /* rules, in agentguard's syntax */
     enum setting switches[SWITCH_COUNT];
     struct strings notes; /* what was not carried over, and why */
@@ -63,6 +64,9 @@ int draft_take_error(struct draft *draft, char *text);
 void draft_settle_paths(struct draft *draft);
 void draft_settle_hosts(struct draft *draft);
 void draft_settle_commands(struct draft *draft);
+
+/* The peers' relative paths start at the current directory, and ours at the project. */
+void draft_anchor_paths(struct draft *draft);
 
 /* Writes a settled draft as a policy file, with the notes as comments. */
 void draft_print(const struct draft *draft, FILE *out);

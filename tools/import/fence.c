@@ -235,6 +235,7 @@ static void add_local_ports(struct draft *draft)
 int import_fence(struct draft *draft, const cJSON *settings, const char *file)
 {
     draft->format = "Fence";
+    draft->preset = "from-fence";
     RETURN_IF_ERROR(read_chain(draft, settings, file, 0));
     if (draft->switches[SWITCH_STRICT_DENY_READ] != SETTING_ON)
         draft_add_all(draft, DRAFT_READ_ALLOW,

@@ -8,12 +8,15 @@ static const struct {
     const char *name;
     const char *base;
     enum draft_switch turns_on; /* SWITCH_COUNT for none */
+    bool is_undated;            /* Its lists were not checked against that release. */
 } templates[] = {
-    {"code", NULL, SWITCH_LOCAL_OUTBOUND},
-    {"code-relaxed", "code", SWITCH_COUNT},
-    {"code-strict", "code", SWITCH_DENY_READ},
-    {"git-readonly", NULL, SWITCH_COUNT},
-    {"local-dev-server", NULL, SWITCH_LOCAL_OUTBOUND},
+    {"code", NULL, SWITCH_LOCAL_OUTBOUND, false},
+    {"code-relaxed", "code", SWITCH_COUNT, false},
+    {"code-strict", "code", SWITCH_DENY_READ, false},
+    {"git-readonly", NULL, SWITCH_COUNT, false},
+    {"local-dev-server", NULL, SWITCH_LOCAL_OUTBOUND, false},
+    {"disable-telemetry", NULL, SWITCH_LOCAL_OUTBOUND, true},
+    {"hermes", "code", SWITCH_COUNT, true},
 };
 
 // NOLINTBEGIN(bugprone-suspicious-missing-comma): the long lists are split on purpose
@@ -62,6 +65,27 @@ static const struct {
     {"git-readonly", DRAFT_RUN_DENY,
      "git push,git reset,git clean,git checkout --,git rebase,git merge"},
     {"local-dev-server", DRAFT_WRITE_ALLOW, ".,/tmp"},
+    {"disable-telemetry", DRAFT_NET_ALLOW, "*"},
+    {"disable-telemetry", DRAFT_NET_DENY,
+     "*.adjust.com,*.amplitude.com,*.appsflyer.com,*.branch.io,*.bugsnag.com,"
+     "*.crashlytics.com,*.datadog.com,*.datadoghq.com,*.fullstory.com,*.heap.io,"
+     "*.heapanalytics.com,*.hotjar.com,*.hotjar.io,*.intercom.com,*.intercom.io,"
+     "*.launchdarkly.com,*.logrocket.com,*.logrocket.io,*.mixpanel.com,*.newrelic.com,"
+     "*.nr-data.net,*.pendo.io,*.posthog.com,*.rollbar.com,*.segment.com,*.segment.io,"
+     "*.sentry.io,*.split.io,*.statsig.com,crashlytics.com,sentry.io,statsig.anthropic.com,"
+     "statsig.com"},
+    {"disable-telemetry", DRAFT_WRITE_ALLOW,
+     ".,/tmp,~/.bun,~/.cache,~/.cargo/.package-cache,~/.cargo/git,~/.cargo/registry,~/.claude,"
+     "~/.claude*,~/.codex,~/.config,~/.local/share,~/.npm/_cacache,~/.opencode,~/.zcompdump*"},
+    {"hermes", DRAFT_NET_ALLOW,
+     "*.dingtalk.com,*.dingtalkapps.com,*.discord.com,*.duckduckgo.com,*.fal.ai,*.matrix.org,"
+     "*.slack.com,api.cerebras.ai,api.deepgram.com,api.deepseek.com,api.elevenlabs.io,"
+     "api.exa.ai,api.firecrawl.dev,api.fireworks.ai,api.groq.com,api.honcho.dev,"
+     "api.huggingface.co,api.mem0.ai,api.replicate.com,api.serper.dev,api.supermemory.ai,"
+     "api.tavily.com,api.telegram.org,api.x.ai,discord.com,discordapp.com,fal.run,"
+     "graph.facebook.com,graph.whatsapp.com,matrix.org,open.feishu.cn,open.larksuite.com,"
+     "qyapi.weixin.qq.com,slack.com"},
+    {"hermes", DRAFT_WRITE_ALLOW, "~/.hermes,~/hermes-workspace"},
 };
 // NOLINTEND(bugprone-suspicious-missing-comma)
 
@@ -78,6 +102,11 @@ bool fence_add_template(struct draft *draft, const char *name)
             if (strcmp(lists[k].template_name, templates[i].name) == 0)
                 draft_add_all(draft, lists[k].list, lists[k].rules);
         }
+        if (templates[i].is_undated)
+            draft_note(draft,
+                       "extends: your Fence's %s may differ from the one known here; to be "
+                       "exact, import the output of `fence config show`",
+                       templates[i].name);
         if (templates[i].turns_on != SWITCH_COUNT)
             draft->switches[templates[i].turns_on] = SETTING_ON;
         return true;

@@ -93,6 +93,7 @@ int import_settings(struct draft *draft, const cJSON *settings, const char *file
     if (status < 0 || (status = check_rules(draft)) < 0)
         return status;
     draft_settle_paths(draft);
+    draft_anchor_paths(draft);
     draft_settle_hosts(draft);
     draft_settle_commands(draft);
     return 0;

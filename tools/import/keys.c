@@ -176,12 +176,12 @@ char *path_rule(const char *path, bool literal)
 void add_common_defaults(struct draft *draft)
 {
     draft_add_all(draft, DRAFT_WRITE_ALLOW, "/dev/null,/dev/zero,/dev/full,/dev/tty,~/.npm/_logs");
-    draft_add(draft, DRAFT_READ_DENY, "/dev/pts"); /* They hide the user's other terminals. */
+    /* The preset protects these at any depth. Here they also beat an allow of their own name. */
     draft_add_all(draft, DRAFT_WRITE_DENY,
-                  "**/.bashrc,**/.bash_profile,**/.zshrc,**/.zprofile,**/.profile,**/.gitconfig,"
-                  "**/.gitmodules,**/.ripgreprc,**/.mcp.json,**/.vscode,**/.idea,**/.git/hooks");
+                  ".bashrc,.bash_profile,.zshrc,.zprofile,.profile,.gitconfig,.gitmodules,"
+                  ".ripgreprc,.mcp.json,.vscode,.idea,.git/hooks");
     if (draft->switches[SWITCH_GIT_CONFIG] != SETTING_ON)
-        draft_add(draft, DRAFT_WRITE_DENY, "**/.git/config");
+        draft_add(draft, DRAFT_WRITE_DENY, ".git/config");
 }
 
 void add_path(struct draft *draft, enum draft_list list, const char *path, bool literal)

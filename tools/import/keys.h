@@ -25,7 +25,7 @@ struct key {
 #define WHY_OWN_PROXY "agentguard uses no proxy of its own"
 #define WHY_ALL_SOCKETS "allow each socket by name, as unix:PATH"
 #define WHY_MACH "agentguard has no rules for Mach services"
-#define WHY_TERMINALS "the command keeps its terminal; making others needs the code preset"
+#define WHY_TERMINALS "the command keeps its terminal, and may make others"
 
 /* Notes each key that is lost or unknown. `any_case` also treats null as unset, as Go does. */
 int keys_read(struct draft *draft, const struct key *table, const cJSON *settings, bool any_case);

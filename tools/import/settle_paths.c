@@ -6,6 +6,7 @@
 #include "policy/base/cleanup.h"
 #include "policy/base/path.h"
 #include "policy/load/expand.h"
+#include "policy/load/places.h"
 #include "policy/load/resolve.h"
 #include "policy/match/glob.h"
 #include "tools/import/draft.h"
@@ -70,6 +71,14 @@ static const char *nearest(const struct strings *rules, const char *path, long *
         }
     }
     return found;
+}
+
+static bool is_covered(const struct draft *draft, enum draft_list list, const char *rule)
+{
+    struct location location;
+    locate(rule, &location);
+    long length;
+    return nearest(&draft->lists[list], location.base, &length);
 }
 
 /* The depth of the rule's shallowest match. */
@@ -159,6 +168,9 @@ void draft_settle_paths(struct draft *draft)
     struct strings read_shadows = {0};
     struct strings write_shadows = {0};
     drop_reopened(draft);
+    if (draft->switches[SWITCH_GIT_CONFIG] == SETTING_ON &&
+        is_covered(draft, DRAFT_WRITE_ALLOW, ".git/config"))
+        draft_add(draft, DRAFT_WRITE_ALLOW, ".git/config");
     settle(draft, DRAFT_READ_ALLOW, DRAFT_READ_DENY, &read_shadows);
     settle(draft, DRAFT_WRITE_ALLOW, DRAFT_WRITE_DENY, &write_shadows);
     /* Allowing a write allows reading too. */
@@ -167,4 +179,42 @@ void draft_settle_paths(struct draft *draft)
     move_rules(draft, &draft->lists[DRAFT_READ_REOPENABLE], DRAFT_READ_DENY);
     move_rules(draft, &read_shadows, DRAFT_READ_DENY);
     move_rules(draft, &write_shadows, DRAFT_WRITE_DENY);
+    if (is_covered(draft, DRAFT_READ_ALLOW, "~") && !is_covered(draft, DRAFT_READ_DENY, "~"))
+        draft_note(draft,
+                   "warning: as under %s, all of home is readable but for what is denied by name; "
+                   "to close it, set \"preset\" to \"code\" and take it out of read.allow",
+                   draft->format);
+}
+
+static void anchor_list(struct strings *rules, const char *scheme, const char *directory)
+{
+    for (size_t i = 0; i < rules->count; i++) {
+        if (strncmp(rules->items[i], scheme, strlen(scheme)) != 0)
+            continue;
+        const char *path = rules->items[i] + strlen(scheme);
+        if (*path == '/' || *path == '~')
+            continue;
+        const char *end = directory + strlen(directory);
+        for (; end > directory && strncmp(path, "..", 2) == 0 && (!path[2] || path[2] == '/');
+             path += 2 + (path[2] == '/')) {
+            while (*--end != '/')
+                ;
+        }
+        path += strcmp(path, ".") == 0;
+        free(TAKE(rules->items[i], must_format("%s.%.*s%s%s", scheme, (int)(end - directory),
+                                               directory, *path ? "/" : "", path)));
+    }
+}
+
+void draft_anchor_paths(struct draft *draft)
+{
+    CLEANUP(places_done) struct places places = {0};
+    AUTO_FREE char *error = NULL;
+    if (places_find(&places, &error) < 0 || !places.project || !places.cwd[strlen(places.project)])
+        return;
+    struct text directory = TEXT_OF((size_t)2 * PATH_MAX);
+    add_rule_literal(&directory, places.cwd + strlen(places.project));
+    for (enum draft_list list = 0; list <= DRAFT_NET_DENY; list++)
+        anchor_list(&draft->lists[list], list <= DRAFT_WRITE_DENY ? "" : "unix:", directory.data);
+    draft_note(draft, "relative paths: kept at .%s, where they were imported", directory.data);
 }

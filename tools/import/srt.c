@@ -1,5 +1,6 @@
 /* The settings of Anthropic's sandbox-runtime (srt), as of 0.0.84. */
 #include <string.h>
+#include <sys/utsname.h>
 
 #include "policy/base/cleanup.h"
 #include "policy/base/text.h"
@@ -113,6 +114,21 @@ static int read_default(struct draft *draft, const struct key *key, const cJSON 
     return 0;
 }
 
+/* A socket or a local port, which sandbox-runtime opens only on macOS. */
+static int read_for_macos(struct draft *draft, const struct key *key, const cJSON *value)
+{
+    const struct strings *allows = &draft->lists[key->target];
+    const size_t count = allows->count;
+    RETURN_IF_ERROR(
+        (strstr(key->name, "Ports") ? read_local_port : read_socket)(draft, key, value));
+    struct utsname system;
+    if (allows->count > count && (uname(&system) < 0 || strcmp(system.sysname, "Darwin") != 0)) {
+        key_lose_item(draft, key, allows->items[count], "sandbox-runtime ignores it on Linux");
+        draft_remove(draft, key->target, count);
+    }
+    return 0;
+}
+
 /* Unlisted hosts are refused without asking anyway. */
 static int read_implied(struct draft *draft, const struct key *key, const cJSON *value)
 {
@@ -132,8 +148,8 @@ const struct key srt_keys[] = {
     KEY_LIST("network.allowedDomains", read_allowed_host, DRAFT_NET_ALLOW),
     KEY_LIST("network.deniedDomains", read_host, DRAFT_NET_DENY),
     KEY_LIST("network.deniedResolvedAddresses", read_denied_address, DRAFT_NET_DENY),
-    KEY_LIST("network.allowUnixSockets", read_socket, DRAFT_NET_ALLOW),
-    KEY_LIST("network.allowLocalPorts", read_local_port, DRAFT_NET_ALLOW),
+    KEY_LIST("network.allowUnixSockets", read_for_macos, DRAFT_NET_ALLOW),
+    KEY_LIST("network.allowLocalPorts", read_for_macos, DRAFT_NET_ALLOW),
     KEY_LIST("network.askRead", read_request_rule, DRAFT_NET_DENY),
     KEY_LIST("network.askWrite", read_request_rule, DRAFT_NET_DENY),
     KEY_LIST("network.denyRead", read_request_rule, DRAFT_NET_DENY),
@@ -197,11 +213,12 @@ bool srt_is_valid(const cJSON *settings)
 int import_srt(struct draft *draft, const cJSON *settings)
 {
     draft->format = "sandbox-runtime";
+    draft->preset = "from-srt";
     RETURN_IF_ERROR(keys_read(draft, srt_keys, settings, false));
     if (!draft_has(draft, DRAFT_READ_REOPENABLE, "/"))
         draft_add(draft, DRAFT_READ_ALLOW, "/");
     add_common_defaults(draft);
     draft_add_all(draft, DRAFT_WRITE_ALLOW, "/tmp/claude,~/.claude/debug");
-    draft_add_all(draft, DRAFT_WRITE_DENY, "**/.claude/commands,**/.claude/agents");
+    draft_add_all(draft, DRAFT_WRITE_DENY, ".claude/commands,.claude/agents");
     return 0;
 }
