@@ -70,7 +70,10 @@ static void examine(struct loader *loader, const struct rule *rule, const char *
     if (!meant && project && *rule->text != '~' && *rule->text != '$') {
         /* As in .gitignore, or from a subdirectory. */
         const char *cwd = loader->places->cwd;
-        const size_t skipped = *rule->text != '/' && strcmp(rule->origin, "flags") == 0 && path_is_within(path, cwd) ? strlen(cwd) : 0;
+        const size_t skipped =
+            *rule->text != '/' && strcmp(rule->origin, "flags") == 0 && path_is_within(path, cwd)
+                ? strlen(cwd)
+                : 0;
         AUTO_FREE char *inside = must_format("%s%s", project, path + skipped);
         meant = is_free_name(inside) ? NULL : TAKE_POINTER(inside);
         cause = "lies in the project";

@@ -48,11 +48,11 @@ static const struct row sockets[] = {
 };
 
 /* These match a file's own name. */
-#define START_UP_FILES ".profile .bashrc .bash_profile .bash_login .zshenv .zprofile .zshrc .zlogin"
+#define START_UP_FILES ".bashrc .zshenv .zprofile .zshrc .zlogin"
 #define SECRET_NAMES                                                                            \
     ".env .env.* .envrc .pgpass id_rsa* id_dsa* id_ecdsa* id_ed25519* *.key *.pem *.p12 *.pfx " \
     "*.jks *.keystore *.kdbx *.tfstate *secret* *credential* *password* *token *token[._s]* "   \
-    "*api[-_]key* *apikey* auth.json *_history krb5cc* " START_UP_FILES
+    "*api[-_]key* *apikey* auth.json *_history krb5cc* .profile .bash_profile " START_UP_FILES
 #define CODE_NAMES ".*rc .*init *.sh *.bash *.zsh *.fish *.pth *.so *.desktop *.service *.plist"
 
 /* A client of one of these finds the server that its user started, and hands it commands. */
@@ -251,7 +251,7 @@ bool is_habitual_read(const struct policy_image *image, const char *path, const 
     const struct span name = span_of(path_name(program ?: ""));
     const char *home = image_string(image, image->home);
     /* Bundlers and runtimes list each directory on the way down to the project. */
-    if (path_is_within(image_string(image, image->project), path))
+    if (*path == '/' && path_is_within(image_string(image, image->project), path))
         return !matches_any("ls find du tree grep rg fd python* *sh", name);
     return matches_any("bash dash zsh", name) && path_is_within(path, home) && path[strlen(home)] &&
            matches_any(START_UP_FILES, span_of(path + strlen(home) + 1));

@@ -112,7 +112,9 @@ def test_relative_paths_keep_their_place(box):
     below = box.write("s[u]b/a", "").parent
     files = {"allowWrite": [".", "../shared"], "denyWrite": ["**/*.key"], "denyRead": ["hidden"]}
     imported = Imported(box, {"filesystem": files}, cwd=below)
-    imported.expect("write", allowed=["s[u]b/a", "shared/a"], denied=["a", "s[u]b/x/a.key", "sub/a"])
+    imported.expect(
+        "write", allowed=["s[u]b/a", "shared/a"], denied=["a", "s[u]b/x/a.key", "sub/a"]
+    )
     imported.expect("read", allowed=["hidden"], denied=["s[u]b/hidden"])
 
 

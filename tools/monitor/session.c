@@ -149,7 +149,8 @@ char *session_record(const struct session *session, struct event event, struct v
     if (verdict.allowed && !(session->facts & WHEN_RECORDING))
         activity_add(session->run, event);
     pthread_rwlock_unlock(&running);
-    const bool is_told = !verdict.allowed && (session->facts & WHEN_ENFORCING) && !session->quiet;
+    const bool is_told =
+        !verdict.allowed && !event.is_probe && (session->facts & WHEN_ENFORCING) && !session->quiet;
     const bool has_glob = event.op <= POLICY_WRITE && event.remedy && *event.remedy;
     return is_told && notes_is_news(event.pid, has_glob ? event.remedy : event.target)
                ? explain(image, &event)

@@ -43,6 +43,8 @@ void event_advise(struct event *event, const struct policy_image *image,
     struct denial denial = {event->op, event->target ?: "", .remedy = event->remedy};
     if (!event->allowed)
         advise(&denial, image, rule, event->program, room);
+    event->is_probe |= !event->allowed && !rule && event->op == POLICY_READ &&
+                       is_habitual_read(image, denial.target, event->program);
     event->remedy = denial.remedy;
     event->advice = denial.advice;
 }

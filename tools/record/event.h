@@ -44,7 +44,7 @@ char *command_line(const char *const argv[], size_t limit);
 /* The command that would allow a denied event, to be freed; NULL if there is none. */
 char *event_fix(const struct event *event, const char *home);
 
-/* Applies advise() to a denied event, which `room` must then outlast. */
+/* Applies advise() and is_habitual_read() to a denied event, which `room` must then outlast. */
 void event_advise(struct event *event, const struct policy_image *image,
                   const struct policy_rule *rule, struct text *room);
 

@@ -220,7 +220,8 @@ static void add_locked(struct recorder *recorder, struct event event)
     event.call = event.call ? event.call : "";
     event.target = event.target ? event.target : "";
 
-    const bool is_new = !event.allowed && denials_add(&recorder->denials, &event);
+    const bool is_new =
+        !event.allowed && !event.is_probe && denials_add(&recorder->denials, &event);
     const size_t before = recorder->pending.length;
     if (has_room(recorder, &event, is_new))
         format_event(&recorder->pending, &event, recorder->header.home);

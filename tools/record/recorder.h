@@ -27,6 +27,7 @@ struct event {
     bool directory;          /* The target is a directory. */
     bool allowed;
     bool protected_target; /* A preset's deny decided: a credential, or a file that runs code. */
+    bool is_probe;         /* A denial that is logged, but left out of the summary. */
     const char *rule;      /* these four as in struct denial */
     const char *reason;
     const char *remedy;
