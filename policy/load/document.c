@@ -11,6 +11,7 @@
 #include "policy/load/homes.h"
 #include "policy/load/own.h"
 #include "policy/load/presets.h"
+#include "policy/load/probes.h"
 #include "policy/load/suggest.h"
 #include "policy/load/undo.h"
 
@@ -225,6 +226,7 @@ int loader_add_document(struct loader *loader, const cJSON *root, enum rule_choi
 {
     bounds_add(loader, root, choice == ALL_RULES, &loader->policy->bounds);
     int result = git_section_add(loader, json_member(root, "git"), choice);
+    loader_add_probes(loader, json_member(root, "probes"));
     undo_apply(loader, json_member(root, "undo"), choice == ALL_RULES);
     for (const cJSON *item = root->child; item && result == 0; item = item->next) {
         const struct section *section = find_section(item);

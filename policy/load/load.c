@@ -365,6 +365,7 @@ void policy_done(struct policy *policy)
     strings_done(&policy->notices);
     strings_done(&policy->bounds.notify);
     strings_done(&policy->variables);
+    strings_done(&policy->probes);
     strings_done(&policy->trust.widenings);
     places_done(&policy->places);
     free(policy->private_directory);

@@ -70,6 +70,7 @@ struct policy {
     bool watch_reads;    /* Trap the reads that the shim cannot see, to report denials. */
     struct places places;
     struct strings variables; /* NAME=value, for the command */
+    struct strings probes;    /* see probes.h */
     struct project_trust trust;
     struct undo_settings undo;
     struct bounds bounds;

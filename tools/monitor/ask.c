@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "policy/base/cleanup.h"
+#include "policy/load/probes.h"
 #include "tools/monitor/files/claims.h"
 #include "tools/monitor/warden.h"
 
@@ -10,7 +11,8 @@ struct warden_order *ask_prepare(const struct session *session, const struct eve
                                  struct verdict verdict)
 {
     if (!(session->facts & WHEN_ASKING) || verdict.allowed || verdict.rule || verdict.reason ||
-        event->reason || event->op > POLICY_NET)
+        event->reason || event->op > POLICY_NET ||
+        policy_is_probe(session->policy, event->op, event->target))
         return NULL;
     AUTO_FREE struct warden_order *order = must_allocate(sizeof(*order));
     order->kind = WARDEN_ASK;

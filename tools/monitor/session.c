@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "policy/base/cleanup.h"
+#include "policy/load/probes.h"
 #include "tools/journal/activity.h"
 #include "tools/monitor/ask.h"
 #include "tools/monitor/caller.h"
@@ -131,6 +132,7 @@ char *session_record(const struct session *session, struct event event, struct v
     event.rule = event.rule ?: rule;
     event.allowed = verdict.allowed;
     if (!verdict.allowed) {
+        event.is_probe = policy_is_probe(session->policy, event.op, event.target);
         event.reason = event.reason ?: verdict.reason;
         event.protected_target = verdict.rule && (verdict.rule->flags & RULE_PRESET);
         if (verdict.reason && !verdict.rule) {

@@ -1,0 +1,34 @@
+#include "policy/load/probes.h"
+
+#include <fnmatch.h>
+#include <limits.h>
+#include <string.h>
+
+#include "policy/base/cleanup.h"
+#include "policy/load/expand.h"
+
+void loader_add_probes(struct loader *loader, const cJSON *probes)
+{
+    const cJSON *list = NULL, *glob = NULL;
+    cJSON_ArrayForEach(list, probes) {
+        cJSON_ArrayForEach(glob, list) {
+            struct text expanded = TEXT_OF(PATH_MAX);
+            const char *problem = NULL;
+            if (expand_rule(glob->valuestring, loader->places->home, &expanded, &problem) == 0)
+                strings_add_format(&loader->policy->probes, "%s %s", list->string, expanded.data);
+        }
+    }
+}
+
+bool policy_is_probe(const struct policy *policy, enum policy_op op, const char *target)
+{
+    const char *name = policy_op_name(op);
+    const size_t length = strlen(name);
+    for (size_t i = 0; i < policy->probes.count; i++) {
+        const char *probe = policy->probes.items[i];
+        if (strncmp(probe, name, length) == 0 &&
+            fnmatch(probe + length + 1, target, FNM_PATHNAME) == 0)
+            return true;
+    }
+    return false;
+}

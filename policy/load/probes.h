@@ -1,0 +1,11 @@
+/* Probes: what a program tries at every start and does without. They are denied and logged like
+ * anything else, but nobody is told or asked. */
+#pragma once
+
+#include "policy/json/json.h"
+#include "policy/load/loader.h"
+
+/* `probes` is {OPERATION: [GLOB...]}. A glob covers no more than the names that it matches. */
+void loader_add_probes(struct loader *loader, const cJSON *probes);
+
+bool policy_is_probe(const struct policy *policy, enum policy_op op, const char *target);
