@@ -48,20 +48,14 @@ int loader_add_homes(struct loader *loader, const cJSON *homes)
     return result;
 }
 
-int loader_keep_apart(struct loader *loader, const cJSON *apart, unsigned flags)
+int loader_keep_apart(struct loader *loader, const cJSON *apart, const char *name)
 {
     const char *own = loader->policy->cache_directory ?: loader->policy->private_directory;
-    const bool is_shared = strcmp(loader->base, "code") == 0;
-    int result = 0;
-    const cJSON *item = NULL;
-    cJSON_ArrayForEach(item, apart) {
-        if (!own && !is_shared)
-            break;
-        AUTO_FREE char *path = must_format("%s/%s%s", own ?: loader->places->home,
-                                           own ? "" : ".cache/agentguard-", item->valuestring);
-        strings_add_format(&loader->policy->variables, "%s=%s", item->string, path);
-        if (!own)
-            result = result ?: loader_add_path(loader, POLICY_WRITE, flags, JUDGE_NONE, path);
-    }
-    return result;
+    if (!apart || (!own && strcmp(loader->base, "code") != 0))
+        return 0;
+    AUTO_FREE char *shared = must_format("%s/.cache/agentguard-%s", loader->places->home, name);
+    for (const cJSON *item = apart->child; item; item = item->next)
+        strings_add_format(&loader->policy->variables, "%s=%s/%s", item->string, own ?: shared,
+                           item->valuestring);
+    return own ? 0 : loader_add_path(loader, POLICY_WRITE, RULE_CREATE, JUDGE_NONE, shared);
 }

@@ -86,7 +86,9 @@ void environment_build(const struct policy *policy, const char *shim, bool enfor
         AUTO_FREE char *entry = must_copy(policy->variables.items[i]);
         char *value = entry;
         const char *name = strsep(&value, "=");
-        environment_set(environment, name, value);
+        const char *given = getenv(name);
+        if (!given || *given != '/' || !decide_path(policy->image, POLICY_WRITE, given).allowed)
+            environment_set(environment, name, value);
     }
     if (shim)
         add_preload(environment, shim);
