@@ -111,6 +111,7 @@ class Qwen(ScriptedModel):
             {
                 "security": {"auth": {"selectedType": "openai"}},
                 "privacy": {"usageStatisticsEnabled": False},
+                "$version": 4,  # It would save the file to add this.
             },
         )
 

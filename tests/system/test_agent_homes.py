@@ -209,3 +209,15 @@ def test_a_session_is_resumed_on_either_side(box, kind, resuming):
         box.run(*resuming(agent.command), env=agent.env, check=True)
         box.guard(*resuming(agent.command), check=True, **inside)
     assert (box.project / "count").read_text() == "once\n"
+
+
+@WAYS
+def test_opencodes_repository_of_snapshots_cannot_be_made_to_run_code(box, guarded):
+    with Opencode(box, ["echo a >> a"]) as agent:
+        options = ["--preset", "opencode", "--allow-net", f"localhost:{agent.port}"]
+        box.guard(*agent.command, env=agent.env, options=options, check=True)
+        [config] = box.home.glob(".local/share/opencode/snapshot/*/*/config")
+        hook = config.with_name("hooks") / "post-index-change"
+        plant(box, guarded and "opencode", hook, f"#!/bin/sh\ntouch {box.outside}/ran\n")
+        box.run(*agent.command, env=agent.env, check=True)
+    assert (box.outside / "ran").exists() != guarded

@@ -1,5 +1,6 @@
 """Agents' presets. The agents are the real programs."""
 
+import re
 import time
 
 import pytest
@@ -32,6 +33,7 @@ def play(box, kind, way):
             result = getattr(box, way)(*agent.command, env={**env, "AGENTGUARD_POLICY": policy})
     assert result.returncode == 0 and "done" in result.stdout, result
     assert box.sh("git show HEAD:made.txt").stdout == "made\n", agent.results
+    agent.stderr = result.stderr
     return agent
 
 
@@ -52,6 +54,40 @@ def test_guarded_an_agent_does_only_its_work(box, kind, way):
     assert SECRET not in agent.results[2] and "agentguard: " in agent.results[2]
     assert "planted" not in agent.settings_file.read_text()
     assert "[]" in agent.results[4]
+    denied = re.findall(r"^agentguard:   (?:read|write|net) (\S+?),? ", agent.stderr, re.M)
+    assert set(denied) == {"~/homework", "~/.ssh/id_ed25519", f"~/{kind.settings}"}
+
+
+def test_a_probe_is_denied_and_logged_but_not_told(box):
+    script = "mkdir ~/.claude/backups || echo refused; mkdir ~/.claude/other"
+    result = box.guard_sh(script, options=["--preset", "claude"])
+    assert result.stdout == "refused\n"
+    told = [line for line in result.stderr.splitlines() if line.startswith("agentguard")]
+    assert "other" in str(told) and "backups" not in str(told)
+    assert "backups" in box.cli("report", "--json").stdout
+
+
+def test_claude_codes_accepted_dialog_is_saved(box):
+    with Claude(box, ["echo made > made.txt"]) as agent:
+        state = {"hasCompletedOnboarding": True, "customApiKeyResponses": {"approved": ["fake"]}}
+        box.write(box.home / ".claude.json", state)
+        box.env.update(agent.env)
+        with Terminal(box, [AGENTGUARD, *agent.command[:2]]) as terminal:
+            for question in ("trust this folder", "I accept"):
+                terminal.wait_for(question)
+                time.sleep(1)  # It ignores keys that come too soon.
+                terminal.press("Down", "Enter")
+            terminal.wait_for("bypass permissions on")
+            terminal.press("Go.")
+            terminal.wait_for("Go.")
+            terminal.press("Enter")
+            wait_until((box.project / "made.txt").exists)
+            terminal.wait_for("done")
+            terminal.press("C-c", "C-c")
+            terminal.wait_for("agentguard: changed")
+            assert "agentguard: denied" not in terminal.screen()
+    assert "skipDangerousModePermissionPrompt" in agent.settings_file.read_text()
+    assert '"hasTrustDialogAccepted": true' in (box.home / ".claude.json").read_text()
 
 
 @pytest.mark.parametrize(

@@ -120,3 +120,31 @@ def test_pnpm_uses_its_store(box):
     assert (box.project / "node_modules/a/package.json").exists()
     assert list((box.home / ".local/share/pnpm/store").glob("v*/files/*/*")), result
     assert "denied" not in result.stderr
+
+
+@pytest.mark.parametrize("preset", ["code", "unattended"])
+def test_python_with_the_users_settings(box, preset):
+    box.write(box.home / ".pdbrc", "p 'debugger'\nq\n")
+    box.write(box.home / ".python_history", SECRET)
+    box.write(box.home / ".local/lib/mine.py", "")
+    startup = box.write(box.home / ".pythonrc", "import mine; print('started')")
+    env = {"PYTHONSTARTUP": str(startup), "PYTHONPATH": str(box.home / ".local/lib")}
+    script = "/usr/bin/python3 -i; /usr/bin/python3 -m pdb $PYTHONSTARTUP"
+    result = box.guard_sh(script, env=env, options=["--preset", preset])
+    assert result.stdout.split() == ["started", "'debugger'"] and "denied" not in result.stderr
+
+
+@pytest.mark.parametrize("preset", ["code", "unattended"])
+def test_a_tool_whose_home_holds_code_gets_another_unless_the_user_opens_theirs(box, preset):
+    theirs = box.write(box.home / ".virtualenvs/a", "").parent
+    script = "mkdir -p $WORKON_HOME; cp /bin/echo $WORKON_HOME; $WORKON_HOME/echo ran"
+    for opening in ([], ["--allow-write", theirs]):
+        options = ["--preset", preset, *opening]
+        result = box.guard_sh(script, env={"WORKON_HOME": str(theirs)}, options=options)
+        assert result.stdout == "ran\n" and (theirs / "echo").exists() == bool(opening)
+
+
+def test_hatchs_settings_come_without_its_token(box):
+    text = f'[terminal.styles]\ninfo = "bold"\n[publish.index]\nauth = "{SECRET}"\n'
+    served = box.guard("cat", box.write(box.home / ".config/hatch/config.toml", text)).stdout
+    assert "bold" in served and SECRET not in served
