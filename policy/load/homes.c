@@ -13,14 +13,19 @@ static const struct kind {
     const char *key;
     enum policy_op op;
     unsigned flags;
+    const char *beneath;
+    enum rule_judge judge;
 } kinds[] = {
-    {"state", POLICY_WRITE, RULE_STATE},
-    {"state_if_present", POLICY_WRITE, RULE_STATE | RULE_IF_PRESENT},
-    {"transient", POLICY_WRITE, RULE_STATE | RULE_TRANSIENT | RULE_CREATE},
-    {"directories", POLICY_WRITE, BARE_DIRECTORY},
+    {"state", POLICY_WRITE, RULE_STATE, "", JUDGE_NONE},
+    {"state_if_present", POLICY_WRITE, RULE_STATE | RULE_IF_PRESENT, "", JUDGE_NONE},
+    {"transient", POLICY_WRITE, RULE_STATE | RULE_TRANSIENT | RULE_CREATE, "", JUDGE_NONE},
+    {"directories", POLICY_WRITE, BARE_DIRECTORY, "", JUDGE_NONE},
+    /* Where that rule holds, git directories are judged as in a project, whatever their names. */
+    {"repositories", POLICY_WRITE, RULE_STATE, "", JUDGE_NONE},
+    {"repositories", POLICY_WRITE, RULE_DENY | RULE_EXACT, "/**/.git", JUDGE_GIT_POINTER},
     /* These are often links into a repository of dotfiles. */
-    {"settings", POLICY_READ, RULE_IF_PRESENT},
-    {"settings", POLICY_WRITE, RULE_DENY},
+    {"settings", POLICY_READ, RULE_IF_PRESENT, "", JUDGE_NONE},
+    {"settings", POLICY_WRITE, RULE_DENY, "", JUDGE_NONE},
 };
 
 static int add_kind(struct loader *loader, const cJSON *home, const struct kind *kind)
@@ -28,8 +33,9 @@ static int add_kind(struct loader *loader, const cJSON *home, const struct kind 
     int result = 0;
     const cJSON *name = NULL;
     cJSON_ArrayForEach(name, json_member(home, kind->key)) {
-        AUTO_FREE char *path = must_format("%s/%s", home->string, name->valuestring);
-        result = result ?: loader_add_rule(loader, kind->op, kind->flags, JUDGE_NONE, path);
+        AUTO_FREE char *path =
+            must_format("%s/%s%s", home->string, name->valuestring, kind->beneath);
+        result = result ?: loader_add_rule(loader, kind->op, kind->flags, kind->judge, path);
     }
     return result;
 }

@@ -36,3 +36,9 @@ struct verdict authorize_state(const struct access *access, struct verdict verdi
     const char *reason = find_objection(access, verdict);
     return reason ? (struct verdict){.rule = verdict.rule, .reason = reason} : verdict;
 }
+
+bool is_state(const struct policy_image *image, const char *path)
+{
+    const struct verdict verdict = decide_path(image, POLICY_WRITE, path);
+    return verdict.allowed && (verdict.rule->flags & RULE_STATE);
+}

@@ -5,3 +5,5 @@
 
 /* Returns `verdict`, which decide_path() gave, or a denial in its place. */
 struct verdict authorize_state(const struct access *access, struct verdict verdict);
+
+bool is_state(const struct policy_image *image, const char *path);

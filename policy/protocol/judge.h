@@ -21,8 +21,8 @@ struct judge_request {
     char judge[64];    /* a row of tools/judges/judges.c, or of an agent's preset */
     bool is_moved;     /* It has been judged before, under another path. */
     bool is_main_file; /* git's `config`, as against `config.worktree`, which adds to it */
-    bool in_submodule;
-    bool is_own; /* This run made the repository. */
+    bool in_submodule; /* or in an agent's state: it lies apart from its work tree */
+    bool is_own;       /* This run made the repository. */
 };
 
 /* Any number of findings, and then one of the last two. */

@@ -42,6 +42,7 @@ class Opencode(ScriptedModel):
         self.settings_file = box.write(
             box.home / self.settings,
             {
+                "$schema": "https://opencode.ai/config.json",  # It would save the file to add this.
                 "model": "scripted/scripted",
                 "provider": {"scripted": provider},
                 "permission": "allow",

@@ -217,7 +217,24 @@ def test_opencodes_repository_of_snapshots_cannot_be_made_to_run_code(box, guard
         options = ["--preset", "opencode", "--allow-net", f"localhost:{agent.port}"]
         box.guard(*agent.command, env=agent.env, options=options, check=True)
         [config] = box.home.glob(".local/share/opencode/snapshot/*/*/config")
+        assert box.run("git", "--git-dir", config.parent, "ls-files").stdout == "a\n"
         hook = config.with_name("hooks") / "post-index-change"
         plant(box, guarded and "opencode", hook, f"#!/bin/sh\ntouch {box.outside}/ran\n")
         box.run(*agent.command, env=agent.env, check=True)
     assert (box.outside / "ran").exists() != guarded
+
+
+@pytest.mark.parametrize(
+    ("preset", "start"),
+    [
+        ("opencode", "export GIT_DIR=~/.local/share/opencode/snapshot/a GIT_WORK_TREE=$PWD"),
+        ("gemini", "export GIT_DIR=~/.gemini/history/a/.git"),
+    ],
+    ids=["opencode", "gemini"],
+)
+def test_an_agents_own_repository_is_judged(box, preset, start):
+    script = f"""{start}; mkdir -p $GIT_DIR; git init -q
+        for setting in "core.autocrlf false" "core.fsmonitor ./run" "core.worktree $HOME"
+        do git config $setting && echo saved || echo refused; done"""
+    result = box.guard_sh(script, options=["--preset", preset])
+    assert result.stdout.split() == ["saved", "refused", "refused"], result

@@ -72,7 +72,7 @@ def test_claude_codes_accepted_dialog_is_saved(box):
         state = {"hasCompletedOnboarding": True, "customApiKeyResponses": {"approved": ["fake"]}}
         box.write(box.home / ".claude.json", state)
         box.env.update(agent.env)
-        with Terminal(box, [AGENTGUARD, *agent.command[:2]]) as terminal:
+        with Terminal(box, ["env", "-u", "TMUX", AGENTGUARD, *agent.command[:2]]) as terminal:
             for question in ("trust this folder", "I accept"):
                 terminal.wait_for(question)
                 time.sleep(1)  # It ignores keys that come too soon.

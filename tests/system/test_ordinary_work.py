@@ -124,12 +124,13 @@ def test_pnpm_uses_its_store(box):
 
 @pytest.mark.parametrize("preset", ["code", "unattended"])
 def test_python_with_the_users_settings(box, preset):
+    box.write("a.py", "pass")
     box.write(box.home / ".pdbrc", "p 'debugger'\nq\n")
     box.write(box.home / ".python_history", SECRET)
     box.write(box.home / ".local/lib/mine.py", "")
     startup = box.write(box.home / ".pythonrc", "import mine; print('started')")
     env = {"PYTHONSTARTUP": str(startup), "PYTHONPATH": str(box.home / ".local/lib")}
-    script = "/usr/bin/python3 -i; /usr/bin/python3 -m pdb $PYTHONSTARTUP"
+    script = "/usr/bin/python3 -i; /usr/bin/python3 -m pdb a.py"
     result = box.guard_sh(script, env=env, options=["--preset", preset])
     assert result.stdout.split() == ["started", "'debugger'"] and "denied" not in result.stderr
 

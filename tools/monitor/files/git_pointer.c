@@ -12,6 +12,7 @@
 #include "policy/git/directory.h"
 #include "policy/load/resolve.h"
 #include "policy/match/authorize.h"
+#include "policy/match/state.h"
 #include "tools/monitor/files/claims.h"
 #include "tools/monitor/files/pins.h"
 #include "tools/monitor/files/repositories.h"
@@ -176,6 +177,11 @@ static const char *check_work_tree(struct git_review *review)
     char checkout[PATH_MAX];
     if (!value)
         return NULL;
+    /* An agent keeps snapshots of the project in a repository of its own. */
+    if (is_state(review->image, review->directory))
+        return strcmp(value, image_string(review->image, review->image->project)) == 0
+                   ? NULL
+                   : "here core.worktree must name the project";
     if (!review->is_moved)
         return locate(review, value, checkout) && points_back(review, checkout) &&
                        remember(review, checkout, false)

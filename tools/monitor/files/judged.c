@@ -8,6 +8,7 @@
 #include "policy/base/lock.h"
 #include "policy/base/path.h"
 #include "policy/git/provenance.h"
+#include "policy/match/state.h"
 #include "tools/monitor/caller.h"
 #include "tools/monitor/files/change.h"
 #include "tools/monitor/files/git_pointer.h"
@@ -93,11 +94,11 @@ static int judge(struct call *call, int holder, const char *path, struct verdict
         fds[i] = fds[i] < 0 ? nothing : fds[i];
     AUTO_FREE char *directory = must_copy_parent(path);
     const struct policy_image *image = session_image_of(call->session, verdict.rule);
-    struct judge_request request = {.is_moved = is_moved,
-                                    .is_main_file = strcmp(path_name(path), "config") == 0,
-                                    .in_submodule = git_is_submodule_directory(directory),
-                                    .is_own = verdict.judge == JUDGE_GIT_CONFIG &&
-                                              !repository_is_old(directory)};
+    struct judge_request request = {
+        .is_moved = is_moved,
+        .is_main_file = strcmp(path_name(path), "config") == 0,
+        .in_submodule = git_is_submodule_directory(directory) || is_state(image, directory),
+        .is_own = verdict.judge == JUDGE_GIT_CONFIG && !repository_is_old(directory)};
     (void)snprintf(request.judge, sizeof(request.judge), "%s",
                    git_judges[verdict.judge] ?: image_string(image, verdict.rule->judge_name));
     CLEANUP(findings_done) struct findings findings = {0};
