@@ -238,3 +238,8 @@ def test_an_agents_own_repository_is_judged(box, preset, start):
         do git config $setting && echo saved || echo refused; done"""
     result = box.guard_sh(script, options=["--preset", preset])
     assert result.stdout.split() == ["saved", "refused", "refused"], result
+
+
+def test_a_changed_env_file_is_pointed_out(box):
+    result = box.guard_sh("echo GEMINI_SANDBOX=./run > .env; echo a > notes")
+    assert "will run: .env\n" in result.stderr

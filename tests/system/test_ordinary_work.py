@@ -1,5 +1,6 @@
 """Common tools run under the default preset, and nothing that they try is denied."""
 
+import re
 import tempfile
 import zipfile
 
@@ -10,7 +11,7 @@ from harness import SECRET, need
 def output_of(box, script, **settings):
     result = box.guard("sh", "-ec", script, **settings)
     assert result.returncode == 0, result.stdout + result.stderr
-    assert "agentguard: " not in result.stderr, result.stderr
+    assert not re.search("agentguard: (?!changed files that you)", result.stderr), result.stderr
     return result.stdout
 
 

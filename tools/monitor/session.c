@@ -132,7 +132,7 @@ char *session_record(const struct session *session, struct event event, struct v
     event.rule = event.rule ?: rule;
     event.allowed = verdict.allowed;
     if (!verdict.allowed) {
-        event.is_probe = policy_is_probe(session->policy, event.op, event.target);
+        event.is_probe = policy_is_probe(session->policy, event.op, event.target ?: "");
         event.reason = event.reason ?: verdict.reason;
         event.protected_target = verdict.rule && (verdict.rule->flags & RULE_PRESET);
         if (verdict.reason && !verdict.rule) {

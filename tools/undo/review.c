@@ -89,6 +89,8 @@ static const char *const runnable_names[] = {
     "azure-pipelines.yml",
     "bitbucket-pipelines.yml",
     ".devcontainer.json",
+    ".env", /* Gemini CLI, Qwen Code and Aider take options from it. */
+    "*-wrapper.properties",
     ".gitpod.yml",
     ".exrc",
     ".nvim.lua",
@@ -98,9 +100,16 @@ static const char *const runnable_names[] = {
 };
 
 static const char *const runnable_directories[] = {
-    "/.github/workflows/", "/.github/actions/", "/.forgejo/workflows/",
-    "/.gitea/workflows/",  "/.circleci/",       "/.buildkite/",
-    "/.devcontainer/",     "/.githooks/",       "/.cargo/",
+    "/.github/workflows/",
+    "/.github/actions/",
+    "/.forgejo/workflows/",
+    "/.gitea/workflows/",
+    "/.circleci/",
+    "/.buildkite/",
+    "/.devcontainer/",
+    "/.githooks/",
+    "/.cargo/",
+    "/.mvn/",
 };
 
 const char *shown_path(const struct survey *survey, const char *path)
