@@ -185,14 +185,15 @@ static bool is_judged(struct call *call, const struct place *place)
     return (call->session->facts & WHEN_ENFORCING) && decide_action(call, place, ACT_WRITE).judge;
 }
 
-/* An ACL sets the mode too. */
+/* An ACL sets the mode too. A symlink has neither. */
 static bool would_hide_repository(const struct call *call, const struct shape *shape,
                                   const struct place *place, const uint64_t *args)
 {
     const mode_t needed = S_IRUSR | (S_ISDIR(place->status.st_mode) ? S_IXUSR : 0);
     return (shape->kind == CHANGE_SET_XATTR ||
             (shape->kind == CHANGE_MODE && (needed & ~args[0]))) &&
-           place->path[0] == '/' && repository_needs(call->session->image, place->path);
+           !S_ISLNK(place->status.st_mode) && place->path[0] == '/' &&
+           repository_needs(call->session->image, place->path);
 }
 
 static long handle_attributes(struct call *call)
