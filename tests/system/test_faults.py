@@ -252,8 +252,8 @@ def test_too_few_descriptors_at_start_never_mean_an_unconfined_run(box, descript
     result = box.guard(*probe, preexec_fn=few)
     if result.returncode == 125:
         assert "Too many open files" in result.stderr
-    else:
-        assert result.stdout == "13\n"
+    else:  # The monitor sees this read, and refuses with EMFILE if it cannot look the path up.
+        assert result.stdout in ("13\n", "24\n")
 
 
 @pytest.mark.parametrize("way", ["device", "size limit"])
