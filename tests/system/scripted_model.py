@@ -104,6 +104,9 @@ class Handler(BaseHTTPRequestHandler):
 
     server: ModelServer
 
+    def log_request(self, code: int | str = "-", size: int | str = "-") -> None:
+        """Log only errors."""
+
     def do_GET(self) -> None:
         """Serve a fixed page, so that a script has something to fetch."""
         self._send("text/plain", "hello from the scripted model\n")
