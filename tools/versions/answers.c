@@ -27,14 +27,16 @@ bool versions_govern(const struct versions *versions, const char *top, const cha
         return true; /* A rule of its own hides the one for its name. */
     struct access access = {ACT_WRITE, path, .type = S_IFREG};
     access.link_rule = git_find_hooks_rule(image, &access);
-    const struct verdict verdict = authorize(image, &access);
+    struct verdict verdict = authorize(image, &access);
     if (!git_may_restore(image, verdict) || !decide_path(image, POLICY_READ, path).allowed)
         return false;
-    /* No other rule may close the directory that holds the protected name. */
-    size_t above = verdict.matched_length ? verdict.matched_length - 1 : strlen(top);
-    while (above > 0 && path[above] != '/')
-        above--;
-    return above >= strlen(top) && git_find_cover(image, path, above);
+    /* No other kind of rule may close a directory above the protected name. */
+    while (git_may_restore(image, verdict)) {
+        path[verdict.matched_length ?: strlen(path)] = '\0';
+        path_to_parent(path);
+        verdict = decide_path(image, POLICY_WRITE, path);
+    }
+    return path_is_within(path, top) && git_find_cover(image, path, strlen(path));
 }
 
 static bool hash_content(int fd, struct blobs *blobs)
