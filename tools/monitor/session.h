@@ -28,6 +28,7 @@ struct session {
     const struct policy_image *_Atomic image; /* replaced when `agentguard allow` adds a rule */
     const struct policy_image *first_image;   /* the one that the floor was built from */
     struct recorder *recorder;
+    const char *state;     /* the state directory, by a path that the monitor can write to */
     const struct run *run; /* as in struct sandbox_job */
     unsigned facts;        /* enum session_fact */
     int landlock_abi;      /* 0 when there is no Landlock floor */

@@ -144,7 +144,8 @@ static int launch_and_serve(struct session *session, struct launch *launch,
                             struct sandbox_result *result)
 {
     caller_note_first_umask();
-    pins_keep_in(session->policy->places.state);
+    session->state = session->state ?: session->policy->places.state;
+    pins_keep_in(session->state);
     struct launched launched = {0};
     int error = launch_command(launch, &launched);
     if (error < 0)
@@ -198,6 +199,11 @@ static int run_on_floor(struct session *session, const struct sandbox_job *job, 
 static int run_on_bubblewrap(struct session *session, const struct sandbox_job *job,
                              struct sandbox_result *result)
 {
+    /* The monitor shares the sandbox's mounts, where this directory is read-only. */
+    const int state = open(job->policy->places.state, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    static char way_to_state[32];
+    (void)snprintf(way_to_state, sizeof(way_to_state), "/proc/self/fd/%d/.", state);
+    session->state = state < 0 ? NULL : way_to_state;
     const char *problem = NULL;
     const int error = bubblewrap_enter(job->policy, &problem);
     if (error < 0) {

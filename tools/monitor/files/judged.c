@@ -113,7 +113,7 @@ static int judge(struct call *call, int holder, const char *path, struct verdict
     problem = problem ?: git_check_places(&review, verdict.judge);
     const struct strings *remotes = &findings.texts[FOUND_REMOTE];
     for (size_t i = 0; i < remotes->count && !problem && !review.error; i++) {
-        if (remote_mark(call->session->policy->places.state, holder, remotes->items[i]) < 0)
+        if (remote_mark(call->session->state, holder, remotes->items[i]) < 0)
             problem = "its new remote cannot be noted in agentguard's state directory";
     }
     return review.error ?: problem ? refuse(reason, problem) : 0;
