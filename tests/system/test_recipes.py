@@ -11,7 +11,9 @@ from origins import TOKEN, npm_route
 from web_project import BROWSER_TEST, publish, sign_with_ssh
 
 RECIPES = dict(
-    re.findall(r"^## (.*?)\n+```sh\n(.*?)^```", (SOURCE / "docs/recipes.md").read_text(), re.M | re.S)
+    re.findall(
+        r"^## (.*?)\n+```sh\n(.*?)^```", (SOURCE / "docs/recipes.md").read_text(), re.M | re.S
+    )
 )
 
 
@@ -56,7 +58,9 @@ def test_private_registry(site, line):
     npmrc = f"@corp:registry=https://good.test/\n//good.test/:_authToken={TOKEN}\n"
     box.write(box.home / ".npmrc", npmrc)
     box.write("package.json", {})
-    recipe = RECIPES["A private registry"].replace("npm.example.com", "good.test").splitlines()[line]
+    recipe = (
+        RECIPES["A private registry"].replace("npm.example.com", "good.test").splitlines()[line]
+    )
     [seen] = follow(box, recipe, "npm install @corp/x; cat ~/.npmrc")
     assert (box.project / "node_modules/@corp/x").exists(), seen
     assert "_authToken" in seen and TOKEN not in seen
@@ -67,7 +71,9 @@ def github(exchange):
     repository = {"id": "1", "name": "app", "owner": {"login": "me"}, "viewerPermission": "WRITE"}
     repository |= {"defaultBranchRef": {"name": "trunk"}, "pullRequests": {"nodes": []}}
     made = {"pullRequest": {"id": "2", "url": "https://github.com/me/app/pull/2"}}
-    data = {"createPullRequest": made} if b"mutation" in exchange.body else {"repository": repository}
+    data = (
+        {"createPullRequest": made} if b"mutation" in exchange.body else {"repository": repository}
+    )
     exchange.answer(json.dumps({"data": data}), Content_Type="application/json")
 
 

@@ -29,12 +29,14 @@ def one_round(box, number):
 
 
 def usage(monitor):
-    """Resident KiB and descriptors of each of agentguard's programs in this test's network namespace."""
+    """Resident KiB and descriptors of agentguard's programs in this network namespace."""
     found = {}
     for process in Path("/proc").glob("[0-9]*"):
         try:
             program = Path((process / "cmdline").read_text().split("\0")[0])
-            if program.is_relative_to(STAGE) and namespace(process) == namespace(Path("/proc/self")):
+            if program.is_relative_to(STAGE) and namespace(process) == namespace(
+                Path("/proc/self")
+            ):
                 name = "monitor" if process.name == str(monitor) else program.name
                 pages = int((process / "statm").read_text().split()[1])
                 count = (process / "fd").stat().st_size or len(list((process / "fd").iterdir()))
@@ -82,7 +84,9 @@ def test_nothing_grows_and_undo_restores_the_project(site):
     print("| Process | KiB after a quarter | At the end | Descriptors | At the end |")
     early, late = samples[ROUNDS // 4], samples[-1]
     for name in sorted(early.keys() & late.keys()):
-        print(f"| {name} | {early[name][0]} | {late[name][0]} | {early[name][1]} | {late[name][1]} |")
+        print(
+            f"| {name} | {early[name][0]} | {late[name][0]} | {early[name][1]} | {late[name][1]} |"
+        )
     for name in early.keys() & late.keys():
         assert SANITIZERS or late[name][0] <= early[name][0] + 2048, name
         assert late[name][1] <= early[name][1] + 8, name

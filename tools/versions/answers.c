@@ -174,7 +174,7 @@ static bool is_copy(struct versions *versions, const char *path)
         return false;
     const bool is_inside = path_is_within(path, project);
     const char *name = path + (is_inside ? strlen(project) : 0) + 1;
-    if (is_inside && is_users_in(versions, project, name, NULL))
+    if (is_inside && !strstr(path, HUSKY_DIRECTORY) && is_users_in(versions, project, name, NULL))
         return false;
     while ((name = strchr(name, '/'))) {
         AUTO_FREE char *top = must_format("%.*s", (int)(name++ - path), path);
