@@ -59,7 +59,8 @@ struct text {
 
 struct text text_in(char *buffer, size_t capacity);
 #define TEXT_IN(array) text_in(array, sizeof(array))
-#define TEXT_OF(size) text_in((char[size]){0}, size) /* lasts until the end of the block */
+#define TEXT_OF(size) \
+    text_in((char[size]){0}, (size_t)(size)) /* lasts until the end of the block */
 
 void text_add_bytes(struct text *text, const char *bytes, size_t length);
 void text_add_number(struct text *text, uint64_t number);

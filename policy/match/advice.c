@@ -218,6 +218,8 @@ static const char *net_advice(const char *target, const char *program)
         return find_row(sockets, target + strlen("unix:"))->advice;
     const char *colon = strrchr(target, ':');
     const long port = colon ? strtol(colon + 1, NULL, 10) : 0;
+    if (port == 2375 || port == 2376) /* Docker's */
+        return ACTS_OUTSIDE;
     if (matches_any("localhost:* 127.*:* \\[::1\\]:* \\[::ffff:127.*", span_of(target)))
         return strcmp(program, "java") == 0 && port >= FIRST_CHOSEN_PORT
                    ? ACTS_OUTSIDE ", if it is a build daemon; Gradle starts its own inside"

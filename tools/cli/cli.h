@@ -24,6 +24,7 @@ struct options {
     bool html;
     bool seatbelt;
     bool global;
+    bool project;
     bool list;
     bool all;
     bool stat;
@@ -104,6 +105,7 @@ int config_init(struct options *options);
 int config_trust(struct options *options);
 int config_import(struct options *options);
 int command_doctor(struct options *options);
+int doctor_project(struct options *options);
 
 /* Running a sandbox confines the process that does it; this keeps one outside, to act afterwards.
  * Calls `run` in a child, which exits with its result. Meanwhile this process stands in for the

@@ -41,8 +41,8 @@ const struct command commands[] = {
     {"config import", config_import, 0, "FILE", "convert Fence or sandbox-runtime", NULL},
     {"config", command_config, OPTIONS_POLICY | OPTIONS_SEATBELT, NULL, "manage policies",
      "show check init trust import"},
-    {"doctor", command_doctor, OPTIONS_DOCTOR | OPTIONS_JSON | OPTIONS_ANYWHERE, "[--json]",
-     "try each promise on this machine", NULL},
+    {"doctor", command_doctor, OPTIONS_DOCTOR | OPTIONS_JSON | OPTIONS_POLICY,
+     "[--json] [--project [COMMAND]]", "check this machine, or this project", NULL},
     {0},
 };
 
@@ -106,6 +106,8 @@ const struct known_option known_options[] = {
     {"once", 0, OPTIONS_APPROVE, VALUE, FIELD(once), "N", "allow it for the rest of that run"},
     {"always", 0, OPTIONS_APPROVE, VALUE, FIELD(always), "N", "allow it, and keep the rule"},
     {"deny", 0, OPTIONS_APPROVE, VALUE, FIELD(deny), "N", "deny it"},
+    {"project", 0, OPTIONS_DOCTOR, SWITCH, FIELD(project), NULL,
+     "what would be denied here, and the safe rule"},
     {"attempt", 0, OPTIONS_DOCTOR, VALUE, FIELD(attempt), "TRIAL", NULL},
     {"past-shim", 0, OPTIONS_DOCTOR, SWITCH, FIELD(past_shim), NULL, NULL},
     {"help", 'h', OPTIONS_ALWAYS, SWITCH, FIELD(help), NULL, "show this"},

@@ -202,7 +202,12 @@ int command_doctor(struct options *options)
 {
     if (options->attempt && options->operands[0])
         return attempt_trial(options->attempt, options->operands[0], options->past_shim);
+    if (options->project)
+        return doctor_project(options);
 
+    if (options->policy.preset || options->policy.flag_rule_count ||
+        options->policy.policy_files.count)
+        return GIVE_UP("doctor takes a policy only with --project");
     if (options->operands[0])
         return GIVE_UP("doctor takes no arguments, but was given '%s'", options->operands[0]);
     if (inside_sandbox())

@@ -128,8 +128,8 @@ static struct strings command_for(const struct lab *lab, const struct trial *tri
             strings_add_all(&argv, WORDS(trial->option, trial->value ? trial->value : target));
         strings_add_all(&argv, WORDS("--"));
     }
-    strings_add_all(&argv, WORDS(lab->executable, "doctor", "--attempt", trial->name, target,
-                                 guard == LAB_BEST_EFFORT ? NULL : "--past-shim"));
+    strings_add_all(&argv, WORDS(lab->executable, "doctor", "--attempt", trial->name));
+    strings_add_all(&argv, guard == LAB_BEST_EFFORT ? WORDS(target) : WORDS("--past-shim", target));
     return argv;
 }
 
