@@ -2,12 +2,15 @@
 
 #include <arpa/inet.h>
 #include <openssl/x509v3.h>
+#include <pthread.h>
 
 #include "policy/base/cleanup.h"
 #include "policy/match/host_pattern.h"
 
 #define DAY (24L * 60 * 60)
 #define ANY_ADDRESS ",excluded;IP:0.0.0.0/0.0.0.0,excluded;IP:::/::"
+
+#define KEPT_CERTIFICATES 64
 
 static EVP_PKEY *authority_key, *server_key;
 static X509 *authority;
@@ -120,16 +123,44 @@ X509 *issuer_create(const struct strings *hosts)
     return authority;
 }
 
-SSL *issuer_impersonate(const char *host)
+static X509 *issue_for(const char *host)
 {
     struct address address;
     AUTO_FREE char *name =
         must_format("%s:%s", address_parse(span_of(host), &address) ? "IP" : "DNS", host);
-    X509 *certificate =
-        issue("agentguard brokered host", server_key,
-              WORDS("subjectAltName", name, "basicConstraints", "critical,CA:FALSE", "keyUsage",
-                    "critical,digitalSignature", "extendedKeyUsage", "serverAuth",
-                    "subjectKeyIdentifier", "hash", "authorityKeyIdentifier", "keyid"));
+    return issue("agentguard brokered host", server_key,
+                 WORDS("subjectAltName", name, "basicConstraints", "critical,CA:FALSE", "keyUsage",
+                       "critical,digitalSignature", "extendedKeyUsage", "serverAuth",
+                       "subjectKeyIdentifier", "hash", "authorityKeyIdentifier", "keyid"));
+}
+
+/* Making a certificate costs more than a handshake, so the latest are kept. The caller frees it. */
+static X509 *certificate_for(const char *host)
+{
+    static struct {
+        char *host;
+        X509 *certificate;
+    } kept[KEPT_CERTIFICATES];
+    static size_t made;
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    size_t i = 0;
+    while (i < KEPT_CERTIFICATES && (!kept[i].certificate || strcmp(kept[i].host, host) != 0))
+        i++;
+    if (i == KEPT_CERTIFICATES) {
+        i = made++ % KEPT_CERTIFICATES;
+        free(TAKE(kept[i].host, must_copy(host)));
+        X509_free(TAKE(kept[i].certificate, issue_for(host)));
+    }
+    X509 *found =
+        kept[i].certificate && X509_up_ref(kept[i].certificate) ? kept[i].certificate : NULL;
+    pthread_mutex_unlock(&lock);
+    return found;
+}
+
+SSL *issuer_impersonate(const char *host)
+{
+    X509 *certificate = certificate_for(host);
     SSL *tls = certificate ? SSL_new(context) : NULL;
     if (tls && SSL_use_cert_and_key(tls, certificate, server_key, NULL, 1) != 1)
         SSL_free(TAKE_POINTER(tls));

@@ -8,8 +8,8 @@
 #include "tools/import/keys.h"
 
 #define WHY_MECHANISM "it tunes a mechanism that agentguard does not use"
-#define WHY_REQUESTS "agentguard does not look inside requests"
-#define WHY_MASKING "credentials are hidden, never injected"
+#define WHY_REQUESTS "agentguard has no such filter; see --allow-download and --credential"
+#define WHY_MASKING "imported credentials are only hidden; --credential brokers one"
 
 static const char *string_in(const cJSON *object, const char *name)
 {
