@@ -19,7 +19,18 @@ from pathlib import Path
 from network import NEAR, Network
 
 TOKEN = "ghp_" + "Fake0Token1For2Tests3" + "abcdefghijklmno"
-NAMES = ("good.test", "other.test", "api.github.com", "api.anthropic.com", "registry.npmjs.org")
+NAMES = (
+    "good.test",
+    "other.test",
+    "api.github.com",
+    "api.anthropic.com",
+    "registry.npmjs.org",
+    "auth.openai.com",
+    "platform.claude.com",
+    "oauth2.googleapis.com",
+    "github.com",
+    "chatgpt.com",
+)
 
 
 @dataclass

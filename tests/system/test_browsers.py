@@ -1,11 +1,13 @@
 """Browsers inside a sandbox, and logins that want the user's own."""
 
+import json
 import re
+import urllib.parse
 import urllib.request
 from pathlib import Path
 
 import pytest
-from harness import TOOLS, need
+from harness import TOOLS, need, need_agent
 
 PAGE = "<button onclick='this.innerText = 6 * 7'>?</button><script>document.write(6 * 9)</script>"
 QUIET = ["--disable-background-networking", "--disable-component-update"]
@@ -85,3 +87,17 @@ def test_a_login_shows_its_address_and_completes(box):
     line = next(line for line in run.stderr if "your browser" in line)
     urllib.request.urlopen(line.split()[-1]).close()
     assert run.communicate()[0] == "/?a=1\n"
+
+
+def test_codex_logs_in_through_the_users_browser_and_the_login_holds_outside(box, site):
+    need("chromium")  # the default browser, which it starts
+    tokens = {"id_token": "e30.e30.e30", "access_token": "granted", "refresh_token": "r"}
+    site.route = lambda exchange: exchange.answer(json.dumps(tokens))
+    run = box.start_guard(need_agent("codex"), "login")
+    line = next(line for line in run.stderr if "your browser is out" in line)
+    asked = urllib.parse.parse_qs(urllib.parse.urlparse(line.split()[-1]).query)
+    urllib.request.urlopen(f"{asked['redirect_uri'][0]}?code=a&state={asked['state'][0]}").close()
+    rest = run.communicate()[1]
+    assert run.returncode == 0 and not re.search("denied|--no-sandbox", rest), rest
+    assert "granted" in (box.home / ".codex/auth.json").read_text()
+    box.run(need_agent("codex"), "login", "status", check=True)

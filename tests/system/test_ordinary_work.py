@@ -150,3 +150,11 @@ def test_hatchs_settings_come_without_its_token(box):
     text = f'[terminal.styles]\ninfo = "bold"\n[publish.index]\nauth = "{SECRET}"\n'
     served = box.guard("cat", box.write(box.home / ".config/hatch/config.toml", text)).stdout
     assert "bold" in served and SECRET not in served
+
+
+def test_gradles_own_home_leads_to_the_users_init_scripts(box):
+    script = box.write(box.home / ".gradle/init.d/mirror.gradle", "mirror")
+    command, options = "cat $GRADLE_USER_HOME/init.d/mirror.gradle", ["--preset", "unattended"]
+    assert "read ~/.gradle/init.d" in box.guard_sh(command, options=options).stderr
+    options += ["--allow-read", script.parent]
+    assert box.guard_sh(command, options=options).stdout == "mirror"

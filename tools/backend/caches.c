@@ -80,6 +80,9 @@ static void move_the_rest(const struct policy *policy, struct strings *environme
     link_settings(policy, "CARGO_HOME", ".cargo", "config.toml");
     link_settings(policy, "CARGO_HOME", ".cargo", "credentials.toml");
     link_settings(policy, "GRADLE_USER_HOME", ".gradle", "gradle.properties");
+    /* Init scripts often choose the mirror. To be denied them is better than to go without. */
+    for (const char *const *name = WORDS("init.d", "init.gradle", "init.gradle.kts"); *name; name++)
+        link_settings(policy, "GRADLE_USER_HOME", ".gradle", *name);
     AUTO_FREE char *shared = find_shared(policy, "XDG_CACHE_HOME", ".cache");
     AUTO_FREE char *browsers = must_format("%s/ms-playwright", shared);
     if (!getenv("PLAYWRIGHT_BROWSERS_PATH") && access(browsers, F_OK) == 0)

@@ -7,6 +7,15 @@
 #include "policy/base/cleanup.h"
 #include "policy/base/memory.h"
 #include "policy/base/path.h"
+#include "policy/base/text.h"
+#include "tools/monitor/proc.h"
+
+static const char *const openers[] = {
+    "xdg-open",      "sensible-browser",     "x-www-browser", "chromium",    "chromium-browser",
+    "google-chrome", "google-chrome-stable", "firefox",       "firefox-esr",
+};
+
+static _Atomic bool has_shown_address;
 
 bool browser_is_caller(const struct call *call)
 {
@@ -21,7 +30,11 @@ bool browser_is_caller(const struct call *call)
 
 long browser_refuse_namespace(struct call *call)
 {
-    if (browser_is_caller(call))
+    char words[PATH_MAX];
+    const int length = task_read_file(call->tid, "cmdline", words, sizeof(words));
+    /* One that was started only to show a login needs no advice: the user has the address. */
+    if (browser_is_caller(call) &&
+        (!has_shown_address || (length > 0 && memmem(words, (size_t)length, "--headless", 10))))
         session_notice(call->session,
                        "Chromium's own sandbox cannot start inside this one: pass it "
                        "--no-sandbox, and agentguard still confines it");
@@ -33,12 +46,12 @@ void browser_show_address(struct call *call, const char *program, uint64_t argum
     const char *name = path_name(program);
     uint64_t first = 0;
     char address[EXPLANATION_SIZE - 128];
-    if ((strcmp(name, "xdg-open") != 0 && strcmp(name, "sensible-browser") != 0 &&
-         strcmp(name, "x-www-browser") != 0) ||
+    if (!ANY_OF(opener, openers, strcmp(name, opener) == 0) ||
         call_read(call, arguments + sizeof(first), &first, sizeof(first)) < 0 ||
         call_read_string(call, first, address, sizeof(address)) < 0 ||
         (strncmp(address, "https://", 8) != 0 && strncmp(address, "http://", 7) != 0))
         return;
+    has_shown_address = true;
     struct text shown = TEXT_OF(EXPLANATION_SIZE);
     text_add_printable(&shown, address);
     session_notice(call->session,
