@@ -1,5 +1,7 @@
 /* Between the monitor and the warden, which measures a run and puts its questions to the user.
- * The warden says nothing but `struct breach`; the first is empty, and means that it is ready. */
+ * The warden says nothing but `struct breach`; the first is empty, and means that it is ready. A
+ * later one that comes with a pipe asks for the paths that the run has made in shared directories,
+ * each ending with NUL. */
 #pragma once
 
 #include <limits.h>

@@ -1,14 +1,18 @@
 """--ask, `approve` and `notify`."""
 
+import os
 import re
 import signal
+import subprocess
 import sys
+import time
 
 import pytest
 from crush_driver import Crush, view, write
 from harness import AGENTGUARD, PROBES, SECRET, SOURCE, need, wait_until
 from network import FAR, NEAR, both_socket_paths, one_kernel, python_command, read_head
 from terminal import Terminal
+from test_limits import services
 
 
 def waiting(box, count=1):
@@ -141,6 +145,19 @@ def test_repeats_are_merged_and_a_flood_is_cut_off(box):
     assert run.wait(timeout=60) == 1
     assert questions_asked(box) == 1 + 16
     assert "none was asked for 10m" in box.cli("report").stdout
+
+
+def test_a_burst_is_not_lost_while_the_warden_is_busy(box):
+    script = "echo; read _; for i in $(seq 40); do cat ~/homework & done; wait"
+    run = asking(box, script, stdin=subprocess.PIPE)
+    run.stdout.readline()
+    warden = services(run.pid)["agentguard-warden"]
+    os.kill(warden, signal.SIGSTOP)
+    print(file=run.stdin, flush=True)
+    time.sleep(1)  # Room for a wrong verdict.
+    os.kill(warden, signal.SIGCONT)
+    answer(box, "once")
+    assert finish(run)[1].count("essay") == 40
 
 
 def test_a_sandbox_cannot_answer_or_alter_a_question(box):

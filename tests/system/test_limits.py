@@ -34,11 +34,11 @@ def outer_limits():
         resource.setrlimit(kind, limits)
 
 
-def start(box, options, *command, **settings):
-    """The probe waits for the guard until its standard input is closed."""
-    return box.start_guard(
-        *command, options=[*READ_PROBES, *options], stdin=subprocess.PIPE, **settings
-    )
+def start(box, options, *command, preset="unattended", **settings):
+    """The probe waits for the guard until its standard input is closed. Under `code`, what this
+    user's other programs write to /tmp would count too."""
+    options = ["-t", preset, *READ_PROBES, *options]
+    return box.start_guard(*command, options=options, stdin=subprocess.PIPE, **settings)
 
 
 def ended(process):
@@ -50,7 +50,7 @@ def check_left_alone(process):
     time.sleep(0.5)  # Room for a wrong verdict. A slow machine can only make this pass.
     process.stdin.close()
     status, _, said = ended(process)
-    assert (status, said) == (0, "")
+    assert status == 0 and "limit" not in said, said
 
 
 def breaches(box):
@@ -230,9 +230,7 @@ def test_one_call_cannot_take_more_than_the_disk_limit(box, volume):
 @pytest.mark.parametrize("place", ["$TMPDIR", "$XDG_CACHE_HOME", "/tmp", "/dev/shm"])
 def test_disk_counts_all_that_unattended_can_write(box, place):
     script = f"mkdir -p {place}; exec {GREEDY} files 48 $(mktemp -d -p {place})"
-    status, _, said = ended(
-        start(box, ["-t", "unattended", "--limit-disk", "16M"], "sh", "-c", script)
-    )
+    status, _, said = ended(start(box, ["--limit-disk", "16M"], "sh", "-c", script))
     assert status == 124 and "the disk limit of 16M was reached" in said
 
 
@@ -257,9 +255,8 @@ def test_unattended_has_limits_that_leave_the_machine_room(box):
 
 
 def test_disk_counts_the_project_and_a_redirected_output(box, volume):
-    status, _, said = ended(
-        start(box, ["--limit-disk", "16M"], GREEDY, "file", 48, ".", cwd=volume)
-    )
+    run = start(box, ["--limit-disk", "16M"], GREEDY, "file", 48, ".", cwd=volume, preset="code")
+    status, _, said = ended(run)
     assert status == 124 and f"{volume}/part0" in said
     with (volume / "output").open("w") as output:
         script = "head -c 48M /dev/zero; read _"
@@ -274,7 +271,9 @@ def test_disk_is_growth_and_not_traffic_or_others_files(box, volume):
     run = start(box, options, GREEDY, "rewrite", 64, volume / "ours")
     assert run.stdout.readline() == "wrote 64\n"
     (volume / "theirs").write_bytes(bytes(32 * MEGABYTE))
-    check_left_alone(run)
+    with tempfile.NamedTemporaryFile(dir="/tmp") as theirs:
+        theirs.write(bytes(32 * MEGABYTE))
+        check_left_alone(run)
 
 
 @pytest.mark.parametrize("value", ["8X", "-1", "0", "", "1e3"])
@@ -312,8 +311,8 @@ def test_limits_work_under_the_preload(box):
 
 
 def test_there_is_a_warden_only_when_needed_and_its_death_ends_the_run(box):
-    plain = start(box, [], "sh", "-c", "echo; read _")
-    limited = start(box, ["--limit-time", "1h"], "sh", "-c", "echo; read _")
+    plain = start(box, [], "sh", "-c", "echo; read _", preset="code")
+    limited = start(box, ["--limit-time", "1h"], "sh", "-c", "echo; read _", preset="code")
     assert plain.stdout.readline() == limited.stdout.readline() == "\n"
     assert services(plain.pid) == {}
     os.kill(services(limited.pid)["agentguard-warden"], signal.SIGKILL)
@@ -325,7 +324,7 @@ def test_runs_shows_a_running_sandbox_and_stops_it(box):
     box.write("kept", "old")
     script = f"""echo new >kept; cat ~/.ssh/id_ed25519; cat ~/homework &
         {GREEDY} memory 20; echo survived"""
-    run = start(box, ["--ask"], "sh", "-c", script)
+    run = start(box, ["--ask"], "sh", "-c", script, preset="code")
     assert run.stdout.readline() == "took 20\n"
     wait_until(lambda: only_run(box)["questions"] == 1)
     live = only_run(box)

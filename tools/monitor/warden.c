@@ -11,11 +11,12 @@
 #include "policy/base/cleanup.h"
 #include "policy/base/file.h"
 #include "policy/protocol/service.h"
+#include "tools/monitor/files/shared.h"
 #include "tools/monitor/server.h"
 #include "tools/monitor/spawner.h"
 #include "tools/monitor/supervise.h"
 
-#define SECONDS_FOR_WARDEN 10 /* to start, and to finish */
+#define SECONDS_FOR_WARDEN 10 /* to start, to take an order, and to finish */
 
 static struct session *session;
 static struct service_link warden = {.channel = -1};
@@ -23,7 +24,7 @@ static sem_t has_ended;
 
 int warden_tell(const struct warden_order *order, int fd)
 {
-    return message_send(warden.channel, order, sizeof(*order), &fd, fd >= 0, MSG_DONTWAIT);
+    return message_send(warden.channel, order, sizeof(*order), &fd, fd >= 0, 0);
 }
 
 static int await(int channel, uint64_t seconds, void *message, size_t size)
@@ -58,6 +59,9 @@ int warden_start(struct session *run, const char *command, const char *cgroup)
     const int result = service_start(SERVICE_WARDEN, &warden);
     if (result < 0)
         return result;
+    /* The socket holds only a dozen orders, so a burst has to wait its turn. */
+    const struct timeval patience = {.tv_sec = SECONDS_FOR_WARDEN};
+    (void)setsockopt(warden.channel, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
     warden_update(run->image);
 
     const struct places *places = &run->policy->places;
@@ -78,11 +82,24 @@ int warden_start(struct session *run, const char *command, const char *cgroup)
                ?: await(warden.channel, SECONDS_FOR_WARDEN, &ready, sizeof(ready));
 }
 
+static void send_shared(int pipe)
+{
+    CLEANUP(strings_done) struct strings paths = {0};
+    shared_list(&paths);
+    (void)write_strings(pipe, (const char *const *)paths.items);
+    close(pipe);
+}
+
 static void *listen_to_warden(void *unused)
 {
     struct breach breach;
-    while (message_receive(warden.channel, &breach, sizeof(breach), NULL, 0) == 0 &&
+    int pipe = -1;
+    while (message_receive(warden.channel, &breach, sizeof(breach), &pipe, 1) == 0 &&
            breach.limit < BOUND_COUNT) {
+        if (pipe >= 0) {
+            send_shared(pipe);
+            continue;
+        }
         breach.program[sizeof(breach.program) - 1] = breach.text[sizeof(breach.text) - 1] = '\0';
         if (breach.ends_run)
             supervise_stop("");
@@ -120,13 +137,11 @@ long warden_consult(struct call *call, const struct warden_order *order, uint64_
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return -EACCES;
     AUTO_CLOSE const int ours = ends[0];
-    long result = warden_tell(order, ends[1]);
-    close(ends[1]);
-    if (result < 0)
-        return -EACCES;
     if (call)
         call_block_begin(call);
-    result = await(ours, seconds + SECONDS_FOR_WARDEN, answer, sizeof(*answer));
+    long result = warden_tell(order, ends[1]);
+    close(ends[1]);
+    result = result ?: await(ours, seconds + SECONDS_FOR_WARDEN, answer, sizeof(*answer));
     result = result == 0 || result == -EINTR ? result : -EACCES;
     answer->rule[sizeof(answer->rule) - 1] = '\0';
     return call ? call_block_end(call, result) : result;

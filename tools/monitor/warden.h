@@ -17,7 +17,7 @@ void warden_finish(int wait_status);
 /* Tells it what the policy has become. */
 void warden_update(const struct policy_image *image);
 
-/* Does not wait. `fd` may be -1. */
+/* Waits for room, but not for an answer. `fd` may be -1. */
 int warden_tell(const struct warden_order *order, int fd);
 
 /* Waits up to `seconds` for the answer. `call` is NULL for a client that is not in a call. Returns

@@ -13,10 +13,12 @@
 
 #include "policy/base/cleanup.h"
 #include "policy/base/clock.h"
+#include "policy/base/file.h"
 #include "policy/base/listing.h"
 #include "policy/base/path.h"
 #include "policy/base/text.h"
 #include "policy/match/authorize.h"
+#include "policy/protocol/service.h"
 #include "tools/warden/warden.h"
 
 #define UNKNOWN_SIZE ((uint64_t)1 << 62)
@@ -263,25 +265,31 @@ static void add_tree(struct tally *tally, int parent, const char *name, char *pa
     }
 }
 
-/* Only the monitor knows which entries the run made. These are the ones that it may have. */
-static void add_shared(struct tally *tally, const char *directory)
-{
-    AUTO_LISTING listing = opendir(directory);
-    FOR_EACH_ENTRY(entry, listing) {
-        struct statx file;
-        char path[PATH_MAX];
-        (void)snprintf(path, sizeof(path), "%s%s", directory, entry->d_name);
-        if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT, WANTED, &file) == 0 &&
-            file.stx_uid == geteuid() && (is_new(&file) || !(file.stx_mask & STATX_BTIME)))
-            add_tree(tally, AT_FDCWD, path, path, IN_SHARED_ENTRY);
-    }
-}
-
 /* Memory is looked at too often to list a tree on a disk for the sake of a mount in it. */
 static bool is_worth_listing(const struct meter *meter, const char *base)
 {
     struct stat status;
     return !meter->only_memory || (stat(base, &status) == 0 && is_watched(meter, status.st_dev));
+}
+
+/* Only the monitor knows which entries the run made. */
+static void add_shared(struct tally *tally)
+{
+    int ends[2];
+    CLEANUP(bytes_done) struct bytes list = {0};
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        _exit(1);
+    AUTO_CLOSE const int ours = ends[0];
+    (void)message_send(SERVICE_FD, &(struct breach){0}, sizeof(struct breach), &ends[1], 1, 0);
+    close(ends[1]);
+    if (read_all(ours, UINT32_MAX, &list) < 0)
+        _exit(1);
+    for (size_t at = 0; at < list.length; at += strlen(list.data + at) + 1) {
+        char path[PATH_MAX];
+        (void)snprintf(path, sizeof(path), "%s", list.data + at);
+        if (is_worth_listing(tally->meter, path))
+            add_tree(tally, AT_FDCWD, path, path, IN_SHARED_ENTRY);
+    }
 }
 
 static int levels_of(const char *pattern)
@@ -313,11 +321,8 @@ static void add_all(struct tally *tally)
             (levels || strings_add_new(&seen, base)))
             add_tree(tally, AT_FDCWD, base, path, levels);
     }
-    for (size_t i = 0; i < ARRAY_LENGTH(shared_directories); i++) {
-        if (shared_entry_length(image, shared_directories[i]) &&
-            is_worth_listing(tally->meter, shared_directories[i]))
-            add_shared(tally, shared_directories[i]);
-    }
+    if (ANY_OF(directory, shared_directories, shared_entry_length(image, directory)))
+        add_shared(tally);
     struct counted *entry = tally->counted;
     HASH_CLEAR(hh, tally->counted);
     while (entry)

@@ -65,3 +65,11 @@ void shared_remove_all(void)
             remove_tree_at(AT_FDCWD, entry->path);
     }
 }
+
+void shared_list(struct strings *out)
+{
+    pthread_mutex_lock(&lock);
+    for (const struct entry *entry = entries; entry; entry = entry->hh.next)
+        strings_add(out, entry->path);
+    pthread_mutex_unlock(&lock);
+}
