@@ -35,7 +35,7 @@ def test_doctor_finds_every_promise_kept_and_leaves_nothing_behind(box):
     before = files()
     result = box.cli("doctor")
     assert result.returncode == 0, result
-    assert "18 kept, 0 broken, 0 untested" in result.stdout
+    assert "19 kept, 0 broken, 0 untested" in result.stdout
     assert "\033" not in result.stdout
     made = files() - before
     wait_until(lambda: not made & files())  # Another shard may be running a doctor of its own.
