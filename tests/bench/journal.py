@@ -51,8 +51,9 @@ def measure_start(prepare: Callable[[Path], None], project: Path, rounds: int) -
     times: list[list[float]] = [[], []]
     for turn in range(2 * rounds * STARTS_PER_ROUND):
         times[turn % 2].append(clock([*GUARDS[turn % 2], "/bin/true"], project)[0])
-    added = statistics.median(times[0]) - statistics.median(times[1])
-    print(f"  {'start, ' + prepare.__name__:26}{added * 1000:+.3f} ms", flush=True)
+    # The lowest decile, since one wait for a processor is longer than what is looked for.
+    ours, other = (statistics.quantiles(each, n=10)[0] * 1000 for each in times)
+    print(f"  {'start, ' + prepare.__name__:26}{ours:.2f} ms against {other:.2f} ms", flush=True)
 
 
 def measure_work(work: Work, project: Path, rounds: int) -> None:
