@@ -26,7 +26,12 @@ BARE = str(Path(__file__).with_name("bare"))
 CHURN = str(Path(__file__).with_name("churn"))
 OTHERS = sorted(Path(__file__).parent.glob("other*"))  # builds to compare with
 STARTS_PER_ROUND = {"srt": 1, "strace": 1}
-TITLES = {"bare": "Bare", "bwrap": "bubblewrap", "srt": "sandbox-runtime"}
+TITLES = {
+    "one-core": "On one core",
+    "bare": "Bare",
+    "bwrap": "bubblewrap",
+    "srt": "sandbox-runtime",
+}
 FEWEST_ROUNDS = 3
 CALLERS = (1, 2, 20, 200)
 PR_SET_CHILD_SUBREAPER = 36
@@ -57,6 +62,8 @@ def prefixes(work: Work, project: Path) -> dict[str, list[str]]:
         found[other.name] = [str(other / "bin/agentguard"), *guard[1:]]
     if work.bare is not None:
         found["bare"] = [BARE, *work.bare]
+        if work.script:
+            found["one-core"] = ["taskset", "-c", str(min(os.sched_getaffinity(0))), *guard]
     strace = ["strace", "-f", "-o", "/dev/null", "-e", "trace=%file,%network"]
     if work.options or work.command == "trace":
         return found if work.options else {**found, "strace": strace}
@@ -214,7 +221,7 @@ def main() -> None:
     )
     parser.add_argument("works", nargs="*", help=known)
     parser.add_argument("--rounds", type=int, default=0, help="default: as many as time allows")
-    parser.add_argument("--only", default="agentguard,bare,bwrap", help="or srt, strace")
+    parser.add_argument("--only", default="agentguard,one-core,bare,bwrap", help="or srt, strace")
     options = parser.parse_args()
     names = list(journal.MEASURES) if options.works == ["journal"] else options.works
     if unknown := set(names) - {*works, "callers", "broker", *journal.MEASURES}:

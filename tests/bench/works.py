@@ -119,7 +119,7 @@ EXECS = "i=0; while [ $i -lt 1000 ]; do /bin/true; i=$((i+1)); done"
 DOWNLOAD = f"[ $({CURL} -w '%{{size_download}}' http://{HOST}/large) = {GIBIBYTE} ]"
 CONNECTIONS = f"{CURL} 'http://{HOST}/[1-500]'"
 WORKS = [
-    Work("start", "Start `true`", empty, None, seconds=3),
+    Work("start", "Start `true`", empty, None, bare=(), seconds=3),
     Work("start-100k-files", "The same among 100,000 files", large, None, seconds=3),
     Work("start-10k-rules", "The same with 10,000 rules", many_rules, None, RULES, seconds=3),
     Work("grep", "`grep -r`, 20,000 files", files, GREP, bare=()),
