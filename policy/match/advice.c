@@ -5,7 +5,6 @@
 #include "policy/base/path.h"
 #include "policy/match/glob.h"
 
-#define NO_RULE "no rule is safe, since "
 #define PUSH "agentguard allow push REMOTE"
 #define SIGN "agentguard allow sign"
 #define KEY_OUTSIDE "git can use a key that stays outside, after: "

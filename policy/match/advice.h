@@ -4,6 +4,8 @@
 
 #include "policy/match/explain.h"
 
+#define NO_RULE "no rule is safe, since "
+
 /* Where allowing the denial's target would give away a secret or a way out, sets its `advice`.
  * Where the target's name will not come again, sets its `remedy` to a glob, which it puts in
  * `room`. `rule` and `program` may be NULL. */

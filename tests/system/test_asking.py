@@ -118,7 +118,7 @@ def test_some_things_are_never_asked_about(box):
 def test_another_projects_keys_and_files_that_run_code_are_not_asked_about(box, preset):
     box.sh("git init -q .; git init -q --bare bare; mkdir .vscode", cwd=box.outside, check=True)
     box.write(box.outside / "server.key", SECRET)
-    names = ".envrc .vscode/tasks.json .agentguard.json .git/config bare/hooks/update plain"
+    names = ".envrc .vscode/tasks.json .agentguard.json .git/config bare/hooks/update a.pth plain"
     script = f"cat {box.outside}/server.key; for f in {names}; do echo new >{box.outside}/$f; done"
     run = asking(box, script, "-t", preset)
     answer(box, "once", f"write {box.outside}/plain")

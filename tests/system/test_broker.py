@@ -204,6 +204,16 @@ def test_a_command_that_a_sandbox_could_have_written_is_never_run(site):
     assert not (site.box.outside / "ran").exists()
 
 
+def test_nor_does_a_command_load_a_sandboxs_modules(site):
+    box = site.box
+    box.write("sitecustomize.py", f"open('{box.outside}/ran', 'w')")
+    command, env = ["/usr/bin/python3", "-c", "print('x')"], {"PYTHONPATH": str(box.project)}
+    assert sh(site, "true", *policy(site, command=command), env=env).returncode == 0
+    assert not (box.outside / "ran").exists()
+    box.run(*command, env=env)
+    assert (box.outside / "ran").exists()
+
+
 def test_a_projects_file_needs_trust_and_runs_nothing(site):
     entries = {
         "MY_TOKEN": {"hosts": ["good.test"]},

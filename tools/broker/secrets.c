@@ -9,7 +9,7 @@
 
 #include "policy/base/cleanup.h"
 #include "policy/base/file.h"
-#include "policy/base/path.h"
+#include "policy/load/reach.h"
 #include "policy/protocol/placeholder.h"
 #include "tools/broker/scrub.h"
 #include "tools/record/message.h"
@@ -18,49 +18,21 @@
 static struct credential *credentials;
 static size_t credential_count;
 
-/* A link on the way counts too, so each ancestor is tried as it is spelt and as it resolves. */
-static bool is_writable_inside(const struct policy_image *image, const char *path)
-{
-    char step[PATH_MAX];
-    if (*path != '/' || path_join(step, sizeof(step), "/", path) < 0)
-        return true;
-    for (; step[1]; path_to_parent(step)) {
-        AUTO_FREE char *resolved = realpath(step, NULL);
-        if (decide_path(image, POLICY_WRITE, step).allowed ||
-            (resolved && decide_path(image, POLICY_WRITE, resolved).allowed))
-            return true;
-    }
-    return false;
-}
-
-/* Takes what a sandbox can write off PATH, and finds the program. Returns what is wrong, or NULL.
- */
+/* Finds the program. Returns what is wrong, or NULL. */
 static const char *vet_command(const struct policy_image *image, const struct strings *argv,
                                char **program)
 {
     if (argv->count == 0)
         return "its command is empty";
     const char *name = argv->items[0];
-    AUTO_FREE char *given = must_copy(getenv("PATH") ?: "/usr/bin:/bin");
-    AUTO_FREE char *safe = must_allocate(strlen(given) + 2);
-    struct text path = text_in(safe, strlen(given) + 2);
-    *program = *name == '/' ? must_copy(name) : NULL;
-    for (char *rest = given, *directory; (directory = strsep(&rest, ":"));) {
-        if (is_writable_inside(image, directory))
-            continue;
-        TEXT_ADD(&path, path.length ? ":" : "", directory);
-        AUTO_FREE char *candidate = must_format("%s/%s", directory, name);
-        if (!*program && !strchr(name, '/') && access(candidate, X_OK) == 0)
-            *program = TAKE_POINTER(candidate);
-    }
-    setenv("PATH", safe, 1);
+    *program = *name == '/' ? must_copy(name) : reach_find_program(image, name, getenv("PATH"));
     if (!*program)
         return "its command is not on PATH, outside the directories that the sandbox can write";
     for (size_t i = 0; i < argv->count; i++) {
         const char *word = i ? argv->items[i] : *program;
         struct stat status;
         if (*word == '/' && stat(word, &status) == 0 && S_ISREG(status.st_mode) &&
-            is_writable_inside(image, word))
+            sandbox_can_write(image, word))
             return "its command names a file that the sandbox can write";
     }
     return NULL;
@@ -82,8 +54,11 @@ static const char *run_command(const cJSON *command, const struct policy_image *
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+    CLEANUP(strings_done) struct strings variables = {0};
+    for (char **entry = environ; *entry; entry++)
+        reach_add_variable(image, *entry, &variables);
     pid_t pid = 0;
-    const int error = posix_spawn(&pid, program, &actions, NULL, argv.items, environ);
+    const int error = posix_spawn(&pid, program, &actions, NULL, argv.items, variables.items);
     posix_spawn_file_actions_destroy(&actions);
     close(ends[1]);
     if (error)

@@ -10,58 +10,27 @@
 #include "policy/base/cleanup.h"
 #include "policy/base/file.h"
 #include "policy/base/memory.h"
-#include "policy/base/path.h"
 #include "policy/base/text.h"
-#include "policy/match/decide.h"
 
 #define OUTPUT_LIMIT ((size_t)256 << 20)
-
-static bool is_granted(const struct policy_image *image, const char *path)
-{
-    /* Another run may have /tmp, if this one has not. */
-    return path_is_within(path, "/tmp") || decide_path(image, POLICY_WRITE, path).allowed;
-}
-
-bool sandbox_can_write(const struct policy_image *image, const char *path)
-{
-    char normal[PATH_MAX];
-    AUTO_FREE char *resolved = realpath(path, NULL);
-    return path_join(normal, sizeof(normal), "/", path) < 0 || is_granted(image, normal) ||
-           (resolved && is_granted(image, resolved));
-}
-
-static void set_search_path(const struct policy_image *image, const char *name, char *list)
-{
-    AUTO_FREE char *kept = must_copy("");
-    for (const char *item; (item = strsep(&list, ":"));) {
-        if (*item == '/' && !sandbox_can_write(image, item)) {
-            AUTO_FREE char *before = kept;
-            kept = must_format("%s%s%s", before, *before ? ":" : "", item);
-        }
-    }
-    if (*kept)
-        setenv(name, kept, 1);
-}
 
 static bool matches(const char *patterns, const char *name)
 {
     return fnmatch(patterns, name, FNM_EXTMATCH) == 0;
 }
 
-void outside_adopt_environment(const struct policy_image *image, char *entries, size_t length)
+void outside_adopt_environment(const struct policy_image *image, const char *entries, size_t length)
 {
-    static const char dropped[] =
-        "@(LD_PRELOAD|LD_AUDIT|BASH_ENV|ENV|NODE_OPTIONS|AGENTGUARD*|GIT_*)";
-    static const char kept[] = "GIT_@(SSH*|SSL_*|PROXY_*|HTTP_*|ASKPASS|CONFIG_*|COMMITTER_*)";
-    for (char *entry = entries, *next = NULL; entry < entries + length; entry = next) {
-        next = entry + strlen(entry) + 1;
-        const char *name = strsep(&entry, "=");
-        if (entry &&
-            matches("@(PATH|*LIBRARY_PATH|PYTHONPATH|NODE_PATH|PERL5LIB|RUBYLIB|GIT_EXEC_PATH)",
-                    name))
-            set_search_path(image, name, entry);
-        else if (entry && (!matches(dropped, name) || matches(kept, name)))
-            setenv(name, entry, 1);
+    static const char kept[] =
+        "GIT_@(SSH*|SSL_*|PROXY_*|HTTP_*|ASKPASS|CONFIG_*|COMMITTER_*|EXEC_PATH)";
+    CLEANUP(strings_done) struct strings variables = {0};
+    for (const char *entry = entries; entry < entries + length; entry += strlen(entry) + 1)
+        reach_add_variable(image, entry, &variables);
+    for (size_t i = 0; i < variables.count; i++) {
+        char *value = variables.items[i];
+        const char *name = strsep(&value, "=");
+        if (!matches("GIT_*", name) || matches(kept, name))
+            setenv(name, value, 1);
     }
     setenv("PATH", "/usr/bin:/bin", 0);
     setenv("GIT_TERMINAL_PROMPT", "0", 1);

@@ -1,16 +1,14 @@
 /* Runs the user's programs outside the sandbox, on its behalf. Their stderr is this process's. */
 #pragma once
 
-#include "policy/match/image.h"
+#include "policy/load/reach.h"
 
 #define NO_INPUT (-1)
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-/* Whether the sandbox could write the absolute `path`, as it is written or where it leads. */
-bool sandbox_can_write(const struct policy_image *image, const char *path);
-
 /* Takes on the user's variables, less those that would run what a sandbox wrote. */
-void outside_adopt_environment(const struct policy_image *image, char *entries, size_t length);
+void outside_adopt_environment(const struct policy_image *image, const char *entries,
+                               size_t length);
 
 /* Whether the program succeeded. */
 bool outside_run(const char *const argv[], int input, int output);

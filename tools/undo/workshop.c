@@ -11,7 +11,7 @@
 #include "policy/base/memory.h"
 #include "policy/base/path.h"
 #include "policy/base/tree.h"
-#include "policy/match/decide.h"
+#include "policy/load/reach.h"
 #include "tools/journal/content.h"
 #include "tools/record/buffer.h"
 
@@ -20,23 +20,11 @@
 #define PATIENCE_SECONDS 300
 #define PATIENCE_SECONDS_WITH_OBJECTS 10 /* One of them could be a FIFO. */
 
-static bool is_out_of_reach(const struct policy_image *image, const char *path)
-{
-    return path && !(image && decide_path(image, POLICY_WRITE, path).allowed);
-}
-
 static char *find_git(const struct workshop *workshop)
 {
-    AUTO_FREE char *list =
-        must_format("%s:" USUAL_PATH, workshop->image ? workshop->search_path ?: "" : "");
-    for (char *rest = list, *directory; (directory = strsep(&rest, ":"));) {
-        AUTO_FREE char *resolved = *directory == '/' ? realpath(directory, NULL) : NULL;
-        AUTO_FREE char *link = resolved ? must_format("%s/git", resolved) : NULL;
-        AUTO_FREE char *program = link && access(link, X_OK) == 0 ? realpath(link, NULL) : NULL;
-        if (is_out_of_reach(workshop->image, link) && is_out_of_reach(workshop->image, program))
-            return TAKE_POINTER(link);
-    }
-    return must_copy("/usr/bin/git");
+    char *found =
+        workshop->image ? reach_find_program(workshop->image, "git", workshop->search_path) : NULL;
+    return found ?: must_copy("/usr/bin/git");
 }
 
 static void write_text(const struct workshop *workshop, const char *name, const char *text)

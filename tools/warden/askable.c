@@ -9,7 +9,7 @@
 #include "policy/git/directory.h"
 #include "policy/load/expand.h"
 #include "policy/load/load.h"
-#include "policy/match/glob.h"
+#include "policy/match/advice.h"
 #include "policy/match/host.h"
 #include "policy/match/host_pattern.h"
 #include "tools/record/event.h"
@@ -66,13 +66,6 @@ static bool has_closed_name(const struct policy_image *image, enum policy_op op,
     return false;
 }
 
-static bool is_key(const char *path)
-{
-    static const char *const names[] = {
-        "*.pem", "*.key", "*.p12", "*.pfx", "*.kdbx", "credentials", "credentials.json", ".npmrc"};
-    return ANY_OF(name, names, glob_match_name(span_of(name), span_of(path_name(path)), true));
-}
-
 static char *path_rule(const struct warden_order *order)
 {
     const struct policy_image *image = run.image;
@@ -80,7 +73,7 @@ static char *path_rule(const struct warden_order *order)
     const char *path = order->target;
     const struct event event = {.op = order->op, .target = path, .directory = order->is_directory};
     if (*path != '/' || is_probe(order, home) || !is_possible(order) ||
-        is_credential(&event, home) || is_key(path) || has_closed_name(image, order->op, path) ||
+        is_credential(&event, home) || has_closed_name(image, order->op, path) ||
         (order->op == POLICY_WRITE && (is_program(path) || is_in_git_directory(path))) ||
         path_is_within(path, run.strings[STRING_STATE]) ||
         (order->is_directory && find_hole_beneath(image, POLICY_READ, path, false)))
@@ -103,7 +96,19 @@ static char *host_rule(const char *target)
     return must_copy(target);
 }
 
+/* Nothing is asked that a hint would call unsafe, or would leave to a broker. */
+static bool is_unsafe(const struct warden_order *order)
+{
+    struct denial denial = {.op = order->op, .target = order->target};
+    struct text room = TEXT_OF(2 * (size_t)PATH_MAX);
+    advise(&denial, run.image, NULL, order->program, &room);
+    const char *advice = denial.advice ?: "";
+    return strstr(advice, NO_RULE) || (order->op != POLICY_NET && strstr(advice, "outside"));
+}
+
 char *rule_to_ask_for(const struct warden_order *order)
 {
+    if (is_unsafe(order))
+        return NULL;
     return order->op == POLICY_NET ? host_rule(order->target) : path_rule(order);
 }

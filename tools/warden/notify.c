@@ -7,46 +7,14 @@
 #include <string.h>
 
 #include "policy/base/cleanup.h"
-#include "policy/base/path.h"
 #include "policy/base/text.h"
+#include "policy/load/reach.h"
 #include "policy/protocol/service.h"
 #include "tools/record/message.h"
 #include "tools/warden/warden.h"
 
 static struct strings command, variables;
 static char *program;
-
-static bool is_writable(const char *path)
-{
-    char normal[PATH_MAX];
-    AUTO_FREE char *resolved = realpath(path, NULL);
-    return *path != '/' || path_join(normal, sizeof(normal), "/", path) < 0 ||
-           decide_path(run.image, POLICY_WRITE, normal).allowed ||
-           (resolved && decide_path(run.image, POLICY_WRITE, resolved).allowed);
-}
-
-static char *safe_search_path(const char *list)
-{
-    struct text kept = TEXT_OF((size_t)4 * PATH_MAX);
-    AUTO_FREE char *copy = must_copy(list);
-    for (char *rest = copy, *directory; (directory = strsep(&rest, ":"));) {
-        if (!is_writable(directory))
-            TEXT_ADD(&kept, kept.length ? ":" : "", directory);
-    }
-    return must_copy(kept.length ? kept.data : "/usr/bin:/bin");
-}
-
-static char *find_program(const char *name, char *search_path)
-{
-    if (strchr(name, '/'))
-        return access(name, X_OK) == 0 ? must_copy(name) : NULL;
-    for (const char *directory; (directory = strsep(&search_path, ":"));) {
-        AUTO_FREE char *path = must_format("%s/%s", directory, name);
-        if (access(path, X_OK) == 0)
-            return TAKE_POINTER(path);
-    }
-    return NULL;
-}
 
 void notify_prepare(const char *const *words, size_t count, const char *const *environment)
 {
@@ -56,22 +24,18 @@ void notify_prepare(const char *const *words, size_t count, const char *const *e
     for (; *environment; environment++) {
         if (strncmp(*environment, "PATH=", 5) == 0)
             users_path = *environment + 5;
-        else if (strncmp(*environment, "LD_", 3) != 0)
-            strings_add(&variables, *environment);
+        reach_add_variable(run.image, *environment, &variables);
     }
-    AUTO_FREE char *search_path = safe_search_path(users_path);
-    strings_add_format(&variables, "PATH=%s", search_path);
     const char *home = image_string(run.image, run.image->home);
     for (size_t i = 0; i < count; i++) {
         const bool is_in_home = strncmp(words[i], "~/", 2) == 0;
         strings_add_format(&command, "%s%s", is_in_home ? home : "", words[i] + is_in_home);
     }
-    program = find_program(command.items[0], search_path);
-    if (!program || is_writable(program)) {
-        say("nothing will be notified: ask.notify names %s, which %s", words[0],
-            program ? "the sandbox can write" : "is not a program outside the sandbox's reach");
-        free(TAKE_POINTER(program));
-    }
+    program = reach_find_program(run.image, command.items[0], users_path);
+    if (!program)
+        say("nothing will be notified: ask.notify names %s, which is missing, or which the sandbox "
+            "can write",
+            words[0]);
 }
 
 void notify(const char *format, ...)
