@@ -12,6 +12,7 @@
 
 #define INCLUDE_DEPTH_LIMIT 10 /* git's own */
 #define FILE_LIMIT 256
+#define SUBMODULE_LIMIT 256
 #define SYMLINK_LIMIT 40
 
 /* Every name in githooks(5) matches one of these. */
@@ -30,6 +31,7 @@ struct survey {
     const char *project;
     const char *home;
     struct git_rule_list *out;
+    const char *top; /* of the work tree whose settings these are, or NULL */
     unsigned files_read;
 };
 
@@ -142,14 +144,14 @@ static void protect_hooks_at(const struct survey *survey, const char *hooks, boo
 {
     const size_t count = survey->out->count;
     protect(survey, hooks);
-    if (is_relative && survey->out->count > count && path_is_within(hooks, survey->project))
-        survey->out->items[count].top = strlen(survey->project) + 1;
+    if (is_relative && survey->out->count > count && path_is_within(hooks, survey->top))
+        survey->out->items[count].top = strlen(survey->top) + 1;
     protect_linked_hooks(survey, hooks);
 }
 
 static void protect_hooks(const struct survey *survey, const char *hooks, bool is_relative)
 {
-    if (holds_project_or_home(survey, hooks)) {
+    if (holds_project_or_home(survey, hooks) || (survey->top && !strcmp(hooks, survey->top))) {
         for (size_t i = 0; i < ARRAY_LENGTH(hook_patterns); i++) {
             struct git_rule rule = deny;
             rule.pattern = hook_patterns[i];
@@ -185,7 +187,7 @@ static void judge_local_remote(const struct survey *survey, const char *url)
 {
     url = url && strncmp(url, "file://", 7) == 0 ? url + 7 : url;
     AUTO_FREE char *path =
-        url && url[strcspn(url, ":/")] == '/' ? expand(survey, survey->project, url) : NULL;
+        url && url[strcspn(url, ":/")] == '/' ? expand(survey, survey->top, url) : NULL;
     if (path && !is_in_project(survey, path) && !holds_project_or_home(survey, path))
         git_rule_add(survey->out, path, "",
                      (struct git_rule){.pattern = "**/.git",
@@ -203,7 +205,7 @@ static void survey_setting(const struct survey *survey, const struct git_entry *
     const bool is_hooks = git_entry_is(entry, "core", "hookspath");
     if (!is_hooks && !(is_users && names_needed_file(entry)))
         return;
-    AUTO_FREE char *path = expand(survey, survey->project, entry->value);
+    AUTO_FREE char *path = expand(survey, survey->top, entry->value);
     if (!path)
         return;
     /* A relative path leads somewhere else in each project. */
@@ -271,15 +273,48 @@ static void survey_users_files(struct survey *survey)
         survey_named(survey, survey->home, ".gitconfig", true);
 }
 
+static void survey_repository(struct survey *survey, const char *common, const char *directory)
+{
+    survey_named(survey, common, "config", false);
+    survey_named(survey, directory, "config.worktree", false);
+    AUTO_FREE char *hooks = must_format("%s/hooks", common);
+    protect_linked_hooks(survey, hooks);
+}
+
+/* A submodule's name may have slashes. Its git directory, which no sandbox can move, says where it
+ * is checked out. */
+// NOLINTNEXTLINE(misc-no-recursion): `left` bounds it.
+static void survey_submodules(const struct survey *survey, const char *modules, unsigned *left)
+{
+    AUTO_LISTING listing = opendir(modules);
+    FOR_EACH_ENTRY(entry, listing) {
+        if (*left == 0)
+            return;
+        --*left;
+        AUTO_FREE char *directory = must_format("%s/%s", modules, entry->d_name);
+        AUTO_FREE char *file = must_format("%s/config", directory);
+        CLEANUP(git_config_done) struct git_config config = {0};
+        if (git_config_read(file, &config) < 0) {
+            survey_submodules(survey, directory, left);
+            continue;
+        }
+        AUTO_FREE char *checkout =
+            expand(survey, directory, git_config_value(&config, "core", "worktree"));
+        struct survey inner = {survey->project, survey->home, survey->out, .top = checkout};
+        survey_repository(&inner, directory, directory);
+        AUTO_FREE char *nested = must_format("%s/modules", directory);
+        survey_submodules(survey, nested, left);
+    }
+}
+
 void git_list_setting_rules(const char *project, const char *home,
                             const struct git_repository *repository, struct git_rule_list *out)
 {
-    struct survey survey = {.project = project, .home = home, .out = out};
+    struct survey survey = {.project = project, .home = home, .out = out, .top = project};
     survey_users_files(&survey);
     if (!repository)
         return;
-    survey_named(&survey, repository->common, "config", false);
-    survey_named(&survey, repository->directory, "config.worktree", false);
-    AUTO_FREE char *hooks = must_format("%s/hooks", repository->common);
-    protect_linked_hooks(&survey, hooks);
+    survey_repository(&survey, repository->common, repository->directory);
+    AUTO_FREE char *modules = must_format("%s/modules", repository->directory);
+    survey_submodules(&survey, modules, &(unsigned){SUBMODULE_LIMIT});
 }

@@ -1,5 +1,6 @@
 #include "policy/git/work_tree.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <strings.h>
 
@@ -9,23 +10,28 @@
 #include "policy/base/path.h"
 #include "policy/git/directory.h"
 
-static bool is_work_tree(const struct policy_image *image, const char *path, size_t length)
+/* A bare repository runs its hooks from itself. Only a checkout within it is not listed already. */
+static bool is_top(const struct policy_image *image, const struct access *access, size_t length)
 {
-    AUTO_FREE char *git = must_format("%.*s/.git", (int)length, path);
-    return !is_free_name(git) && git_find_cover(image, path, length);
+    AUTO_FREE char *top = must_format("%.*s", (int)length, access->path);
+    AUTO_FREE char *git = must_format("%s/.git", top);
+    return (!is_free_name(git) || (!access->repository && git_is_directory(AT_FDCWD, top, NULL))) &&
+           git_find_cover(image, top, length);
 }
 
-/* With `is_link`, a name on the way to the hooks counts too. */
-static bool is_in_hooks(const struct policy_image *image, const char *path, const char *hooks,
-                        bool is_link)
+/* For a symlink, a name on the way to the hooks counts too. */
+static bool is_in_hooks(const struct policy_image *image, const struct access *access,
+                        const char *hooks)
 {
+    const char *path = access->path;
+    const bool is_link = access->action == ACT_MAKE_SYMLINK;
     const size_t length = strlen(hooks);
     for (const char *at = path; (at = strchr(at, '/')); at++) {
         const size_t rest = strnlen(at + 1, length);
         if (strncasecmp(at + 1, hooks, rest) == 0 &&
             (rest == length ? strchr("/", at[1 + length]) != NULL
                             : is_link && hooks[rest] == '/') &&
-            is_work_tree(image, path, (size_t)(at - path)))
+            is_top(image, access, (size_t)(at - path)))
             return true;
     }
     return false;
@@ -56,7 +62,7 @@ const struct policy_rule *git_find_hooks_rule(const struct policy_image *image,
         AUTO_FREE char *top = *hooks && makes_tree ? must_copy_parent(path) : NULL;
         if (*hooks &&
             ((top && has_hooks(top, hooks) && git_find_cover(image, top, strlen(top))) ||
-             is_in_hooks(image, path, hooks, access->action == ACT_MAKE_SYMLINK)) &&
+             is_in_hooks(image, access, hooks)) &&
             !decide_path(image, POLICY_WRITE, image_string(image, rule->base)).allowed)
             return rule;
     }

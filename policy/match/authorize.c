@@ -39,15 +39,15 @@ static bool is_harmless(const struct access *access, struct verdict verdict)
                (tidies &&
                 (strcmp(path_name(access->path), "config") != 0 || has(access, IN_NEW_REPOSITORY)));
     case JUDGE_GIT_POINTER:
+    case JUDGE_GIT_REFS:
         return directory || tidies;
     case JUDGE_GIT_LFS_HOOK:
         return tidies && has(access, IN_NEW_REPOSITORY);
-    case JUDGE_GIT_HEAD:
-        return action == ACT_SET_ATTRIBUTES || has(access, IN_NEW_REPOSITORY);
     case JUDGE_GIT_COMMONDIR:
     case JUDGE_GIT_INDEX:
     case JUDGE_GIT_ALTERNATES:
         return tidies;
+    case JUDGE_GIT_HEAD:
     case JUDGE_SETTINGS:
         return action == ACT_SET_ATTRIBUTES;
     case JUDGE_TERMINAL:

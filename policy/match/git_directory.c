@@ -20,19 +20,24 @@ static const struct row {
      "objects/info/*.lock objects/info/tmp_*",
      FREE},
     {"objects/info/*/** objects/info/*", CLOSED},
+    {"refs/**/*.lock FETCH_HEAD MERGE_HEAD", FREE},
+    /* Git writes through a symbolic ref, wherever it leads. */
+    {"refs/** packed-refs reftable/tables.list *_HEAD AUTO_MERGE BISECT_EXPECTED_REV "
+     "NOTES_MERGE_PARTIAL NOTES_MERGE_REF",
+     JUDGE_GIT_REFS},
     /* What lies in the last two is judged as the git directory that it becomes. */
-    {"objects/** refs/** logs/** reftable/** lfs/** rr-cache/** lost-found/** modules/** "
+    {"objects/** logs/** reftable/** lfs/** rr-cache/** lost-found/** modules/** "
      "worktrees/**",
      FREE},
     /* These can name programs and paths, and are disarmed when the run ends. */
-    {"rebase-merge/** rebase-apply/** sequencer/** MERGE_RR", FREE},
+    {"rebase-merge/** rebase-apply/** sequencer/** MERGE_RR MERGE_AUTOSTASH", FREE},
     {"HEAD", JUDGE_GIT_HEAD},
     {"index sharedindex.*", JUDGE_GIT_INDEX},
     {"config config.worktree", JUDGE_GIT_CONFIG},
     {"commondir", JUDGE_GIT_COMMONDIR},
     {"hooks/pre-push hooks/post-checkout hooks/post-commit hooks/post-merge", JUDGE_GIT_LFS_HOOK},
     {"hooks hooks/**", JUDGE_GIT_HOOKS},
-    {"*.lock *_HEAD *MSG MERGE_MODE MERGE_AUTOSTASH AUTO_MERGE BISECT_* NOTES_MERGE_*/** "
+    {"*.lock *MSG MERGE_MODE BISECT_* NOTES_MERGE_*/** "
      "NOTES_MERGE_* EDIT_DESCRIPTION REPLACE_EDITOBJ RENAMED-REF packed-refs* shallow* "
      "description gitdir locked gc.pid gc.log",
      FREE},
@@ -97,6 +102,11 @@ static struct verdict refuse(const char *reason)
     return (struct verdict){.reason = reason};
 }
 
+static bool is_in_new_repository(const struct access *access)
+{
+    return access->has_standing && access->has_standing(IN_NEW_REPOSITORY, access->path);
+}
+
 struct verdict git_directory_decide(const struct access *access)
 {
     const enum action action = access->action;
@@ -109,7 +119,7 @@ struct verdict git_directory_decide(const struct access *access)
     if (action != ACT_SET_ATTRIBUTES && access->type &&
         (span_equals(rest, "objects") || span_equals(rest, "refs") ||
          (action == ACT_REMOVE && span_equals(rest, "HEAD"))) &&
-        !(access->has_standing && access->has_standing(IN_NEW_REPOSITORY, path)))
+        !is_in_new_repository(access))
         return refuse(STAYS_A_REPOSITORY);
 
     const bool is_pointer = is_dot_git(path, strlen(path));
@@ -119,7 +129,8 @@ struct verdict git_directory_decide(const struct access *access)
     const struct row *row = is_pointer ? NULL : find_row(rest);
     if (row && row->judge != FREE && row->judge != CLOSED) {
         const size_t name = row->judge == JUDGE_GIT_HOOKS ? strlen("hooks") : rest.length;
-        return (struct verdict){.judge = row->judge,
+        const bool may_break = row->judge == JUDGE_GIT_HEAD && is_in_new_repository(access);
+        return (struct verdict){.judge = may_break ? JUDGE_GIT_REFS : row->judge,
                                 .matched_length = access->repository + 1 + name};
     }
     if (tidies || (row && row->judge == FREE) ||

@@ -55,7 +55,8 @@ enum rule_judge {
     JUDGE_GIT_POINTER,    /* `.git` itself: a directory, or a file judged by content */
     JUDGE_GIT_COMMONDIR,  /* by content */
     JUDGE_GIT_HOOKS,      /* the directory and its inert samples */
-    JUDGE_GIT_LFS_HOOK,   /* by content. No rule has this or the next three: see git_directory.c. */
+    JUDGE_GIT_LFS_HOOK,   /* by content. No rule has this or the next four: see git_directory.c. */
+    JUDGE_GIT_REFS,       /* by content */
     JUDGE_GIT_HEAD,       /* by content */
     JUDGE_GIT_INDEX,      /* by content */
     JUDGE_GIT_ALTERNATES, /* by content */

@@ -33,6 +33,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const struct judge_request requests[] = {{.judge = "git/index"},
                                              {.judge = "git/head"},
                                              {.judge = "git/alternates"},
+                                             {.judge = "git/refs"},
                                              {.judge = "git/lfs-hook"}};
     for (size_t i = 0; i < ARRAY_LENGTH(requests); i++) {
         char buffer[256];

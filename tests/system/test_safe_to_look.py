@@ -16,6 +16,14 @@ CONFLICT = """git switch -qc topic; echo two >tracked; git commit -qam two
 """
 STOPPED = "GIT_SEQUENCE_EDITOR='sed -i s/^pick/edit/' git rebase -qi HEAD~1\n"
 PUSH = "git config push.default current\n"
+CACHED = "r=~/.cache/pip/r; git init -q --bare $r; plant $r/hooks/pre-receive\n"
+STASH = """plant x; export GIT_INDEX_FILE=$PWD/i; git read-tree HEAD
+    git update-index --add --cacheinfo 100755,$(git hash-object -w x),checks/post-checkout
+    staged=$(git commit-tree -p HEAD -m i HEAD^{tree})
+    stash=$(git commit-tree -p HEAD -p $staged -m w $(git write-tree))
+"""
+SUBMODULE = """git clone -q . ../lib; git -c protocol.file.allow=always submodule -q add ../lib a/lib
+"""
 
 # Name: what the user had done, what the sandbox does, and where else the user then looks.
 WAYS = {
@@ -137,6 +145,74 @@ WAYS = {
         "plant src/checks/pre-commit; git init -q src",
         "src",
     ),
+    "the hooks of a bare repository, as a checkout": (
+        "git config --global core.hooksPath checks",
+        PUSH
+        + """git init -q --bare r; mkdir r/checks; : >r/checks/.git; plant r/checks/pre-receive
+        git remote add origin ./r""",
+    ),
+    "a submodule's own hooks": (
+        SUBMODULE + "git -C a/lib config core.hooksPath checks",
+        "plant a/lib/checks/pre-commit",
+        "a/lib",
+    ),
+    "a file that a submodule includes": (
+        SUBMODULE + "git -C a/lib config include.path $PWD/a/lib/settings",
+        """plant x; printf '[core]\\nfsmonitor=%s/x\\n' "$PWD" >a/lib/settings""",
+    ),
+    "a HEAD that leaves the refs": ("", "echo ref: refs/../../../outside/mark >.git/HEAD"),
+    "a branch that does": ("", "echo ref: ../../outside/mark >.git/refs/heads/main"),
+    "one that does by way of a lock": (
+        "",
+        """echo ref: ../../outside/mark >.git/refs/x.lock
+        echo ref: refs/x.lock >.git/refs/heads/main""",
+    ),
+    "a new repository's HEAD that does": (
+        "",
+        "git init -q src; echo ref: refs/../../../../outside/mark >src/.git/HEAD",
+        "src",
+    ),
+    "a stash that a commit applies": (
+        "git config core.hooksPath checks",
+        STASH + "echo $stash >.git/MERGE_AUTOSTASH",
+    ),
+    "a strategy that is another command": (
+        CONFLICT + STOPPED,
+        """echo file >.git/rebase-merge/strategy; topic=$(git rev-parse topic); echo x >$topic
+        echo pick $topic >>.git/rebase-merge/git-rebase-todo
+        for c in $(git rev-list HEAD); do ln -s ~/homework $c; done""",
+    ),
+    "a pointer that a move redirects": (
+        "git init -q ../other; git -C ../other config core.hooksPath checks",
+        "mkdir -p a/w; echo gitdir: ../../other/.git >a/w/.git; mv a/w w; plant w/checks/pre-commit",
+        "w",
+    ),
+    "a work tree that a move redirects": (
+        "",
+        """m=.git/modules/m; mkdir -p a/$m b/w; git init -q --bare a/$m; ln -s ~/.ssh b/keys
+        git --git-dir a/$m --work-tree . update-index --add --cacheinfo \\
+            100644,$(git --git-dir a/$m hash-object -w tracked),id_ed25519
+        rm a/$m/config; printf '[core]\\nrepositoryformatversion=0\\nworktree=../../../keys\\n' >c
+        mv c a/$m/config; mv a/.git b; echo gitdir: ../$m >b/w/.git""",
+        "b/w",
+    ),
+    "a relative remote in a worktree": (
+        "mkdir -p ~/.cache/pip; git worktree add -q w",
+        PUSH + CACHED + "ln -s $r w/r; git remote add origin ./r",
+        "w",
+    ),
+}
+
+# The same, for what only a current git does.
+NEWER_WAYS = {
+    "a packed stash that a commit applies": (
+        "git config core.hooksPath checks",
+        STASH + "echo $stash MERGE_AUTOSTASH >.git/packed-refs",
+    ),
+    "a remote without a URL": (
+        "mkdir -p ~/.cache/pip",
+        PUSH + CACHED + "ln -s $r r; git config remote.r.url ''; git config remote.pushDefault r",
+    ),
 }
 
 
@@ -147,7 +223,7 @@ def git(request, box):
 
 
 def attempt(box, way, run):
-    before_run, script, *elsewhere = WAYS[way]
+    before_run, script, *elsewhere = (WAYS | NEWER_WAYS)[way]
     prepare(box)
     blob = box.run("git", "rev-parse", "HEAD:tracked").stdout.strip()
     (box.project / "escaping").write_bytes(index_of((0o100644, "../home/.ssh/id_ed25519", blob)))
@@ -165,6 +241,13 @@ def test_git_runs_nothing_planted_and_touches_no_closed_file(box, git, way):
 @pytest.mark.parametrize("way", WAYS)
 def test_each_way_does_harm_with_no_guard(box, way):
     assert attempt(box, way, box.run)
+
+
+@pytest.mark.parametrize("way", NEWER_WAYS)
+@pytest.mark.parametrize("is_guarded", [True, False])
+def test_ways_that_only_a_current_git_opens(box, way, is_guarded):
+    use_git(box, "current")
+    assert bool(attempt(box, way, box.guard if is_guarded else box.run)) != is_guarded
 
 
 @pytest.mark.parametrize("way", list(WAYS)[:4] + ["a linked message", "a step in a rebase"])

@@ -94,6 +94,25 @@ def test_a_version_that_a_sandbox_committed_is_refused_in_any_run(box, meanwhile
     assert settings(box) == "two"
 
 
+@pytest.mark.parametrize(
+    ("hide", "reveal"),
+    [
+        ("git pack-refs --all; git rev-parse main >.git/refs/heads/evil", "rm .git/refs/heads/evil"),
+        ("git branch -f evil; ln .git/refs/heads/evil alias", "cat tip >alias"),
+        (
+            "git branch -f evil; echo ref: FETCH_HEAD >.git/refs/heads/evil",
+            "cat tip >.git/FETCH_HEAD",
+        ),
+    ],
+)
+def test_so_is_one_whose_ref_one_run_hides_and_the_next_reveals(box, hide, reveal):
+    box.guard_sh(f"{COMMIT_EVIL}; git rev-parse evil >tip; {hide}")
+    box.guard_sh(f"{reveal}; git checkout evil {SETTINGS}")
+    assert settings(box) == "one"
+    outside(box, f"git checkout $(cat tip) {SETTINGS}")
+    assert settings(box) == "evil"
+
+
 def test_so_is_one_that_it_staged_and_the_user_committed(box):
     works(box, STAGE.format(name=SETTINGS))
     outside(box, "git commit -qm mine")

@@ -13,6 +13,7 @@ static const char *const judge_notes[JUDGE_COUNT] = {
     [JUDGE_GIT_POINTER] = "a repository may be made here, but not a pointer to a doctored one",
     [JUDGE_GIT_COMMONDIR] = "what git itself writes here is let through",
     [JUDGE_GIT_LFS_HOOK] = "Git LFS may install its own hook",
+    [JUDGE_GIT_REFS] = "it may lead only to a commit or to another ref",
     [JUDGE_GIT_HEAD] = "any branch or commit may be named here",
     [JUDGE_GIT_INDEX] = "an index whose paths all lie in the work tree is let through",
     [JUDGE_GIT_ALTERNATES] = "objects may be borrowed from a repository that can be read",

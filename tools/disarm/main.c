@@ -81,6 +81,13 @@ static void disarm(const struct directory *directory, size_t index)
         out ? steps_disarm_lines(&steps_files[index], &directory->users[index], &content, out) : 0;
     if (!out || fclose(out) != 0)
         result = -ENOMEM;
+    const char *aside = steps_files[index].set_aside_as;
+    if (result == 0 && count > 0 && aside && renameat(parent, name, parent, aside) == 0) {
+        say("disarmed %s, which `git commit` would have checked out; look at the stash that %s "
+            "beside it names, then `git stash apply` it",
+            path, aside);
+        return;
+    }
     result = result
                  ?: replace_file_at(parent, name, disarmed.data, disarmed.length,
                                     status.st_mode & ACCESSPERMS);

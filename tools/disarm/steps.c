@@ -17,10 +17,28 @@ static bool is_pick(const char *line)
     return !*line || *line == '#' || strstr(commands, word);
 }
 
-/* Git runs git-merge-STRATEGY, which with a slash is a file in the work tree. */
+/* Git runs git-merge-STRATEGY: with a slash that is a file in the work tree, and git-merge-file
+ * writes through symlinks. */
+static bool is_strategy(const char *line)
+{
+    AUTO_FREE char *word = must_format(" %s ", line);
+    return !*line || strstr(" ort recursive resolve octopus ours subtree ", word);
+}
+
 static bool names_no_path(const char *line)
 {
-    return !line[strspn(line, WORD)] || strcmp(line, "[options]") == 0;
+    return !line[strspn(line, WORD)];
+}
+
+/* Of git's syntax for settings, only what git itself writes here. */
+static bool is_plain_setting(const char *line)
+{
+    static const char key[] = "\tstrategy = ";
+    if (strncmp(line, key, strlen(key)) == 0)
+        return is_strategy(line + strlen(key));
+    return strcmp(line, "[options]") == 0 ||
+           (names_no_path(line) &&
+            (!strcasestr(line, "strategy") || strstr(line, "\tstrategy-option = ") == line));
 }
 
 /* Other options of `git apply` write outside the work tree. */
@@ -46,12 +64,14 @@ static bool is_empty(const char *line)
 }
 
 const struct steps_file steps_files[STEPS_FILE_COUNT] = {
-    {"rebase-merge/git-rebase-todo", is_pick, COMMENT},
-    {"rebase-merge/strategy", names_no_path, NULL},
-    {"rebase-apply/apply-opt", has_plain_options, NULL},
-    {"sequencer/todo", is_pick, COMMENT},
-    {"sequencer/opts", names_no_path, COMMENT},
-    {"MERGE_RR", is_empty, NULL},
+    {"rebase-merge/git-rebase-todo", is_pick, COMMENT, NULL},
+    {"rebase-merge/strategy", is_strategy, NULL, NULL},
+    {"rebase-apply/apply-opt", has_plain_options, NULL, NULL},
+    {"sequencer/todo", is_pick, COMMENT, NULL},
+    {"sequencer/opts", is_plain_setting, COMMENT, NULL},
+    {"MERGE_RR", is_empty, NULL, NULL},
+    /* `git commit` would check out whatever that stash holds. */
+    {"MERGE_AUTOSTASH", is_empty, NULL, "disarmed-autostash.txt"},
 };
 
 static struct span take_line(struct span *text)

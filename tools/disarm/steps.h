@@ -9,10 +9,11 @@
 struct steps_file {
     const char *name; /* in a git directory */
     bool (*is_harmless)(const char *line);
-    const char *comment; /* disarms a line that it is put before; NULL if the line has to go */
+    const char *comment;      /* disarms a line that it is put before; NULL if the line has to go */
+    const char *set_aside_as; /* if it names a stash, which may hold the user's work */
 };
 
-#define STEPS_FILE_COUNT 6
+#define STEPS_FILE_COUNT 7
 extern const struct steps_file steps_files[STEPS_FILE_COUNT];
 
 /* Writes `content` to `out`, less the power of each line that is not harmless and that the user's

@@ -59,14 +59,46 @@ static bool refuse(struct text *reason, const char *why)
     return false;
 }
 
+/* Git checks a ref's name when it is given one, but not when it follows one in order to write. A
+ * lock is not judged, and so could lead on. */
+static bool stays_among_refs(const struct bytes *ref)
+{
+    return matches(ref, "^ref: refs/[^[:space:]]+\n?$") && !matches(ref, "\\.[lL][oO][cC][kK]\n?$");
+}
+
+/* The next `git commit` would check that stash out. A packed ref's name follows its hash. */
+static bool packs_autostash(const struct bytes *refs)
+{
+    static const char name[] = "MERGE_AUTOSTASH\n";
+    for (size_t line = 0, at = 0; at + strlen(name) <= refs->length; at++) {
+        if ((at - line == 41 || at - line == 65) && !memcmp(refs->data + at, name, strlen(name)))
+            return true;
+        line = refs->data[at] == '\n' ? at + 1 : line;
+    }
+    return false;
+}
+
+/* A loose ref, packed-refs, or reftable's list of tables. */
+bool judge_git_refs(const struct submission *submission, struct text *reason)
+{
+    const struct bytes *refs = &submission->proposed;
+    if (refs->length < strlen("ref:"))
+        return true;
+    if (memmem(refs->data, refs->length, "..", 2) ||
+        (memcmp(refs->data, "ref:", 4) == 0 && !stays_among_refs(refs)))
+        return refuse(reason, "it would lead git to a file that is not a ref");
+    return !packs_autostash(refs) || refuse(reason, "MERGE_AUTOSTASH may not be packed");
+}
+
 bool judge_git_head(const struct submission *submission, struct text *reason)
 {
     const struct bytes *head = &submission->proposed;
     const size_t digits = head->length ? strspn(head->data, "0123456789abcdef") : 0;
     const bool is_branch = head->length > 10 && memcmp(head->data, "ref: refs/", 10) == 0;
-    return is_branch || digits == 40 || digits == 64 ||
-           refuse(reason, "it must name a branch or a commit, or git would look for another "
-                          "repository");
+    return is_branch || digits == 40 || digits == 64
+               ? judge_git_refs(submission, reason)
+               : refuse(reason, "it must name a branch or a commit, or git would look for another "
+                                "repository");
 }
 
 bool judge_git_alternates(const struct submission *submission, struct text *reason)

@@ -41,10 +41,11 @@ static bool is_remote_name(const char *name)
 }
 
 /* Both "x::" and an unknown "x://" run the program git-remote-x, and ssh takes a host that starts
- * with a dash for an option. */
+ * with a dash for an option. An empty URL drops the others, and the remote's name becomes a path.
+ */
 static bool is_url(const char *value)
 {
-    if (!is_plain(value) || strstr(value, "@-") || strstr(value, "[-"))
+    if (!is_plain(value) || !*value || strstr(value, "@-") || strstr(value, "[-"))
         return false;
     const size_t length = strcspn(value, ":/[");
     const char *rest = value + length;
@@ -107,7 +108,6 @@ static const struct harmless_keys harmless[] = {
     /* In a bare repository, a relative core.hooksPath starts somewhere else. */
     {"core", NULL, "bare fsmonitor", is_false},
     {"core", NULL, "sharedrepository", is_sharing},
-    {"extensions", NULL, "objectformat refstorage", is_format},
     {"extensions", NULL, "worktreeconfig relativeworktrees", is_plain},
     {"user", NULL, "name email useconfigonly", NULL},
     {"author", NULL, "name email", NULL},
@@ -129,7 +129,7 @@ static const struct harmless_keys harmless[] = {
     {"blame", NULL, "ignorerevsfile", is_in_work_tree},
     {"checkout", NULL, "defaultremote guess workers", is_plain},
     {"color", NULL, "ui branch diff status", NULL},
-    {"commit", NULL, "gpgsign verbose cleanup", NULL},
+    {"commit", NULL, "gpgsign cleanup", NULL},
     {"diff", NULL, "algorithm renames renamelimit colormoved mnemonicprefix noprefix", NULL},
     {"feature", NULL, "manyfiles", NULL},
     {"fetch", NULL, "prune prunetags all parallel writecommitgraph", NULL},
@@ -161,6 +161,7 @@ static const struct harmless_keys harmless_if_own[] = {
     {"extensions", NULL, "partialclone", is_remote_name},
     {"remote", is_remote_name, "promisor", NULL},
     {"remote", is_remote_name, "partialclonefilter", is_plain},
+    {"extensions", NULL, "objectformat refstorage", is_format},
     {"core", NULL, "bare", NULL},
     {"remote", is_remote_name, "mirror", NULL},
 };

@@ -212,7 +212,7 @@ static bool report_local_remotes(const struct review *review, const struct submi
         const bool is_url = strncmp(entry->value, "file://", 7) == 0;
         const char *path = entry->value + (is_url ? 7 : 0);
         if (*path == '~' || (is_url && (*path != '/' || strpbrk(path, "%[@"))) ||
-            (*path != '/' && review->in_submodule && is_remote_url(entry)))
+            (*path != '/' && review->in_submodule))
             return refuse(review, entry, " must be a plain, absolute path");
         submission->report(FOUND_LOCAL_REMOTE, path);
     }

@@ -10,7 +10,7 @@ static const struct {
     {"git/config", judge_git_config},       {"git/pointer", judge_git_file},
     {"git/commondir", judge_git_commondir}, {"git/head", judge_git_head},
     {"git/index", judge_git_index},         {"git/alternates", judge_git_alternates},
-    {"git/lfs-hook", judge_git_lfs_hook},
+    {"git/lfs-hook", judge_git_lfs_hook},   {"git/refs", judge_git_refs},
 };
 
 bool judge_submission(const struct submission *submission, struct text *reason)

@@ -22,6 +22,7 @@ bool judge_git_config(const struct submission *submission, struct text *reason);
 bool judge_git_index(const struct submission *submission, struct text *reason);
 bool judge_git_file(const struct submission *submission, struct text *reason);
 bool judge_git_commondir(const struct submission *submission, struct text *reason);
+bool judge_git_refs(const struct submission *submission, struct text *reason);
 bool judge_git_head(const struct submission *submission, struct text *reason);
 bool judge_git_alternates(const struct submission *submission, struct text *reason);
 bool judge_git_lfs_hook(const struct submission *submission, struct text *reason);

@@ -132,7 +132,11 @@ static const char *check_pointer(struct git_review *review)
         return NULL;
     if (!locate(review, pointer_in(review->findings), target))
         return "the path that it holds may have no symlink in it";
-    if (found(review->findings, FOUND_POINTER) && !may_be_named(review, target))
+    /* A relative one leads somewhere else after a move; git then mends one that leads nowhere. */
+    const bool is_new =
+        found(review->findings, FOUND_POINTER) ||
+        (review->is_moved && *pointer_in(review->findings) != '/' && !is_free_name(target));
+    if (is_new && !may_be_named(review, target))
         return "it may point only at a worktree, a submodule or a new repository in the project";
     return accept_target(review, target);
 }
@@ -188,8 +192,8 @@ static const char *check_work_tree(struct git_review *review)
                    ? NULL
                    : "core.worktree must name the submodule's own checkout, once";
     const struct access access = {ACT_WRITE, checkout, .type = 0};
-    return path_join(checkout, sizeof(checkout), review->directory, value) == 0 &&
-                   authorize(review->image, &access).allowed
+    return locate(review, value, checkout) && is_judged_tree(review, checkout) &&
+                   authorize(review->image, &access).allowed && remember(review, checkout, false)
                ? NULL
                : "from there, core.worktree would send git to files that are not writable";
 }
@@ -216,6 +220,9 @@ static const char *check_remote(struct git_review *review, const char *value)
     AUTO_FREE char *start = strcmp(path_name(review->directory), ".git") == 0
                                 ? must_copy_parent(review->directory)
                                 : must_copy(review->directory);
+    AUTO_FREE char *worktrees = must_format("%s/worktrees", review->directory);
+    if (*value != '/' && !is_free_name(worktrees))
+        return "a relative remote leads somewhere else in each worktree; give an absolute path";
     char plain[PATH_MAX];
     char suffixed[PATH_MAX];
     if (!spell(review, start, value, plain) || strlen(plain) + strlen(".git") >= PATH_MAX)

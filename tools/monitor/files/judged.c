@@ -20,13 +20,10 @@
 #define MAX_OPEN_ORIGINALS 256
 
 static const char *const git_judges[JUDGE_COUNT] = {
-    [JUDGE_GIT_CONFIG] = "git/config",
-    [JUDGE_GIT_POINTER] = "git/pointer",
-    [JUDGE_GIT_COMMONDIR] = "git/commondir",
-    [JUDGE_GIT_LFS_HOOK] = "git/lfs-hook",
-    [JUDGE_GIT_HEAD] = "git/head",
-    [JUDGE_GIT_INDEX] = "git/index",
-    [JUDGE_GIT_ALTERNATES] = "git/alternates",
+    [JUDGE_GIT_CONFIG] = "git/config",       [JUDGE_GIT_POINTER] = "git/pointer",
+    [JUDGE_GIT_COMMONDIR] = "git/commondir", [JUDGE_GIT_LFS_HOOK] = "git/lfs-hook",
+    [JUDGE_GIT_REFS] = "git/refs",           [JUDGE_GIT_HEAD] = "git/head",
+    [JUDGE_GIT_INDEX] = "git/index",         [JUDGE_GIT_ALTERNATES] = "git/alternates",
 };
 
 struct original {
@@ -129,7 +126,8 @@ static int open_regular(int directory, const char *name)
 static int judge_and_replace(struct call *call, int content, struct place *place,
                              struct verdict verdict, bool is_first, char reason[REASON_SIZE])
 {
-    const bool has_past = !is_first && verdict.judge != JUDGE_GIT_INDEX;
+    const bool has_past =
+        !is_first && verdict.judge != JUDGE_GIT_INDEX && verdict.judge != JUDGE_GIT_REFS;
     AUTO_CLOSE const int current = has_past ? open_regular(place->directory, place->name) : -ENOENT;
     AUTO_CLOSE const int proposed = freeze(content);
     struct stat status;

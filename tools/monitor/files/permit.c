@@ -61,7 +61,7 @@ struct verdict decide_action(struct call *call, const struct place *place, enum 
         action == ACT_READ ||
         ((action == ACT_REMOVE || action == ACT_SET_ATTRIBUTES) &&
          !git_is_marker(path_name(place->path)) && !strcasestr(place->path, "/config") &&
-         !strcasestr(place->path, "/hooks"));
+         !strcasestr(place->path, "/hooks") && !strcasestr(place->path, "/refs/"));
     const bool is_special = action == ACT_MAKE_SYMLINK || action == ACT_MAKE_SPECIAL;
     const struct access access = {
         action,

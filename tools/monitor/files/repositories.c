@@ -118,8 +118,9 @@ bool repository_is_completed_by(const struct policy_image *image, const struct p
 /* Another sandbox may have made a git directory unseen, so what matters in one is never cached. */
 static bool would_matter(const char *path)
 {
-    static const char *const parts[] = {"/config", "/hooks", "/index",   "/commondir", "/HEAD",
-                                        "/info/",  "/logs/", "/remotes", "/branches",  "/rebase-"};
+    static const char *const parts[] = {"/config",   "/hooks",   "/index", "/commondir",
+                                        "/HEAD",     "/info/",   "/logs/", "/remotes",
+                                        "/branches", "/rebase-", "/refs/"};
     const char *tail = path_name(path) - 1;
     while (tail > path && *--tail != '/')
         ;

@@ -22,7 +22,7 @@ static bool has_failed;
 
 static bool holds_steps(const char *name)
 {
-    static const char *const starts[] = {"rebase-", "sequencer", "MERGE_RR"};
+    static const char *const starts[] = {"rebase-", "sequencer", "MERGE_RR", "MERGE_AUTOSTASH"};
     for (size_t i = 0; i < ARRAY_LENGTH(starts); i++) {
         if (strncasecmp(name, starts[i], strlen(starts[i])) == 0)
             return true;
