@@ -77,10 +77,11 @@ def guarded_commands():
 
 @pytest.mark.parametrize("command", guarded_commands())
 def test_a_command_in_the_manual_runs(box, command):
-    """The guarded program is a stand-in, which says whether it is confined."""
+    """The guarded program is a stand-in, which says whether it is confined. It tries a key,
+    for which --ask does not wait."""
     programs = box.home / "bin"
     for name in ("crush", "npm", "make", "COMMAND"):
-        script = "#!/bin/sh\necho ran; cat ~/homework; exit 0\n"
+        script = "#!/bin/sh\necho ran; cat ~/.ssh/id_ed25519; exit 0\n"
         box.write(programs / name, script).chmod(0o755)
     box.write(box.home / "notes/a.md", "")
     for name in ("policy.json", "imported.json"):
@@ -94,7 +95,7 @@ def test_a_command_in_the_manual_runs(box, command):
     result = box.sh(re.sub(r"^LD_PRELOAD=\S+", f"LD_PRELOAD={SHIM}", command), env=env)
     assert result.returncode == 0, result
     is_enforced = command.split()[1] not in ("trace", "learn")
-    assert result.stdout == ("ran\n" if is_enforced else "ran\nessay"), result
+    assert result.stdout == ("ran\n" if is_enforced else f"ran\n{SECRET}"), result
 
 
 def test_each_rule_that_the_manual_suggests_is_stored(box):
