@@ -54,7 +54,7 @@ const struct policy_rule *git_find_hooks_rule(const struct policy_image *image,
                                               const struct access *access)
 {
     const char *path = access->path;
-    if (access->action == ACT_READ || *path != '/')
+    if (access->action == ACT_READ || *path != '/' || !(image->flags & IMAGE_RELATIVE_HOOKS))
         return NULL;
     const bool makes_tree = !access->type && strcasecmp(path_name(path), ".git") == 0;
     FOR_EACH_RULE(rule, image, POLICY_WRITE, POLICY_WRITE) {

@@ -64,7 +64,7 @@ static uint32_t store_in(const struct policy_image *image, char **cursor, const 
     return (uint32_t)(store(cursor, string) - (const char *)image);
 }
 
-static struct policy_rule flatten(const struct policy_image *image, char **cursor,
+static struct policy_rule flatten(struct policy_image *image, char **cursor,
                                   const struct rule *rule)
 {
     const size_t base_length = strlen(rule->base);
@@ -82,6 +82,8 @@ static struct policy_rule flatten(const struct policy_image *image, char **curso
     flat.text = store_in(image, cursor, rule->text);
     flat.origin = store_in(image, cursor, rule->origin);
     flat.judge_name = store_in(image, cursor, rule->judge_name);
+    if ((rule->flags & RULE_FOR_GIT) && *rule->judge_name)
+        image->flags |= IMAGE_RELATIVE_HOOKS;
     return flat;
 }
 

@@ -84,9 +84,21 @@ static bool take_match(struct span *pattern, struct span *name, bool fold_case)
     return in_range(character, literal, literal, fold_case);
 }
 
+/* Most names that differ from a pattern such as `*.lock` show it in their last byte. */
+static bool ends_differently(struct span pattern, struct span name)
+{
+    if (pattern.length == 0 || name.length == 0)
+        return false;
+    const char last = pattern.start[pattern.length - 1];
+    return last != '*' && last != '?' && last != ']' &&
+           (last | 0x20) != (name.start[name.length - 1] | 0x20);
+}
+
 /* Only the latest star ever has to take more, so this never explores a tree of choices. */
 bool glob_match_name(struct span pattern, struct span name, bool fold_case)
 {
+    if (ends_differently(pattern, name))
+        return false;
     struct span star_pattern = {NULL, 0};
     struct span star_name = name;
     while (name.length > 0) {
