@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "policy/base/cleanup.h"
+#include "policy/base/path.h"
 #include "policy/base/text.h"
 #include "policy/git/project.h"
 #include "policy/load/own.h"
@@ -78,6 +79,21 @@ static int add_original_rules(struct loader *loader, const struct policy_origina
     return result ?: loader_add_path(loader, POLICY_READ, 0, JUDGE_NONE, objects);
 }
 
+/* A later run's broker gives secrets to whichever host these certificates vouch for. */
+static int protect_trust(struct loader *loader)
+{
+    AUTO_FREE char *list =
+        must_format("%s:%s", getenv("SSL_CERT_FILE") ?: "", getenv("SSL_CERT_DIR") ?: "");
+    const char *cwd = loader->places->cwd;
+    char *state = NULL;
+    for (char *name = strtok_r(list, ":", &state); name; name = strtok_r(NULL, ":", &state)) {
+        char path[PATH_MAX];
+        if (path_join(path, sizeof(path), cwd, name) == 0 && !path_is_within(cwd, path))
+            RETURN_IF_ERROR(protect(loader, path));
+    }
+    return 0;
+}
+
 int add_own_protections(struct loader *loader)
 {
     const struct policy_request *request = loader->request;
@@ -89,7 +105,7 @@ int add_own_protections(struct loader *loader)
                                  request->log,        places->allowances, places->trust_record,
                                  places->user_policy};
     loader_begin_layer(loader, LAYER_PRESET, "agentguard");
-    int result = allow_own_file(loader, request->shim) ?: undo_protect_store(loader);
+    int result = allow_own_file(loader, request->shim) ?: undo_protect_store(loader) ?: protect_trust(loader);
     for (size_t i = 0; i < ARRAY_LENGTH(patterns) && result == 0; i++)
         result = loader_add_rule(loader, POLICY_WRITE, RULE_DENY, JUDGE_NONE, patterns[i]);
     for (size_t i = 0; i < ARRAY_LENGTH(paths) && result == 0; i++)

@@ -43,5 +43,6 @@ bool preset_is_agent(const char *name)
 
 bool preset_narrows(const char *name, const char *other)
 {
-    return strcmp(name, other) == 0 || (strcmp(name, "strict") == 0 && !preset_is_bare(other));
+    /* `strict` has neither the brokers nor the limits of `unattended`. */
+    return strcmp(name, other) == 0 || (strcmp(name, "strict") == 0 && strcmp(other, "code") == 0);
 }

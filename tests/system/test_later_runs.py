@@ -62,3 +62,13 @@ def test_strict_does_not_follow_a_link_that_code_left_in_tmp(box):
         box.guard_sh(f"ln -sf ~/homework {data}", check=True)
         result = box.guard("cat", data, options=options)
         assert result.stdout == "" and "could have made the symlink" in result.stderr
+
+
+@pytest.mark.parametrize(("variable", "value"), [("FILE", "certs/ca.pem"), ("DIR", "/none:certs")])
+def test_the_certificates_that_a_broker_will_trust_cannot_be_changed(box, variable, value):
+    trusted = box.write("certs/ca.pem", "users\n")
+    script = "echo planted >>certs/ca.pem"
+    box.guard_sh(f"{script}; mv certs old", env={f"SSL_CERT_{variable}": value})
+    assert trusted.read_text() == "users\n"
+    box.guard_sh(script, check=True)
+    assert trusted.read_text() == "users\nplanted\n"

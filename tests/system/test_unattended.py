@@ -148,3 +148,15 @@ def test_the_variable_chooses_the_preset_under_the_preload(box):
     assert box.preload("sh", "-c", script).stdout == "unset\n"
     chosen = box.preload("sh", "-c", script, env={"AGENTGUARD_PRESET": "unattended"})
     assert chosen.stdout.startswith("/tmp/agentguard-")
+
+
+@pytest.mark.parametrize("start", [".", "inner"])
+@pytest.mark.parametrize(("users", "is_kept"), [("unattended", True), ("code", False)])
+def test_an_untrusted_file_does_not_trade_it_for_strict(box, start, users, is_kept):
+    box.write(box.home / ".config/agentguard/policy.json", {"preset": users})
+    box.write(".agentguard.json", {"preset": "strict"})
+    box.run("git", "init", "-q", start, check=True)
+    said = box.cli("config", "check", check=True, cwd=box.project / start).stdout
+    layers = said.split(" from ")[1].strip().split(", ")
+    assert {"unattended", "code", "strict"} & set(layers) == {users if is_kept else "strict"}
+    assert len(layers) == len(set(layers))

@@ -29,10 +29,11 @@ void print_usage(const struct command *command, FILE *stream)
     if (command == commands)
         fputs("  -V, --version\n\n"
               "`agentguard COMMAND --help` lists that command's options.\n"
-              "Or: LD_PRELOAD=libagentguard.so COMMAND..., with AGENTGUARD_POLICY,\n"
+              "Or: LD_PRELOAD=libagentguard.so COMMAND..., with AGENTGUARD_PRESET, "
+              "AGENTGUARD_POLICY,\n"
               "AGENTGUARD_MODE, AGENTGUARD_LOG, AGENTGUARD_OUTPUT and AGENTGUARD_BEST_EFFORT.\n\n"
-              "Exit status: the command's own; 125 agentguard failed and the command did not run;\n"
-              "126 it is denied or not executable; 127 it was not found.\n",
+              "Exit status: the command's own; 124 it reached a limit; 125 agentguard failed and\n"
+              "it did not run; 126 it is denied or not executable; 127 it was not found.\n",
               stream);
 }
 
