@@ -18,8 +18,8 @@
 #include "tools/journal/run.h"
 #include "tools/journal/state.h"
 
-#define MOST_DEPTH 1000  /* of a tree that moves; a thread's stack is small */
-#define MOST_LIVE 100000 /* Further files are copied at once, which bounds the memory. */
+#define MOST_DEPTH 1000                    /* of a tree that moves; a thread's stack is small */
+#define MOST_LIVE_BYTES ((size_t)14 << 20) /* of memory. Further files are copied at once. */
 
 /* A recorded file that has only been moved, linked or touched. Its content is kept when it is about
  * to be lost, under whatever name. */
@@ -30,6 +30,7 @@ struct live {
     uint64_t number;
     bool is_being_kept;
     UT_hash_handle hh;
+    char path[]; /* as it was: moving a file into build output does not make it dispensable */
 };
 
 struct journal {
@@ -42,6 +43,7 @@ struct journal {
     pthread_mutex_t lock;   /* for `live` */
     pthread_cond_t has_kept;
     struct live *live;
+    size_t live_bytes;
 };
 
 int journal_open(int directory, uint64_t last, struct journal_owner owner, struct journal **out)
@@ -151,9 +153,8 @@ static bool find_room(struct journal *journal, const char *path, uint64_t cost)
 }
 
 static int keep(struct journal *journal, const struct subject *subject, enum intent intent,
-                uint64_t number)
+                uint64_t number, const char *path)
 {
-    const char *path = subject->path ?: subject->name;
     if (!find_room(journal, path, content_cost(subject->status->st_size)))
         return lose(journal, path, -EDQUOT);
     if (intent == WILL_UNLINK && subject->status->st_nlink == 1 &&
@@ -179,12 +180,16 @@ static struct live *find_live(struct journal *journal, const struct stat *status
 }
 
 /* Returns the content's number if it is live, or has now become so; or else 0. */
-static uint64_t leave_live(struct journal *journal, const struct stat *status, bool may_add)
+static uint64_t leave_live(struct journal *journal, const struct subject *subject, bool may_add)
 {
+    const struct stat *status = subject->status;
+    const size_t length = strlen(subject->path);
     pthread_mutex_lock(&journal->lock);
     struct live *live = find_live(journal, status);
-    if (!live && may_add && HASH_COUNT(journal->live) < MOST_LIVE) {
-        live = must_allocate(sizeof(*live));
+    if (!live && may_add && journal->live_bytes < MOST_LIVE_BYTES) {
+        live = must_allocate(sizeof(*live) + length + 1);
+        memcpy(live->path, subject->path, length);
+        journal->live_bytes += sizeof(*live) + length;
         live->key = (struct inode_key){(uint64_t)status->st_dev, status->st_ino};
         live->number = ++journal->last_number;
         HASH_ADD(hh, journal->live, key, sizeof(live->key), live);
@@ -205,14 +210,15 @@ static int keep_if_live(struct journal *journal, const struct subject *subject, 
         return 0;
     CLEANUP(buffer_done) struct buffer line = {0};
     buffer_add_format(&line, "\n{\"taken\": %" PRIu64 "}", live->number);
-    int result = keep(journal, subject, intent, live->number);
-    result = result ?: append(journal, subject->path ?: subject->name, &line);
+    int result = keep(journal, subject, intent, live->number, live->path);
+    result = result ?: append(journal, live->path, &line);
     if (result < 0) /* The file stays, and a link to it would be no copy. */
         (void)unlinkat(journal->kept, content_name(live->number).text, 0);
     pthread_mutex_lock(&journal->lock);
     live->is_being_kept = false;
     if (result == 0) {
         HASH_DEL(journal->live, live);
+        journal->live_bytes -= sizeof(*live) + strlen(live->path);
         free(live);
     }
     pthread_cond_broadcast(&journal->has_kept);
@@ -230,9 +236,9 @@ static int note_file(struct journal *journal, const struct subject *subject, enu
     const bool survives = intent == WILL_TOUCH || intent == WILL_MOVE;
     int result = 0;
     if (!has_mark(journal, subject->path, MARK_CLOSED)) {
-        const uint64_t live = leave_live(journal, subject->status, survives);
+        const uint64_t live = leave_live(journal, subject, survives);
         const uint64_t number = live ?: ++journal->last_number;
-        result = live ? 0 : keep(journal, subject, intent, number);
+        result = live ? 0 : keep(journal, subject, intent, number, subject->path);
         result = result ?: record(journal, subject, number, live);
         if (result < 0 && !live)
             (void)unlinkat(journal->kept, content_name(number).text, 0);
