@@ -210,3 +210,34 @@ def test_refs_in_a_reftable_are_read_by_a_git_that_can(box, hashing):
     assert "refs/heads/main: .husky/post-checkout" in told
     box.cli("undo", check=True)
     assert box.sh("git fsck >&2 && git log -1 --format=%s", check=True).stdout == "plain\n"
+
+
+def test_a_git_that_the_run_could_write_is_not_used(box):
+    (box.outside / "bin").mkdir()
+    path = {"PATH": f"{box.outside}/bin:{box.env['PATH']}"}
+    script = f"cd {box.outside}/bin; printf '#!/bin/sh\\ntouch {box.home}/ran' > git; chmod +x git"
+    box.guard_sh(f"echo x > f; {script}", options=["--allow-write", box.outside], check=True)
+    patch = box.cli("changes", env=path).stdout
+    assert not (box.home / "ran").exists() and "+x\n" in patch
+    box.run("git", env=path)
+    assert (box.home / "ran").exists()
+
+
+def test_a_name_that_git_refuses_does_not_stop_the_patch(box):
+    path = f"{Path(need(f'{TOOLS}/current-git/bin/git')).parent}:{box.env['PATH']}"
+    box.guard_sh("echo x > git~1; mkdir d; ln -s x d/.gitmodules; echo y > plain", check=True)
+    patch = box.cli("changes", env={"PATH": path}, check=True).stdout
+    assert "+x\n" in patch and "+y\n" in patch and "# d/.gitmodules: cannot be shown" in patch
+
+
+def test_sparse_files_cannot_make_it_fill_the_disk(box):
+    box.sh("truncate -s 2G .gitignore", check=True)
+    box.guard_sh("mkdir d; echo small > d/f; truncate -s 90M 1 2 3 4", check=True)
+    patch = box.run("prlimit", f"--fsize={256 << 20}", AGENTGUARD, "changes", check=True).stdout
+    assert re.findall("# (.*): too large", patch) == ["3", "4"] and "+small\n" in patch
+
+
+def test_a_list_of_stashes_that_is_too_large_to_read_is_not_passed_over(box):
+    script = "mkdir -p .git/logs/refs && truncate -s {} .git/logs/refs/stash"
+    assert "could not be checked" not in box.guard_sh(script.format("1M"), check=True).stderr
+    assert "could not be checked" in box.guard_sh(script.format("300M"), check=True).stderr

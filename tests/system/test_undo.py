@@ -337,3 +337,135 @@ def test_best_effort_says_that_there_is_no_undo(box):
     env = {"AGENTGUARD_TEST_ABI": "0"}
     result = box.guard("touch", "f", options=["--best-effort"], env=env, check=True)
     assert "undo is not available" in result.stderr
+
+
+def test_moving_a_file_into_build_output_does_not_make_it_dispensable(box):
+    capped(box, required=True)
+    box.guard_sh("mv build/huge build/old && rm build/old", check=True)
+    result = box.guard_sh("mv huge build/ && rm build/huge")
+    assert f"refused the change to {box.project}/huge" in result.stderr
+    undo(box)
+    assert (box.project / "huge").stat().st_size == 2000 * 1024
+
+
+@pytest.mark.parametrize("change", ["mv huge new; echo >> new", "cp huge new; rm huge"])
+def test_undo_destroys_nothing_that_may_be_all_that_is_left_of_a_lost_file(box, change):
+    capped(box)
+    box.guard_sh("cp build/huge new; rm build/huge", check=True)
+    box.cli("undo")
+    assert not (box.project / "new").exists()
+    box.guard_sh(change, check=True)
+    result = box.cli("undo", "--force")
+    assert (box.project / "new").stat().st_size >= 2000 * 1024
+    assert result.returncode == 1 and "all that is left" in result.stderr
+    box.cli("undo", "--force")
+    assert not (box.project / "new").exists()
+
+
+def test_a_new_pack_stays_if_the_old_one_is_lost(box):
+    capped(box)
+    (box.project / "noise").write_bytes(os.urandom(1200 * 1024))
+    box.sh("git add noise && git commit -qm noise && git gc -q", check=True)
+    box.guard_sh("git rm -q --cached noise && git commit -qm less && git gc -q", check=True)
+    result = box.cli("undo")
+    assert box.sh("git fsck >&2 && git log -1 --format=%s", check=True).stdout == "noise\n"
+    assert "objects stay" in result.stderr
+
+
+def test_a_moved_file_that_was_edited_later_does_not_pass_for_the_original(box):
+    box.write("dir/edited", "old")
+    box.write("dir/other", "old")
+    box.guard("mv", "dir", "moved", check=True)
+    for kept in store(box).glob("*/kept/*"):  # as if they had been too many to copy at the end
+        kept.unlink()
+    box.write("moved/edited", "later")
+    result = box.cli("undo", "--", "dir")
+    assert result.returncode == 1 and "does not hold:\nagentguard:   dir/edited" in result.stderr
+    assert os.listdir(box.project / "dir") == ["other"]
+
+
+@pytest.mark.parametrize(
+    "work, named",
+    [("echo 2 >> f", "f"), ("echo 2 > made/new", "made/new"), ("echo 2 > apart", None)],
+)
+def test_the_work_of_a_sandbox_that_ran_meanwhile_is_later_work(box, work, named):
+    box.guard_sh("echo 0 > f", check=True)
+    script = "echo 1 >> f; mkdir made; echo up; read x"
+    first = box.start_guard("sh", "-c", script, stdin=subprocess.PIPE)
+    first.stdout.readline()
+    box.guard_sh(work, check=True)
+    first.communicate("\n")
+    both = snapshot(box.project)
+    result = box.cli("undo", runs(box)[1]["id"])
+    if named:
+        assert f"  {named}\n" in result.stderr and snapshot(box.project) == both
+    else:
+        assert (box.project / "f").read_text() == "0\n" and (box.project / "apart").exists()
+
+
+def test_a_tree_that_was_moved_in_after_a_crash_is_later_work(box):
+    box.write(box.outside / "photos/one", "mine")
+    box.guard_sh("mkdir made; echo x > made/f", check=True)
+    (end,) = store(box).glob("*/end")
+    end.unlink()  # as if the machine had gone down
+    assert "would remove made" in undo(box, "--dry-run").stdout
+    ended = end.stat().st_mtime
+    end.unlink()
+    wait_until(lambda: box.write("clock", "").stat().st_ctime > ended)
+    (box.outside / "photos").rename(box.project / "made/photos")
+    assert "  made/photos/one\n" in box.cli("undo").stderr
+    assert (box.project / "made/photos/one").exists()
+
+
+def test_a_failed_undo_excuses_no_later_edit(box):
+    box.write("dir/f", "old")
+    box.guard_sh("echo new > dir/f", check=True)
+    shutil.rmtree(box.project / "dir")
+    assert "failed" in box.cli("undo", "--force").stderr
+    failed = max(journal.stat().st_mtime for journal in store(box).glob("*/journal"))
+    wait_until(lambda: box.write("clock", "").stat().st_ctime > failed)
+    box.guard_sh("echo run > g", check=True)
+    assert "would remove g" in undo(box, "--dry-run").stdout
+    box.sh("touch -r g t; echo own > g; touch -r t g", check=True)
+    assert "edited since" in box.cli("undo").stderr
+
+
+def test_a_refreshed_index_with_long_ids_is_no_edit(box):
+    box.sh("rm -rf .git; git init -qb main --object-format=sha256", check=True)
+    furnish(box)
+    box.guard_sh("git add -A", check=True)
+    box.sh("touch -d 2001-01-01 Makefile; git status", check=True)
+    assert "would restore .git" in undo(box, "--dry-run").stdout
+    box.sh("git rm -q --cached Makefile", check=True)
+    assert ".git/index" in box.cli("undo").stderr
+
+
+def test_objects_stay_that_a_kept_checkout_borrows(box):
+    box.guard_sh("echo unique > f; git add f; git commit -qm one", check=True)
+    first = runs(box)[0]["id"]
+    box.guard_sh("echo more > g", options=["--worktree"], check=True)
+    (alternates,) = box.home.rglob("objects/info/alternates")
+    assert "objects stay" in undo(box, first).stderr
+    assert box.run("git", "show", "HEAD:f", cwd=alternates.parents[2]).stdout == "unique\n"
+
+
+def test_no_pointer_is_restored_that_a_planted_link_would_lead_elsewhere(box):
+    box.write("sub/.git", "gitdir: ../inner/repository\n")
+    box.guard_sh(f"rm -r sub && ln -s {box.outside} inner", check=True)
+    assert "  inner\n" in box.cli("undo", "--force", "--", "sub").stderr
+    assert not (box.project / "sub").exists()
+    undo(box)
+    assert (box.project / "sub/.git").exists() and not (box.project / "inner").exists()
+
+
+@pytest.mark.parametrize("plant", ["ln -s /tmp up", "echo 'gitdir: /tmp' > up.git"])
+def test_no_remote_is_restored_that_a_later_run_has_led_elsewhere(box, plant):
+    box.guard_sh("git init -q inner && git -C inner remote add origin ../up", check=True)
+    undo(box)
+    removal = runs(box)[0]["id"]
+    box.guard_sh(plant, check=True)
+    assert "repositories" in box.cli("undo", removal).stderr
+    assert not (box.project / "inner").exists()
+    undo(box)
+    undo(box, removal)
+    assert (box.project / "inner/.git/config").exists()

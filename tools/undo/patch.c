@@ -7,9 +7,11 @@
 
 #include "policy/base/cleanup.h"
 
+#define MOST_CONTENT ((int64_t)256 << 20) /* of all files together; it is copied into the store */
+
 struct patch {
     const struct survey *survey;
-    int64_t largest;
+    int64_t largest, content;
     struct buffer *out;
     FILE *stream;              /* for git fast-import */
     struct buffer trees[2][2]; /* its commands, by whether outside the project and by moment */
@@ -34,6 +36,7 @@ static void add_blob(struct patch *patch, const struct state *state, const struc
     const struct span data =
         state->target ? span_of(state->target) : (struct span){content->data, content->length};
     (void)fprintf(patch->stream, "blob\nmark :%u\ndata %zu\n", ++patch->marks, data.length);
+    patch->content += (int64_t)data.length;
     (void)fwrite(data.start, 1, data.length, patch->stream);
     buffer_add_format(tree, "M %s :%u \"",
                       state->target           ? "120000"
@@ -47,19 +50,21 @@ static void add_blob(struct patch *patch, const struct state *state, const struc
     buffer_add(tree, "\"\n");
 }
 
-static bool git_takes_path(const char *path)
+static bool git_takes_path(const struct path_node *node)
 {
-    AUTO_FREE char *slashed = must_format("%s/", path);
-    return !strcasestr(slashed, "/.git/");
+    AUTO_FREE char *slashed = must_format("%s/", node->path);
+    return !strcasestr(slashed, "/.git/") &&
+           !((node->before.target || node->now.target) && strcasestr(slashed, "/.gitmodules/"));
 }
 
 static void add_file(struct patch *patch, const struct path_node *node)
 {
     const struct state *states[] = {[BEFORE] = &node->before, [NOW] = &node->now};
     struct bytes contents[2] = {0};
-    int result = git_takes_path(node->path) ? 0 : -EINVAL;
+    int result = git_takes_path(node) ? 0 : -EINVAL;
     for (enum moment moment = BEFORE; moment <= NOW && result == 0; moment++) {
-        if (states[moment]->size > patch->largest)
+        if (states[moment]->size > patch->largest ||
+            patch->content + states[moment]->size > MOST_CONTENT)
             result = -EFBIG;
         else if (S_ISREG(states[moment]->mode))
             result = survey_read_file(patch->survey, node->path, moment, &contents[moment]);
@@ -100,7 +105,7 @@ bool patch_make(const struct survey *survey, const struct review *review, struct
                 int64_t largest, bool with_binary, struct buffer *out)
 {
     AUTO_FREE char *input = workshop_path(workshop, "in");
-    struct patch patch = {survey, largest, out, .stream = fopen(input, "we")};
+    struct patch patch = {survey, largest, .out = out, .stream = fopen(input, "we")};
     if (!patch.stream)
         return false;
     for (const struct entry *entry = review->entries; entry < review->entries + review->count;

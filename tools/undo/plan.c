@@ -3,12 +3,17 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <string.h>
 
 #include "policy/base/cleanup.h"
 #include "policy/base/listing.h"
+#include "policy/base/path.h"
+#include "policy/git/config.h"
 #include "policy/git/directory.h"
+#include "policy/git/repository.h"
 #include "tools/journal/content.h"
+#include "tools/undo/ignored.h"
 #include "tools/undo/nodes.h"
 #include "tools/undo/review.h"
 
@@ -21,11 +26,15 @@ static bool is_as_before(const struct survey *survey, const struct path_node *no
            (!S_ISREG(node->now.mode) || survey_has_same_content(survey, node));
 }
 
-static bool is_time_of_an_undo(const struct registry *registry, int64_t time)
+static bool is_time_of_an_undo(const struct plan *plan, int64_t time)
 {
+    const struct registry *registry = plan->registry;
     for (const struct run_entry *run = registry->runs; run < registry->runs + registry->count;
          run++) {
-        if (run->undoes && time >= run->started - CLOCK_TICK && (!run->ended || time <= run->ended))
+        if (run->undoes && time >= run->started - CLOCK_TICK &&
+            time <= (run->ended
+                         ?: plan->is_resumed ? time
+                                             : run->journaled))
             return true;
     }
     return false;
@@ -51,7 +60,7 @@ static bool is_edited(const struct survey *survey, struct workshop *workshop,
     /* An edit can keep the size and put the time back, but not the time of the inode's change. */
     const bool is_disguised = S_ISREG(now->mode) && (end->mode & S_IRUSR) &&
                               now->inode == end->inode && now->changed != end->changed &&
-                              !is_time_of_an_undo(plan->registry, now->changed);
+                              !is_time_of_an_undo(plan, now->changed);
     struct state opened = *end; /* as a command leaves it that is killed while it looks inside */
     opened.mode |= now->mode & (S_ISDIR(end->mode) ? 0500 : 0400);
     if (state_is_alike(&opened, now) && !node->is_late && !is_disguised)
@@ -91,7 +100,22 @@ static bool has_entry(const struct path_node *directory, const char *name)
     return lstat(path, &status) == 0;
 }
 
-/* A later commit uses the run's objects without changing them. */
+/* A checkout that `--worktree` has made since borrows the project's objects. */
+static bool has_borrower(const struct survey *survey, const struct registry *registry)
+{
+    for (const struct run_entry *run = registry->runs; run < registry->runs + registry->count;
+         run++) {
+        const char *cwd = json_string(run->record, "cwd");
+        if (cwd && !run->undoes && run->started > survey->run->started &&
+            strcmp(run->project, survey->run->project) == 0 && !path_is_within(cwd, run->project) &&
+            access(cwd, F_OK) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* A later commit uses the run's objects without changing them, and a new pack may stand in for one
+ * that is lost. */
 static void spare_objects(const struct survey *survey, struct workshop *workshop, struct plan *plan,
                           struct path_node *objects)
 {
@@ -99,7 +123,8 @@ static void spare_objects(const struct survey *survey, struct workshop *workshop
     if (strcmp(repository->name, "lfs") == 0)
         repository = repository->parent;
     if (!has_entry(repository, "HEAD") || (repository->is_known && !repository->before.mode) ||
-        (repository->is_chosen && !has_later_work(survey, workshop, plan, repository->path, 0)))
+        (repository->is_chosen && !plan->has_gaps && !has_borrower(survey, plan->registry) &&
+         !has_later_work(survey, workshop, plan, repository->path, 0)))
         return;
     FOR_EACH_NODE(node, objects)
         node->step |= STEP_SPARED;
@@ -174,7 +199,14 @@ static struct outcome outcome_of(const struct survey *survey, const struct path_
     return outcome;
 }
 
-/* Whether a file or link will be there that was not when the run began. */
+/* Whether the file or link at `path` will stay, and was not there when the run began. */
+static bool is_stranger(const struct survey *survey, const char *path, const struct stat *status)
+{
+    const struct path_node *node = survey_find(survey, path);
+    return node && node->is_known ? !(node->step & STEP_RESTORE) && !is_as_before(survey, node)
+                                  : nanoseconds_of(status->st_ctim) >= survey->run->started;
+}
+
 static bool has_stranger(const struct survey *survey, const char *path, int depth)
 {
     AUTO_LISTING listing = depth < MOST_DEPTH ? opendir(path) : NULL;
@@ -182,14 +214,10 @@ static bool has_stranger(const struct survey *survey, const char *path, int dept
         return depth == MOST_DEPTH || errno == EACCES;
     FOR_EACH_ENTRY(entry, listing) {
         AUTO_FREE char *child = must_format("%s/%s", path, entry->d_name);
-        const struct path_node *node = survey_find(survey, child);
         struct stat status;
-        if (lstat(child, &status) < 0)
-            return true;
-        const bool is_new = node && node->is_known
-                                ? !(node->step & STEP_RESTORE) && !is_as_before(survey, node)
-                                : nanoseconds_of(status.st_ctim) >= survey->run->started;
-        if (S_ISDIR(status.st_mode) ? has_stranger(survey, child, depth + 1) : is_new)
+        if (lstat(child, &status) < 0 ||
+            (S_ISDIR(status.st_mode) ? has_stranger(survey, child, depth + 1)
+                                     : is_stranger(survey, child, &status)))
             return true;
     }
     return false;
@@ -213,8 +241,89 @@ static bool would_be_unjudged(const struct survey *survey, const struct path_nod
             has_stranger(survey, directory->path, 0));
 }
 
+/* A link or a file on the way leads git elsewhere. It also tries a remote with ".git" added. */
+static void check_way(const struct survey *survey, struct plan *plan, const char *start,
+                      const char *value)
+{
+    for (int i = 0; i < 2; i++) {
+        char path[PATH_MAX];
+        struct stat status;
+        if (path_join(path, sizeof(path) - 4, start, value) < 0)
+            return;
+        for (memcpy(strchr(path, '\0'), i ? ".git" : "\0\0\0\0", 5); path[1];
+             path_to_parent(path)) {
+            if (lstat(path, &status) == 0 && !S_ISDIR(status.st_mode) &&
+                is_stranger(survey, path, &status))
+                strings_add_new(&plan->unjudged, shown_path(survey, path));
+        }
+    }
+}
+
+/* The places that git's files name were guarded only for as long as those files were there. */
+static void check_named_places(const struct survey *survey, struct plan *plan,
+                               const struct path_node *node)
+{
+    static const char *const keys[] = {"url",        "pushurl",     "remote",
+                                       "pushremote", "pushdefault", "worktree"};
+    const struct path_node *directory = node->parent;
+    const bool is_pointer = strcmp(node->name, ".git") == 0;
+    const bool is_config =
+        strcmp(node->name, "config") == 0 || strcmp(node->name, "config.worktree") == 0;
+    CLEANUP(bytes_done) struct bytes text = {0};
+    if (!(is_pointer || (is_config && !S_ISREG(node->now.mode) &&
+                         outcome_of(survey, directory, "HEAD", false).exists)) ||
+        survey_read_file(survey, node->path, BEFORE, &text) < 0)
+        return;
+    AUTO_FREE char *pointer = is_pointer ? git_pointer_parse(&text, GIT_POINTER_PREFIX) : NULL;
+    if (pointer)
+        check_way(survey, plan, directory->path, pointer);
+    CLEANUP(git_config_done) struct git_config config = {0};
+    (void)git_config_parse(text.data, text.length, &config);
+    for (size_t i = 0; i < config.count; i++) {
+        const char *value = config.entries[i].value;
+        if (!value || !ANY_OF(key, keys, strcmp(key, config.entries[i].name) == 0))
+            continue;
+        value += strncmp(value, "file://", 7) == 0 ? 7 : 0;
+        check_way(survey, plan, directory->path, value);
+        if (strcmp(directory->name, ".git") == 0)
+            check_way(survey, plan, directory->parent->path, value);
+    }
+}
+
+static bool has_gaps(const struct survey *survey, struct workshop *workshop)
+{
+    CLEANUP(strings_done) struct strings output = {0};
+    bool has_asked = false;
+    FOR_EACH_NODE(node, survey->root) {
+        if (!node->is_chosen || !node_is_changed(node) || !survey_has_lost(survey, node))
+            continue;
+        if (!TAKE(has_asked, true))
+            find_output(survey, workshop, &output);
+        if (!ANY(INDEX_BELOW(i, output.count), path_is_within(node->path, output.items[i])))
+            return true;
+    }
+    return survey->is_incomplete;
+}
+
+static void note_overlaps(const struct survey *survey, const struct registry *registry)
+{
+    for (const struct run_entry *run = registry->runs; run < registry->runs + registry->count;
+         run++) {
+        if (run == survey->run || !run->has_journal || run->started > survey->ended ||
+            (run->ended ?: run->journaled) < survey->run->started)
+            continue;
+        const struct path_node *node = survey->root;
+        while (node && !run_could_write(run, node->path))
+            node = node_after(node, survey->root, true);
+        if (node)
+            survey_note_overlap(survey, run);
+    }
+}
+
 void plan_make(const struct survey *survey, struct workshop *workshop, struct plan *plan)
 {
+    note_overlaps(survey, plan->registry);
+    plan->has_gaps = has_gaps(survey, workshop);
     FOR_EACH_NODE(node, survey->root) {
         if (strcmp(node->name, "objects") == 0 && node->children)
             spare_objects(survey, workshop, plan, node);
@@ -229,6 +338,8 @@ void plan_make(const struct survey *survey, struct workshop *workshop, struct pl
         if ((node->step & STEP_ENTER) && node->children && strcmp(node->name, ".git") != 0 &&
             would_be_unjudged(survey, node))
             strings_add(&plan->unjudged, shown_path(survey, node->path));
+        if (node->step & STEP_RESTORE)
+            check_named_places(survey, plan, node);
     }
 }
 

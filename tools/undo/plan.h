@@ -20,10 +20,10 @@ struct plan {
     bool is_resumed; /* An undo was killed, so some directories are half made. */
     /* The rest is filled in. */
     size_t restored, removed;
-    struct strings edited; /* since the run */
-    struct strings lost;   /* These stay as they are. */
-    struct strings
-        unjudged; /* directories that would become repositories which nobody has checked */
+    struct strings edited;   /* since the run */
+    struct strings lost;     /* These stay as they are. */
+    struct strings unjudged; /* what would become a repository that nobody has checked */
+    bool has_gaps; /* Something of worth is lost, and may live on in what the run wrote. */
     bool spares_objects;
 };
 

@@ -6,6 +6,8 @@
 #include <string.h>
 
 #include "policy/base/cleanup.h"
+#include "policy/base/path.h"
+#include "tools/journal/content.h"
 
 int64_t json_integer(const cJSON *object, const char *key)
 {
@@ -65,7 +67,9 @@ int run_entry_read(const char *state, const char *id, struct run_entry *entry)
     entry->started = json_integer(record, "started");
     entry->ended = json_integer(record, "ended");
     entry->pid = (pid_t)json_integer(record, "pid");
-    entry->has_journal = faccessat(directory, RUN_JOURNAL, F_OK, 0) == 0;
+    struct stat journal;
+    entry->has_journal = fstatat(directory, RUN_JOURNAL, &journal, 0) == 0;
+    entry->journaled = entry->has_journal ? nanoseconds_of(journal.st_mtim) : 0;
     return result ?: entry->project && entry->command.count ? 0 : -EINVAL;
 }
 
@@ -75,6 +79,16 @@ void run_entry_done(struct run_entry *entry)
     cJSON_Delete(entry->record);
     strings_done(&entry->command);
     *entry = (struct run_entry){0};
+}
+
+bool run_could_write(const struct run_entry *run, const char *path)
+{
+    const cJSON *tree = NULL;
+    cJSON_ArrayForEach(tree, json_member(run->record, "writable")) {
+        if (cJSON_IsString(tree) && path_is_within(path, tree->valuestring))
+            return true;
+    }
+    return false;
 }
 
 void registry_read(const char *state, struct registry *registry)

@@ -12,9 +12,10 @@ struct run_entry {
     const char *project; /* or, where there is none, the directory that it started in */
     const char *undoes;  /* the id of the run that it takes back, or NULL */
     struct strings command;
-    int64_t started; /* nanoseconds since 1970 */
-    int64_t ended;   /* the same, or 0 */
-    pid_t pid;       /* the monitor's */
+    int64_t started;   /* nanoseconds since 1970 */
+    int64_t ended;     /* the same, or 0 */
+    int64_t journaled; /* when its journal was last touched, or 0 */
+    pid_t pid;         /* the monitor's */
     bool is_running;
     bool has_journal;
 };
@@ -34,6 +35,9 @@ const struct run_entry *registry_find(const struct registry *registry, const cha
 /* Reads one run. Returns 0 or a negative errno; call run_entry_done() either way. */
 int run_entry_read(const char *state, const char *id, struct run_entry *entry);
 void run_entry_done(struct run_entry *entry);
+
+/* Whether `path` lies in a tree that the run could write in. */
+bool run_could_write(const struct run_entry *run, const char *path);
 
 /* A member that is a number, or one in quotes; 0 if there is none. */
 int64_t json_integer(const cJSON *object, const char *key);

@@ -60,7 +60,14 @@ static int read_in(const struct inspection *inspection, const char *directory, c
                    enum moment moment, struct bytes *out)
 {
     AUTO_FREE char *path = must_format("%s/%s", directory, name);
-    return strstr(name, "..") ? -EINVAL : survey_read_file(inspection->survey, path, moment, out);
+    const int result =
+        strstr(name, "..") ? -EINVAL : survey_read_file(inspection->survey, path, moment, out);
+    if (result == -EFBIG) {
+        AUTO_FREE char *warning = must_format("%.300s is over 256 MiB, and could not be checked",
+                                              shown_path(inspection->survey, path));
+        strings_add_new(&inspection->review->warnings, warning);
+    }
+    return result;
 }
 
 static struct path_node *find_in(const struct inspection *inspection, const char *directory,

@@ -29,7 +29,8 @@ struct restoring {
     const struct path_node *current;
     size_t done, total, failures;
     int64_t next_progress; /* 0 unless stderr is a terminal */
-    bool shows_progress, has_lost;
+    bool shows_progress, has_lost, has_spared;
+    bool spares_files;
 };
 
 static void clear_progress(struct restoring *restoring)
@@ -62,12 +63,20 @@ static uint64_t make_room(void *context, const char *path, uint64_t needed)
     return quota_grant(((struct restoring *)context)->quota, path, needed);
 }
 
-/* What the run wrote may go for good. Later work may not. */
+/* What the run wrote may go for good. Later work may not, nor what could be the only form left of
+ * a lost file: moved and then written, say, or compressed. */
 static bool accepts_loss(void *context, const char *path, int error)
 {
     struct restoring *restoring = context;
     if (restoring->current->step & STEP_EDITED)
         return false;
+    if (restoring->spares_files && S_ISREG(restoring->current->now.mode)) {
+        clear_progress(restoring);
+        if (!TAKE(restoring->has_spared, true))
+            say("files that the store cannot keep stay, since they may be all that is left of what "
+                "it does not hold; to give them up, run this again with --force");
+        return false;
+    }
     if (!TAKE(restoring->has_lost, true)) {
         clear_progress(restoring);
         say("this undo cannot itself be undone in full: the store cannot keep %s (%s)", path,
@@ -281,6 +290,8 @@ static void confine(const struct survey *survey, const char *state)
 size_t restore_all(const struct survey *survey, const struct plan *plan, struct quota *quota)
 {
     struct restoring restoring = {survey, quota, .total = plan->restored + plan->removed};
+    /* A first --force is meant for edits: its user has not been told of this yet. */
+    restoring.spares_files = plan->has_gaps && !(plan->is_resumed && plan->is_forced);
     if (isatty(STDERR_FILENO))
         restoring.next_progress =
             nanoseconds_now() + (restoring.total < STEPS_WORTH_PROGRESS ? PROGRESS_INTERVAL : 0);

@@ -158,6 +158,14 @@ static int compare_end_inodes(const void *one, const void *other)
                ?: compare_numbers(&first->device, &second->device);
 }
 
+static bool still_holds(const struct path_node *holder, const struct state *before)
+{
+    const struct state *now = &holder->now;
+    return holder->end.size == before->size && now->size == before->size &&
+           (now->modified == before->modified ||
+            (now->modified == holder->end.modified && !holder->is_late));
+}
+
 static void find_holders(struct survey *survey)
 {
     AUTO_FREE void **files = NULL;
@@ -176,7 +184,7 @@ static void find_holders(struct survey *survey)
                            ? bsearch(&wanted, files, count, sizeof(void *), compare_end_inodes)
                            : NULL;
         struct path_node *holder = found ? *found : NULL;
-        node->holder = holder && holder->end.size == node->before.size ? holder : NULL;
+        node->holder = holder && still_holds(holder, &node->before) ? holder : NULL;
     }
 }
 
@@ -187,7 +195,10 @@ void survey_take_end(struct survey *survey, int64_t ended)
         state_done(&node->end);
         node->end = node->now;
         node->end.target = node->now.target ? must_copy(node->now.target) : NULL;
-        node->is_late = ended && node->now.changed > ended && !S_ISDIR(node->now.mode);
+        /* Moving a directory changes no time beneath it. */
+        const bool is_other = !S_ISDIR(node->now.mode) || node->now.inode != node->before.inode;
+        node->is_late = node->is_known &&
+                        ((ended && node->now.changed > ended && is_other) || node->parent->is_late);
     }
     find_holders(survey);
     FOR_EACH_NODE(node, survey->root) {
@@ -249,6 +260,21 @@ static void take_end(cJSON *line, void *context)
     node->is_rewritten = json_member(line, "rewritten");
     node->is_late = json_member(line, "late");
     node->is_hidden = json_member(line, "hidden");
+}
+
+void survey_note_overlap(const struct survey *survey, const struct run_entry *other)
+{
+    CLEANUP(survey_done) struct survey theirs;
+    (void)survey_read(other, &theirs);
+    (void)read_json_lines(theirs.directory, SURVEY_END, take_end, &theirs);
+    FOR_EACH_NODE(their, theirs.root) {
+        struct path_node *node = their->recorded ? survey_find(survey, their->path) : NULL;
+        /* Their work is safe if it has been taken back, or is what this run found. */
+        if (node && !state_is_alike(&their->before, &node->now) &&
+            !(theirs.ended &&
+              (!node_is_changed(their) || state_is_alike(&their->end, &node->before))))
+            node->is_late = true;
+    }
 }
 
 /* The keeper touches the journal each second, and when the run ends. */

@@ -26,7 +26,7 @@ struct path_node {
     bool is_closed; /* What lies beneath it and is not in the journal, the run made. */
     bool is_live;
     bool is_rewritten; /* At the end only its content told it from what it was. */
-    bool is_late;      /* It was changed after a killed run was last seen alive. */
+    bool is_late;      /* Its state at the end may hold somebody else's work. */
     bool is_hidden;    /* It could not be looked at. */
     bool is_chosen;    /* by survey_choose() */
     uint8_t step;      /* for the user of the survey */
@@ -72,6 +72,9 @@ uint64_t survey_seal(struct survey *survey, uint64_t room);
  * after saying what is wrong. */
 bool survey_open(const struct run_entry *run, struct survey *survey);
 void survey_done(struct survey *survey);
+
+/* Marks as late what `other`, which ran at the same time, has changed too. */
+void survey_note_overlap(const struct survey *survey, const struct run_entry *other);
 
 struct path_node *survey_find(const struct survey *survey, const char *path);
 

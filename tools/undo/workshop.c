@@ -14,16 +14,34 @@
 #include "policy/load/reach.h"
 #include "tools/journal/content.h"
 #include "tools/record/buffer.h"
+#include "tools/undo/registry.h"
 
 #define USUAL_PATH "/usr/local/bin:/usr/bin:/bin"
 #define OUTPUT_LIMIT ((size_t)1 << 30)
+#define LARGEST_COPY ((off_t)1 << 30)
 #define PATIENCE_SECONDS 300
 #define PATIENCE_SECONDS_WITH_OBJECTS 10 /* One of them could be a FIFO. */
 
+static bool was_writable(const struct run_entry *run, const char *path)
+{
+    AUTO_FREE char *resolved = realpath(path, NULL);
+    return !resolved || run_could_write(run, path) || run_could_write(run, resolved);
+}
+
+/* The image may be today's policy, which knows nothing of the run's flags. */
 static char *find_git(const struct workshop *workshop)
 {
-    char *found =
-        workshop->image ? reach_find_program(workshop->image, "git", workshop->search_path) : NULL;
+    AUTO_FREE char *state = must_format("%s/../..", workshop->parent);
+    CLEANUP(run_entry_done) struct run_entry run;
+    (void)run_entry_read(state, path_name(workshop->parent), &run);
+    AUTO_FREE char *list = must_format("%s:" USUAL_PATH, workshop->search_path ?: "");
+    char *found = NULL;
+    for (char *rest = list, *directory;
+         workshop->image && !found && (directory = strsep(&rest, ":"));) {
+        AUTO_FREE char *path = must_format("%s/git", directory);
+        if (!was_writable(&run, path) && !was_writable(&run, directory))
+            found = reach_find_program(workshop->image, path, NULL);
+    }
     return found ?: must_copy("/usr/bin/git");
 }
 
@@ -63,7 +81,7 @@ int workshop_put(struct workshop *workshop, const char *name, int fd)
     struct stat status;
     if (copy < 0 || fstat(fd, &status) < 0)
         return -errno;
-    return status.st_size ? content_clone(fd, copy) : 0;
+    return status.st_size > LARGEST_COPY ? -EFBIG : status.st_size ? content_clone(fd, copy) : 0;
 }
 
 static _Noreturn void become_git(const struct workshop *workshop, const char *const arguments[],
@@ -95,6 +113,7 @@ static int start_git(struct workshop *workshop, const char *const arguments[], b
 {
     free(workshop_path(workshop, ""));
     AUTO_FREE char *config = must_format("[core]\nrepositoryFormatVersion = 1\ncompression = 0\n"
+                                         "protectNTFS = false\nprotectHFS = false\n"
                                          "[fastimport]\nunpackLimit = 0\n[extensions]\n%s%s",
                                          workshop->has_long_ids ? "objectFormat = sha256\n" : "",
                                          workshop->has_reftable ? "refStorage = reftable\n" : "");
@@ -134,8 +153,14 @@ bool workshop_list_index(struct workshop *workshop, int fd, struct bytes *entrie
 {
     if (fd < 0)
         return fd == -ENOENT;
-    const bool is_listed = workshop_put(workshop, "index", fd) == 0 &&
-                           workshop_git(workshop, WORDS("ls-files", "--stage", "-z"), entries) == 0;
+    const char *const *list = WORDS("ls-files", "--stage", "-z");
+    const bool is_put = workshop_put(workshop, "index", fd) == 0;
+    bool is_listed = is_put && workshop_git(workshop, list, entries) == 0;
+    if (is_put && !is_listed && !workshop->objects) { /* No repository says how long its ids are. */
+        workshop->has_long_ids = true;
+        is_listed = workshop_git(workshop, list, entries) == 0;
+        workshop->has_long_ids = false;
+    }
     workshop_put(workshop, "index", -1);
     return is_listed;
 }
