@@ -349,3 +349,13 @@ def test_the_signing_key_decrypts_nothing(box):
     for command in ("gpg -d", f"{signer} -d", f"{signer} --decrypt -bsau t", f"{signer} -a -K"):
         result = box.guard_sh(f"{command} <letter", options=SIGN)
         assert (result.returncode != 0, result.stdout) == (True, ""), command
+
+
+@pytest.mark.parametrize("command", ["sh '{}'", 'sh "$HOME/{}"', "${{HOME}}/{}", "ssh -F{}"])
+def test_a_writable_program_is_found_however_it_is_spelled(box, remote, command):
+    name = "my tools/ssh wrapper" if "sh '" in command or '"' in command else "tools/wrapper"
+    wrapper = box.write(box.home / name, "#!/bin/sh\n")
+    env = {"GIT_SSH_COMMAND": command.format(name if "HOME" in command else wrapper)}
+    box.guard("true", options=PUSH, env=env, check=True)
+    result = box.guard("true", options=(*PUSH, "--allow-write", wrapper.parent), env=env)
+    assert (result.returncode, f"{wrapper}, which a sandbox" in result.stderr) == (125, True)

@@ -1,6 +1,7 @@
 /* Reads the user's git settings before the sandbox starts, and never again. */
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <limits.h>
 #include <stdio.h>
 
 #include "policy/base/cleanup.h"
@@ -59,24 +60,29 @@ static char *read_settings(struct settings *settings)
 
 static char *expand_home(const struct settings *settings, const char *path)
 {
-    return strncmp(path, "~/", 2) == 0 ? must_format("%s%s", settings->home, path + 1)
-                                       : must_copy(path);
+    return matches("@(~|$HOME|${HOME})/*", path)
+               ? must_format("%s%s", settings->home, strchr(path, '/'))
+               : must_copy(path);
 }
 
-/* The first word is a program even if it is missing. The others may be its script or settings. */
+/* The first word is a program even if it is missing. The others may be its script or settings. A
+ * path may follow an option's letter, and quotes may carry it on past any separator. */
 static char *check_command(const struct settings *settings, const char *name, const char *command)
 {
-    AUTO_FREE char *words = must_copy(command ?: "");
-    char *state = NULL;
     static const char separators[] = " \t\n\"'=!;|&()";
-    const char *first = strtok_r(words, separators, &state);
-    for (const char *word = first; word; word = strtok_r(NULL, separators, &state)) {
-        AUTO_FREE char *path = expand_home(settings, word);
-        struct stat status;
-        if (*path == '/' &&
-            (word == first || (stat(path, &status) == 0 && S_ISREG(status.st_mode))) &&
-            sandbox_can_write(settings->broker->image, path))
-            return must_format("%s names %s, which a sandbox can write", name, path);
+    const char *first = command ? command + strspn(command, separators) : "";
+    for (const char *word = first; *word;
+         word += strcspn(word, separators), word += strspn(word, separators)) {
+        AUTO_FREE char *rest = expand_home(settings, word + (*word == '-' && word[1] ? 2 : 0));
+        for (size_t end = 0; *rest == '/' && rest[end] && end < PATH_MAX;) {
+            const bool is_program = word == first && end == 0;
+            end += 1 + strcspn(rest + end + 1, separators);
+            AUTO_FREE char *path = must_format("%.*s", (int)end, rest);
+            struct stat status;
+            if ((is_program || (stat(path, &status) == 0 && S_ISREG(status.st_mode))) &&
+                sandbox_can_write(settings->broker->image, path))
+                return must_format("%s names %s, which a sandbox can write", name, path);
+        }
     }
     return NULL;
 }
