@@ -365,8 +365,8 @@ static bool has_extension(const struct inspection *inspection, const char *name,
     if (read_in(inspection, inspection->common, "config", NOW, &text) == 0)
         (void)git_config_parse(text.data, text.length, &config);
     bool has_it = false;
-    for (const struct git_entry *entry = config.entries; entry < config.entries + config.count;
-         entry++) {
+    for (size_t i = 0; i < config.count; i++) {
+        const struct git_entry *entry = &config.entries[i];
         if (!entry->subsection && strcmp(entry->section, "extensions") == 0 &&
             strcmp(entry->name, name) == 0)
             has_it = strcmp(entry->value ?: "", value) == 0;
