@@ -19,7 +19,7 @@
 #include "tools/journal/state.h"
 
 #define MOST_DEPTH 1000                    /* of a tree that moves; a thread's stack is small */
-#define MOST_LIVE_BYTES ((size_t)14 << 20) /* of memory. Further files are copied at once. */
+#define MOST_LIVE_BYTES ((size_t)10 << 20) /* of memory. Further files are copied at once. */
 
 /* A recorded file that has only been moved, linked or touched. Its content is kept when it is about
  * to be lost, under whatever name. */
