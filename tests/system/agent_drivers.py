@@ -105,7 +105,9 @@ class Qwen(ScriptedModel):
 
     def __init__(self, box: Box, commands: list[str]) -> None:
         self.command = [need_agent("qwen"), "--yolo", "-m", "scripted", "-p", "Go."]
-        super().__init__(box, [Step("run_shell_command", {"command": c}) for c in commands])
+        # It stops reading when the shell exits, and on a busy machine would lose the output.
+        lingering = [f"trap 'sleep 0.5' EXIT; {command}" for command in commands]
+        super().__init__(box, [Step("run_shell_command", {"command": c}) for c in lingering])
         self.env = {self.key: "fake", "OPENAI_BASE_URL": f"{self.url}/v1"}
         self.settings_file = box.write(
             box.home / self.settings,

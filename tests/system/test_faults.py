@@ -397,6 +397,9 @@ def test_the_helpers_memory_and_descriptors_stay_flat(box, preset):
         return int(status_of(shell.helper, "RssAnon"))
 
     before = descriptors_of(shell.helper)
-    kilobytes = after_work()
-    assert after_work() - kilobytes < 100
+    # A leak shows in every round; a spare thread, which a busy machine may call for, in one.
+    sizes = [after_work()]
+    while len(sizes) < 2 or sizes[-1] - sizes[-2] >= 100:
+        assert len(sizes) < 5, sizes
+        sizes.append(after_work())
     assert descriptors_of(shell.helper) <= before + CACHED_DESCRIPTORS

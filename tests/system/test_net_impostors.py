@@ -18,12 +18,15 @@ def test_an_outside_socket_cannot_take_an_allowed_name(net, shared):
     net.serve(lambda connection: connection.sendall(b"closed"), f"{shared}/other")
     script = f"""
         os.chdir('{shared}')
-        print(attempt(os.rename, 'other', 'control'), attempt(os.rename, 'control', 'app'))
+        socket.socket(AF_UNIX).bind('own')
+        print(attempt(os.rename, 'own', 'control'))
+        print(*(attempt(os.rename, name, 'app') for name in ('control', 'other')))
         client = socket.socket(AF_UNIX)
         client.connect('app')
         print(client.recv(9).decode())
     """
-    assert net.python(script, f"unix:{shared}/app").stdout.split() == ["ok", "EACCES", "allowed"]
+    outcomes = net.python(script, f"unix:{shared}/app").stdout.split()
+    assert outcomes == ["ok", "EACCES", "EACCES", "allowed"]
 
 
 @one_kernel

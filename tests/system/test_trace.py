@@ -156,14 +156,13 @@ def test_report_says_which_run_it_shows(box):
 
 def test_the_summary_leads_with_a_protected_file_that_git_could_not_replace(box):
     box.sh(
-        "echo 1 > .envrc; git add .; git commit -qm 1; git checkout -qb other;"
-        "echo 2 > .envrc; git commit -qam 2; git checkout -q main",
+        "echo 1 > .envrc; git add .; git commit -qm 1; echo 2 > .envrc; git commit -qam 2",
         check=True,
     )
     for number in range(30):
         box.write(box.outside / f"{number}/file", "")
     noise = f"for i in $(seq 0 29); do cat {box.outside}/$i/file; done"
-    result = box.guard_sh(f"exec >/dev/null 2>&1; {noise}; git checkout other; exit 3")
+    result = box.guard_sh(f"exec >/dev/null 2>&1; {noise}; git checkout HEAD~; exit 3")
     assert result.returncode == 3
     lines = result.stderr.splitlines()
     assert all(line.startswith("agentguard: ") for line in lines)

@@ -97,7 +97,10 @@ def test_a_version_that_a_sandbox_committed_is_refused_in_any_run(box, meanwhile
 @pytest.mark.parametrize(
     ("hide", "reveal"),
     [
-        ("git pack-refs --all; git rev-parse main >.git/refs/heads/evil", "rm .git/refs/heads/evil"),
+        (
+            "git pack-refs --all; git rev-parse main >.git/refs/heads/evil",
+            "rm .git/refs/heads/evil",
+        ),
         ("git branch -f evil; ln .git/refs/heads/evil alias", "cat tip >alias"),
         (
             "git branch -f evil; echo ref: FETCH_HEAD >.git/refs/heads/evil",

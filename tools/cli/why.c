@@ -41,7 +41,12 @@ static void add_advice(struct text *text, const struct policy *policy,
 static int answer(const struct policy *policy, const struct question *question)
 {
     AUTO_FREE char *subject = NULL;
-    const struct verdict verdict = question_decide(question, policy, &subject);
+    struct verdict verdict = question_decide(question, policy, &subject);
+    /* Git saves these all day, and only content that it would never write is refused. */
+    const enum rule_judge judge = verdict.judge;
+    const bool is_git_data = judge >= JUDGE_GIT_REFS && judge <= JUDGE_GIT_INDEX;
+    if (is_git_data)
+        verdict = decide_path(policy->image, POLICY_WRITE, subject);
     const bool is_host = question->op == POLICY_NET || question->op == POLICY_LISTEN ||
                          question->op == POLICY_DOWNLOAD;
     const char *problem = is_host ? host_target_problem(subject) : NULL;
@@ -61,6 +66,8 @@ static int answer(const struct policy *policy, const struct question *question)
     text_add(&text, "\n");
     if (!verdict.allowed)
         add_advice(&text, policy, question, subject, verdict);
+    else if (is_git_data)
+        TEXT_ADD(&text, "  note: ", judge_notes[judge], "\n");
     else if (question->op == POLICY_PUSH)
         text_add(&text, "  note: only fast-forwards, and the default branch only by a glob\n");
     (void)fputs(text.data, stdout);

@@ -18,16 +18,18 @@ static long make_name(struct call *call, struct name_at at, enum action action,
         action = ACT_MAKE_OTHER;
     change.place = &place;
 
-    /* An agent that first saves its settings by a link then writes them, which can be judged. */
-    if (change.source && (call->session->facts & WHEN_ENFORCING) &&
-        decide_action(call, &place, action).judge == JUDGE_SETTINGS)
+    const struct verdict arrival = decide_action(call, &place, action);
+    const bool links = change.source && (call->session->facts & WHEN_ENFORCING);
+    /* libgit2 and some agents save by a link, and failing that in a way that can be judged. */
+    if (links && (arrival.judge == JUDGE_SETTINGS ||
+                  (arrival.judge >= JUDGE_GIT_REFS && arrival.judge <= JUDGE_GIT_INDEX)))
         return -EXDEV;
     /* A second name would be a way to write to the file. */
     struct verdict verdict = {.allowed = true};
-    if (change.source && (call->session->facts & WHEN_ENFORCING))
+    if (links)
         verdict = decide_action(call, change.source, ACT_MAKE_OTHER);
     if (verdict.allowed)
-        return permit(call, &place, action) ?: change_files(call, &change);
+        return conclude(call, &place, action, arrival) ?: change_files(call, &change);
     /* Told that a read-only tree is another file system, git, uv and pnpm copy instead. */
     if (!verdict.rule && !verdict.reason && decide_action(call, change.source, ACT_READ).allowed)
         return -EXDEV;
