@@ -469,3 +469,27 @@ def test_no_remote_is_restored_that_a_later_run_has_led_elsewhere(box, plant):
     undo(box)
     undo(box, removal)
     assert (box.project / "inner/.git/config").exists()
+
+
+def fail_to_undo(box, *arguments):
+    box.write("dir/f", "old")
+    box.write("g", "old")
+    box.guard_sh("echo new > dir/f; echo new > g", check=True)
+    (box.project / "dir").rename(box.outside / "dir")
+    assert "failed" in box.cli("undo", "--force", *arguments).stderr
+    (box.outside / "dir").rename(box.project / "dir")
+
+
+def test_an_edit_that_a_resumed_undo_overwrites_can_be_had_back(box):
+    fail_to_undo(box)
+    box.write("g", "mine")
+    undo(box, "--force")
+    assert (box.project / "g").read_text() == "old"
+    undo(box, runs(box)[0]["id"])
+    assert (box.project / "g").read_text() == "mine"
+
+
+def test_a_run_that_is_named_is_undone_whole_after_a_failed_partial_undo(box):
+    fail_to_undo(box, "--", "dir/f")
+    undo(box, runs(box)[1]["id"])
+    assert (box.project / "g").read_text() == (box.project / "dir/f").read_text() == "old"

@@ -44,9 +44,8 @@ static void find_attempt(const struct history *history, struct undo *undo)
     const struct run_entry *run = registry_find(registry, last->undoes);
     if (!run)
         return;
-    undo->run = run;
     undo->attempt = last;
-    if (undo->paths.count > 0)
+    if (TAKE(undo->run, run) || undo->paths.count > 0)
         return;
     const cJSON *path = NULL;
     cJSON_ArrayForEach(path, json_member(last->record, "paths"))
@@ -230,6 +229,8 @@ int command_undo(struct options *options)
         return refuse_running(rival);
     if (!may_go_ahead(&undo, &plan))
         return EXIT_NOT_UNDONE;
+    if (plan.edited.count > 0) /* The attempt's journal has these paths as they were before. */
+        undo.attempt = NULL;
     int status = 0;
     if (!(survey->root->step & STEP_ENTER) && !undo.attempt)
         printf("nothing of run %s is left to undo\n", undo.run->id);
