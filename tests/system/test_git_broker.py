@@ -359,3 +359,12 @@ def test_a_writable_program_is_found_however_it_is_spelled(box, remote, command)
     box.guard("true", options=PUSH, env=env, check=True)
     result = box.guard("true", options=(*PUSH, "--allow-write", wrapper.parent), env=env)
     assert (result.returncode, f"{wrapper}, which a sandbox" in result.stderr) == (125, True)
+
+
+@pytest.mark.parametrize("key", ["http.sslCAInfo", "http.https://a.test/.cookieFile"])
+def test_a_writable_file_of_trust_or_cookies_stops_the_run(box, remote, key):
+    named = box.write(box.home / "web/file", "")
+    box.run("git", "config", "--global", key, named, check=True)
+    box.guard("true", options=PUSH, check=True)
+    result = box.guard("true", options=(*PUSH, "--allow-write", named.parent))
+    assert (result.returncode, f"{named}, which a sandbox" in result.stderr) == (125, True)

@@ -15,7 +15,10 @@
 
 /* All that the broker's own git commands get of the user's settings. */
 #define TRANSPORT_KEYS "@(core.@(sshcommand|askpass|gitproxy)|ssh.*|credential.*|http.*|protocol.*)"
-#define TRANSPORT_COMMANDS "@(core.@(sshcommand|askpass|gitproxy)|credential.?(*.)helper)"
+/* Those that name a program, or a file that decides who gets the user's password. */
+#define TRANSPORT_COMMANDS                                          \
+    "@(core.@(sshcommand|askpass|gitproxy)|credential.?(*.)helper|" \
+    "http.?(*.)@(?(proxy)sslca@(info|path)|pinnedpubkey|cookiefile))"
 
 struct settings {
     struct broker *broker;
