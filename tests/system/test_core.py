@@ -289,3 +289,29 @@ def test_a_move_that_cannot_be_checked_names_the_true_cause(box):
     assert move("true") == ""
     assert "chmod u+rx" in move("chmod 300 top/in")
     assert "2,048 directories deep" in move(f"cd top && python3 -c '{DESCEND}' 2100 d")
+
+
+REUSES = """
+import fcntl, os, sys
+program = open("/bin/true", "rb").read()
+for turn in range(300):
+    name = f"{sys.argv[1]}-{turn}"
+    fd = os.open(name, os.O_WRONLY | os.O_CREAT)
+    os.write(fd, program)
+    os.close(fd)
+    if turn % 2:
+        os.rename(name, name := name + "-moved")
+    os.waitpid(os.posix_spawn(f"./{name}", [name], {}), 0)
+    for flags in [os.O_RDWR, os.O_RDONLY] * 10:
+        fd = os.open(name, flags)
+        fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        os.close(fd)
+print("done")
+"""
+
+
+def test_a_closed_file_can_be_run_and_locked_at_once_by_parallel_callers(box):
+    box.write("reuses.py", REUSES)
+    script = "for name in a b c; do python3 reuses.py $name & done; wait"
+    result = box.guard_sh(script, options=["--deny-read", "**/.env"])
+    assert result.stdout.split() == ["done"] * 3, result.stderr

@@ -60,7 +60,7 @@ static int add_fd(const struct call *call, int fd, int target, bool close_on_exe
         .newfd = target >= 0 ? (uint32_t)target : 0,
         .newfd_flags = close_on_exec ? O_CLOEXEC : 0,
     };
-    server_hold_stops();
+    server_hold_stops(false);
     const int result =
         OR_ERRNO(ioctl(call->session->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &request));
     server_release_stops();

@@ -3,6 +3,7 @@
 #include "policy/match/command.h"
 #include "tools/journal/activity.h"
 #include "tools/monitor/browser.h"
+#include "tools/monitor/files/claims.h"
 #include "tools/monitor/files/permit.h"
 #include "tools/monitor/ring.h"
 
@@ -79,6 +80,8 @@ static long check_exec(struct call *call, int directory, const uint64_t args[2],
         !(place.status.st_mode & 0111))
         return CALL_CONTINUE; /* to the kernel's own error */
 
+    RETURN_IF_ERROR(claims_take(call, place.path, CLAIM_COPY));
+    claims_release(call);
     if (place.status.st_nlink > 0 && !permits_file(call, &place))
         return -EACCES;
     const char *invoked = *name ? name : place.path;

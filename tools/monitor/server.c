@@ -2,9 +2,11 @@
 
 #include <linux/seccomp.h>
 #include <poll.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 #include <utlist.h>
 
 #include "policy/base/linux/kernel.h"
@@ -20,31 +22,34 @@
 #define WORKER_STACK_SIZE ((size_t)1 << 20)
 #define MILLISECONDS_TO_FINISH 500
 #define IDLE_TICKS_BEFORE_SLEEP 50
+#define BUSY_CALLS_PER_TICK 40
 #define ERESTARTSYS 512 /* The kernel turns this into a restart or EINTR, as SA_RESTART says. */
 
 static struct {
     struct session *session;
     pthread_t main_thread;
     sem_t role;
-    _Atomic uint64_t calls;        /* how many have been received */
-    _Atomic uint64_t holding_role; /* the call that the receiver is at, by that count; or 0 */
+    _Atomic uint64_t calls; /* how many have been received */
+    atomic_int waiting;     /* receivers that are at no call */
+    atomic_int most_waiting;
     atomic_uint handlers_at_work;
     atomic_bool is_watched; /* The main thread is calling server_watch() each tick. */
     atomic_bool has_finished;
-    pthread_mutex_t stops;
+    pthread_rwlock_t stops;
     pthread_mutex_t lock; /* for what follows */
     int spare_workers;    /* below 0 if a thread was wanted and could not be had */
     struct worker *blocked;
-} server = {.stops = PTHREAD_MUTEX_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER};
+} server = {
+    .most_waiting = 1, .stops = PTHREAD_RWLOCK_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER};
 
-void server_hold_stops(void)
+void server_hold_stops(bool to_stop)
 {
-    pthread_mutex_lock(&server.stops);
+    (to_stop ? pthread_rwlock_wrlock : pthread_rwlock_rdlock)(&server.stops);
 }
 
 void server_release_stops(void)
 {
-    pthread_mutex_unlock(&server.stops);
+    pthread_rwlock_unlock(&server.stops);
 }
 
 bool server_is_waiting(uint64_t call_id)
@@ -72,10 +77,14 @@ static void wake_watcher(void)
         pthread_kill(server.main_thread, SERVER_SIGNAL);
 }
 
-/* Ends a call's hold on the receiver's role. Only the first to try, for that call, succeeds. */
-static bool release_role(uint64_t serial)
+/* Counts one more receiver as waiting, unless `enough` are. */
+static bool add_waiting(int enough)
 {
-    return serial && atomic_compare_exchange_strong(&server.holding_role, &serial, 0);
+    for (int waiting = server.waiting; waiting < enough;) {
+        if (atomic_compare_exchange_weak(&server.waiting, &waiting, waiting + 1))
+            return true;
+    }
+    return false;
 }
 
 static long handle(struct call *call)
@@ -93,13 +102,13 @@ static long handle(struct call *call)
     return result;
 }
 
-/* Returns false once this thread has lost the receiver's role. */
+/* Returns false once there are enough receivers without this thread. */
 static bool serve_one(struct worker *worker)
 {
     struct seccomp_notif request = {0};
     if (ioctl(server.session->listener, SECCOMP_IOCTL_NOTIF_RECV, &request) < 0) {
         struct pollfd listener = {.fd = server.session->listener, .events = POLLIN};
-        /* When the sandbox has no process left, nobody need take the role over. */
+        /* When the sandbox has no process left, it still counts, so none replaces it. */
         return poll(&listener, 1, 0) <= 0 || !(listener.revents & (POLLHUP | POLLNVAL));
     }
     struct call call = {.session = server.session,
@@ -109,13 +118,14 @@ static bool serve_one(struct worker *worker)
                         .questions_left = QUESTIONS_PER_CALL,
                         .worker = worker};
     memcpy(call.args, request.data.args, sizeof(call.args));
-    server.holding_role = worker->serial = ++server.calls;
+    server.calls++;
+    server.waiting--;
     wake_watcher();
 
     const long result = handle(&call);
     if (call.note)
         notes_deliver(&call);
-    const bool receives = release_role(worker->serial);
+    const bool receives = add_waiting(server.most_waiting);
     if (result != CALL_ANSWERED)
         reply(&call, result);
     return receives;
@@ -159,8 +169,10 @@ int server_start_thread(void *(*function)(void *), void *argument)
 }
 
 /* If no thread can be had, the next one to finish its call takes the role. */
-static int pass_role_on(void)
+static int add_receiver(int enough)
 {
+    if (!add_waiting(enough))
+        return 0;
     pthread_mutex_lock(&server.lock);
     const int result = server.spare_workers > 0 ? 0 : server_start_thread(work, NULL);
     if (server.spare_workers > 0 || result < 0)
@@ -183,7 +195,7 @@ int server_start(struct session *session)
     sigaction(SERVER_SIGNAL, &(struct sigaction){.sa_handler = do_nothing}, NULL);
     /* Hands the processor straight over, in both directions. Kernels before 6.6 refuse. */
     (void)ioctl(session->listener, NOTIFY_SET_FLAGS, NOTIFY_SYNC_WAKE_UP);
-    return pass_role_on();
+    return add_receiver(1);
 }
 
 bool server_has_finished(void)
@@ -212,8 +224,7 @@ void call_block_begin(struct call *call)
     DL_APPEND(server.blocked, worker);
     pthread_mutex_unlock(&server.lock);
     wake_watcher();
-    if (release_role(worker->serial))
-        (void)pass_role_on();
+    (void)add_receiver(1);
 }
 
 long call_block_end(struct call *call, long result)
@@ -257,13 +268,29 @@ static long find_interruption(struct worker *worker)
     return worker->ticks_with_shared_signal >= 5 ? -EINTR : 0;
 }
 
+/* A call wakes every receiver that waits, so more than two are kept only while they find work. The
+ * second pays even for one caller: after handing a descriptor over, the first wakes on another core
+ * or behind that caller. */
+static void adjust_receivers(uint64_t recent_calls)
+{
+    cpu_set_t set;
+    const int cores = sched_getaffinity(0, sizeof(set), &set) == 0 ? CPU_COUNT(&set) : CPU_SETSIZE;
+    const int waiting = server.waiting;
+    const int before = server.most_waiting;
+    const int step = waiting > 2 ? -1 : waiting == 0 && recent_calls >= BUSY_CALLS_PER_TICK;
+    server.most_waiting = MIN(MAX(before + step, recent_calls ? 2 : 1), cores);
+    if (server.most_waiting > before)
+        (void)add_receiver(server.most_waiting);
+    else if (recent_calls == 0)
+        (void)add_receiver(1);
+}
+
 bool server_watch(void)
 {
     static uint64_t calls_seen;
     static unsigned idle_ticks;
     const uint64_t calls = server.calls;
-    if (calls == calls_seen && release_role(calls))
-        (void)pass_role_on();
+    adjust_receivers(calls - calls_seen);
 
     pthread_mutex_lock(&server.lock);
     for (struct worker *worker = server.blocked; worker; worker = worker->next) {
@@ -276,7 +303,7 @@ bool server_watch(void)
     server.is_watched = idle_ticks < IDLE_TICKS_BEFORE_SLEEP;
     pthread_mutex_unlock(&server.lock);
     calls_seen = calls;
-    if (server.calls != calls || server.holding_role) /* It may have found us still watching. */
+    if (server.calls != calls || !server.waiting) /* It may have found us still watching. */
         server.is_watched = true;
     return server.is_watched;
 }

@@ -1,8 +1,7 @@
 /* The threads that serve trapped calls.
  *
- * One thread at a time holds the receiver's role: the kernel wakes every thread that waits on the
- * listener. It handles the call itself. If that blocks, or is found still at work after a tick,
- * another thread takes the role. */
+ * A receiver waits for a call and handles it itself. There is at most one for each core, as the
+ * rate of calls asks; and another takes over when calls that block or stall leave none waiting. */
 #pragma once
 
 #include <pthread.h>
@@ -15,7 +14,6 @@
 
 struct worker {
     pthread_t thread;
-    uint64_t serial; /* of its call, in the order of arrival */
     struct caller callers[CALLER_CACHE_SIZE];
     /* The rest is shared with the main thread, while the worker is in the list of blocked ones. */
     const struct call *call;
@@ -40,7 +38,7 @@ bool server_is_waiting(uint64_t call_id);
 
 /* A stop that interrupts the handing over of a descriptor makes the caller's open() return 0, so
  * the two exclude each other. */
-void server_hold_stops(void);
+void server_hold_stops(bool to_stop);
 void server_release_stops(void);
 
 /* A detached thread. Returns 0 or a negative errno. */

@@ -90,7 +90,7 @@ static void stop_like(pid_t command, int signal)
     sigset_t only;
     sigemptyset(&only);
     sigaddset(&only, signal);
-    server_hold_stops();
+    server_hold_stops(true);
     (void)raise(signal);
     pthread_sigmask(SIG_UNBLOCK, &only, NULL);
     pthread_sigmask(SIG_BLOCK, &only, NULL);

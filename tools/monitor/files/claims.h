@@ -5,10 +5,18 @@
 
 #include "tools/monitor/call.h"
 
-/* With `whole_tree`, what lies beneath `path` is claimed too. Returns 0; or CALL_AGAIN if another
- * call has changed anything since call->changes_seen was counted, so that `path` may be out of
- * date; or the error that ended the wait. */
-int claims_take(struct call *call, const char *path, bool whole_tree);
+enum claim_kind {
+    CLAIM_ENTRY,
+    CLAIM_TREE, /* The entry, and all that lies beneath it. */
+    /* A caller runs on before the monitor has closed its own copy of a file that it opened. That
+     * copy would keep the file from being run, and its flock() alive, so such calls wait for it. */
+    CLAIM_COPY,
+};
+
+/* Returns 0; or CALL_AGAIN if another call may have changed or moved `path` since
+ * call->changes_seen was counted; or the error that ended the wait. */
+int claims_take(struct call *call, const char *path, enum claim_kind kind);
 
 void claims_release(struct call *call);
+void claims_keep_copies(struct call *call); /* and release the rest */
 uint32_t claims_count_changes(void);

@@ -53,7 +53,7 @@ static bool spell(struct git_review *review, const char *start, const char *valu
     AUTO_FREE char *ended = must_format("%s/", rest);
     if (strstr(ended, "/../") || path_join(target, PATH_MAX, start, value) < 0)
         return false;
-    review->error = review->call ? claims_take(review->call, target, false) : 0;
+    review->error = review->call ? claims_take(review->call, target, CLAIM_ENTRY) : 0;
     return review->error == 0;
 }
 

@@ -130,9 +130,11 @@ static long open_for_caller(struct call *call, struct place *place, int flags, m
         return fd;
     if (is_device(place, DEV_PTMX))
         terminal_note_created(fd);
+    claims_keep_copies(call);
     const long result = call_return_fd(call, fd, flags & O_CLOEXEC);
     struct stat status;
-    if (result == -EMFILE && !place->exists && fstat(fd, &status) == 0 && status.st_size == 0)
+    if (result == -EMFILE && !place->exists && claims_take(call, place->path, CLAIM_ENTRY) == 0 &&
+        fstat(fd, &status) == 0 && status.st_size == 0)
         (void)change_files(call, &(struct change){CHANGE_REMOVE, place, .flags = 0});
     return result;
 }
@@ -157,6 +159,8 @@ static long open_once(struct call *call, const struct open_request *request, con
                              &place);
     if (result < 0 || (result = check_plain_errors(&place, flags)) < 0)
         return result;
+    if (!place.exists || S_ISREG(place.status.st_mode) || S_ISDIR(place.status.st_mode))
+        RETURN_IF_ERROR(claims_take(call, place.path, CLAIM_COPY));
 
     if (!is_held(&place, flags)) {
         const enum action action = is_writing(flags) ? ACT_WRITE : ACT_READ;
@@ -195,6 +199,8 @@ static bool read_directly(struct call *call, int directory, const char *name, in
                                  : !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)) ||
                                        (major(status.st_dev) == 0 && status.st_size == 0))
         return false;
+    if ((*result = claims_take(call, path, CLAIM_COPY)) < 0)
+        return true;
     /* It may be leased, or have become a FIFO. */
     AUTO_CLOSE const int fd = open_plainly(AT_FDCWD, path, flags | O_NONBLOCK | O_NOCTTY, 0);
     if (fd < 0)

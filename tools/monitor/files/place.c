@@ -94,22 +94,22 @@ static int open_callers(const struct call *call, int fd)
 /* A new marker may turn its directory into a git directory or a work tree, which changes the rules
  * for all of it.
  */
-static int claim(struct call *call, const struct place *place, bool whole_tree)
+static int claim(struct call *call, const struct place *place, enum claim_kind kind)
 {
     if (place->exists ||
         (!git_is_marker(path_name(place->path)) && strcasecmp(path_name(place->path), ".git") != 0))
-        return claims_take(call, place->path, whole_tree);
+        return claims_take(call, place->path, kind);
     AUTO_FREE char *directory = must_copy_parent(place->path);
-    return claims_take(call, directory, true);
+    return claims_take(call, directory, CLAIM_TREE);
 }
 
 /* The last step in finding a place. */
 static int settle_on(struct call *call, struct place *place, unsigned flags)
 {
     const int result = refuse_monitors(place) ?: scratch_await(call, place->path);
-    const bool claims = (flags & (PLACE_CHANGE | PLACE_ENTRY)) && place->path[0] == '/' &&
-                        (call->session->facts & WHEN_ENFORCING);
-    return result == 0 && claims ? claim(call, place, flags & PLACE_TREE) : result;
+    const bool claims = (flags & (PLACE_CHANGE | PLACE_ENTRY)) && place->path[0] == '/';
+    return result == 0 && claims ? claim(call, place, flags & PLACE_TREE ? CLAIM_TREE : CLAIM_ENTRY)
+                                 : result;
 }
 
 static bool is_open_for_writing(int flags)
@@ -376,7 +376,7 @@ int place_of_entry(struct call *call, int directory, const char *name, struct pl
 {
     char *rest = (char *)name;
     const int result = enter(place, OR_ERRNO(fcntl(directory, F_DUPFD_CLOEXEC, 0))) ?: take_name(place, &rest) ?: look_at_name(place) ?: find_path(place);
-    return result ?: claim(call, place, false);
+    return result ?: claim(call, place, CLAIM_ENTRY);
 }
 
 int place_read(struct call *call, int directory, uint64_t name, unsigned flags, struct place *place)
