@@ -12,6 +12,7 @@ from crush_driver import Crush, view, write
 from harness import AGENTGUARD, PROBES, SECRET, SOURCE, need, wait_until
 from network import FAR, NEAR, both_socket_paths, one_kernel, python_command, read_head
 from terminal import Terminal
+from test_broker import DOWNLOAD, STATUS
 from test_limits import services
 
 
@@ -253,6 +254,33 @@ def test_a_request_to_the_proxy_waits_too(box, net):
     run = asking(box, "curl -s http://good.test/", env=proxy)
     answer(box, "once", "net good.test:80  by /usr/bin/curl")
     assert finish(run)[1] == "hi"
+
+
+def test_a_question_about_a_brokered_host_opens_only_the_port_asked_for(site):
+    port = site.net.serve(site.serve_plain)
+    posts = (f"http://good.test:{port}/", "https://good.test/")
+    script = ";".join(f"{STATUS} -d x {url}" for url in posts)
+    run = asking(site.box, script, "--allow-download", "good.test:443")
+    answer(site.box, "once", f"net good.test:{port}")
+    assert finish(run)[1] == "200 403 "
+    assert questions_asked(site.box) == len(site.seen) == 1
+
+
+def test_an_approved_address_does_not_take_a_name_past_the_broker(site):
+    script = f"{STATUS} -d x http://{NEAR}/; {STATUS} -d x http://good.test/"
+    run = asking(site.box, script, *DOWNLOAD)
+    answer(site.box, "once", f"net {NEAR}:80")
+    assert finish(run)[1] == "200 403 "
+
+
+def test_one_answer_does_not_reach_another_sandbox_in_the_project(box):
+    script = "read _; cat ~/homework"
+    first, second = (asking(box, script, stdin=subprocess.PIPE) for _ in range(2))
+    for run, how, printed in (first, "once", "essay"), (second, "deny", ""):
+        run.stdin.write("\n")
+        run.stdin.flush()
+        answer(box, how, "homework")
+        assert finish(run)[1] == printed
 
 
 @pytest.fixture

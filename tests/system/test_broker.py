@@ -167,6 +167,13 @@ def test_a_host_that_differs_from_the_tls_name_is_refused(site):
     assert not site.seen
 
 
+def test_verify_tls_lets_no_open_neighbour_lead_past_the_broker(site):
+    options = (*DOWNLOAD, *site.net.options("other.test", verifyTls=True))
+    posts = ("https://other.test/", "--connect-to ::other.test: https://good.test/")
+    assert statuses(site, options, *(f"-k -d x {post}" for post in posts)) == ["200", "000"]
+    assert len(site.seen) == 1
+
+
 def test_an_open_host_at_the_same_address_keeps_its_own_certificate(site):
     options = (*DOWNLOAD, "--allow-net", "other.test", "--allow-read", site.authority)
     own = f"--cacert {site.authority} -d x https://other.test/"

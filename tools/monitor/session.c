@@ -64,13 +64,15 @@ void session_approve(struct session *session, enum policy_op op, const char *rul
 
 bool session_refresh(struct session *session)
 {
-    const struct policy_image *before = session->image;
+    /* Another thread may have picked them up since this one decided. */
+    static _Thread_local const struct policy_image *seen;
     if (!(session->facts & WHEN_ENFORCING) || !begin_refresh())
         return false;
     if (policy_refresh(session->policy))
         adopt_image(session);
+    const struct policy_image *now = session->image;
     pthread_mutex_unlock(&refreshing);
-    return session->image != before;
+    return (TAKE(seen, now) ?: session->first_image) != now;
 }
 
 void session_notice(struct session *session, const char *format, ...)

@@ -33,10 +33,9 @@ pid_t clients_find(int type, uint16_t port)
 static struct verdict decide_afresh(struct session *session, struct destination destination)
 {
     const struct verdict verdict = decide_destination(session->image, destination);
-    if (verdict.allowed)
-        return verdict;
-    session_refresh(session); /* Even if it finds nothing, another thread just may have. */
-    return decide_destination(session->image, destination);
+    return verdict.allowed || !session_refresh(session)
+               ? verdict
+               : decide_destination(session->image, destination);
 }
 
 bool client_permits(struct session *session, pid_t pid, struct event event, struct verdict verdict)
@@ -169,7 +168,11 @@ static int answer_hello(struct session *session, const struct netd_message *mess
     const bool is_named = *message->text;
     const struct destination named = {is_named ? message->text : message->name,
                                       .port = message->to.port};
-    const struct verdict verdict = is_named ? decide_afresh(session, named) : (struct verdict){0};
+    struct verdict verdict = is_named ? decide_afresh(session, named) : (struct verdict){0};
+    if (is_named && is_brokered(session, named) &&
+        !is_brokered(session, (struct destination){message->name, .port = named.port}))
+        verdict = (struct verdict){
+            .reason = "the broker serves this host, but the connection was made to another"};
     char target[HOST_TARGET_SIZE], remedy[HOST_TARGET_SIZE] = "";
     struct text text = TEXT_IN(target);
     describe_destination(&text, named);
@@ -179,8 +182,9 @@ static int answer_hello(struct session *session, const struct netd_message *mess
     const struct event event = {
         .call = "connect",
         .target = target,
-        .reason = is_named ? "the TLS ClientHello names this host"
-                           : "verifyTls admits a name only for TLS that names an allowed host",
+        .reason = verdict.reason ? verdict.reason
+                  : is_named     ? "the TLS ClientHello names this host"
+                             : "verifyTls admits a name only for TLS that names an allowed host",
         .remedy = is_named ? NULL : remedy};
     return verdict.allowed ||
                    client_permits(session, clients_find(SOCK_STREAM, message->client_port), event,
