@@ -80,8 +80,7 @@ static long check_exec(struct call *call, int directory, const uint64_t args[2],
         !(place.status.st_mode & 0111))
         return CALL_CONTINUE; /* to the kernel's own error */
 
-    RETURN_IF_ERROR(claims_take(call, place.path, CLAIM_COPY));
-    claims_release(call);
+    RETURN_IF_ERROR(claims_await_copy(call, place.path));
     if (place.status.st_nlink > 0 && !permits_file(call, &place))
         return -EACCES;
     const char *invoked = *name ? name : place.path;

@@ -6,10 +6,12 @@
 #include <utlist.h>
 
 #include "policy/base/linux/kernel.h"
+#include "policy/base/lock.h"
+#include "policy/base/path.h"
 #include "policy/match/hash.h"
 
 /* A caller that keeps changing its arguments must not gather claims with each attempt. */
-#define MAX_CLAIMS 8
+#define MAX_CLAIMS 64
 #define PATH_SLOTS 256
 
 struct claim {
@@ -95,6 +97,7 @@ int claims_take(struct call *call, const char *path, enum claim_kind kind)
         else if (claim->kind == kind || (claim->kind == CLAIM_TREE && kind == CLAIM_ENTRY))
             is_held |= covers(claim, wanted);
     }
+    must_wait &= !is_held; /* Or readers that have come since would starve a move. */
     if (!is_held && !must_wait) {
         DL_APPEND(claims, wanted);
         wanted = NULL;
@@ -110,6 +113,23 @@ int claims_take(struct call *call, const char *path, enum claim_kind kind)
     return CALL_AGAIN; /* The claim stays, so that the next attempt finds it held. */
 }
 
+int claims_await_copy(struct call *call, const char *path)
+{
+    const int result = claims_take(call, path, CLAIM_COPY);
+    claims_release(call);
+    return result;
+}
+
+bool claims_may_have_moved(const struct call *call, const char *path)
+{
+    HOLD(&lock);
+    for (const struct claim *claim = claims; claim; claim = claim->next) {
+        if (claim->call != call && claim->kind == CLAIM_TREE && path_is_within(path, claim->path))
+            return true;
+    }
+    return changes - tree_change < changes - call->changes_seen;
+}
+
 static void release(struct call *call, bool keeps_copies)
 {
     if (!call->claim_count)
@@ -122,7 +142,7 @@ static void release(struct call *call, bool keeps_copies)
             continue;
         if (claim->kind != CLAIM_COPY)
             *claim->last_change = now;
-        DL_DELETE(claims, claim);
+        DL_DELETE(claims, claim); // NOLINT(clang-analyzer-core.NullDereference): it is in the list
         free(claim);
         call->claim_count--;
     }

@@ -17,6 +17,12 @@ enum claim_kind {
  * call->changes_seen was counted; or the error that ended the wait. */
 int claims_take(struct call *call, const char *path, enum claim_kind kind);
 
+/* Takes a CLAIM_COPY, only to wait for another call's, and releases all of this call's claims. */
+int claims_await_copy(struct call *call, const char *path);
+
+/* Whether another call may have moved `path` since call->changes_seen was counted. */
+bool claims_may_have_moved(const struct call *call, const char *path);
+
 void claims_release(struct call *call);
 void claims_keep_copies(struct call *call); /* and release the rest */
 uint32_t claims_count_changes(void);

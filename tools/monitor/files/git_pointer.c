@@ -42,6 +42,13 @@ static bool has_symlink(const char *path)
     return false;
 }
 
+/* Nothing can be put at `target`, or on the way to it, between the check and the pin. */
+static bool claim(struct git_review *review, const char *target)
+{
+    review->error = review->call ? claims_take(review->call, target, CLAIM_ENTRY) : 0;
+    return review->error == 0;
+}
+
 /* Writes where `value` leads from `start`, unless that could come to depend on a symlink: "a/.."
  * would, if `a` became one. The place need not exist yet. */
 static bool spell(struct git_review *review, const char *start, const char *value,
@@ -51,10 +58,8 @@ static bool spell(struct git_review *review, const char *start, const char *valu
     while (strncmp(rest, "../", 3) == 0 || strncmp(rest, "./", 2) == 0)
         rest = strchr(rest, '/') + 1;
     AUTO_FREE char *ended = must_format("%s/", rest);
-    if (strstr(ended, "/../") || path_join(target, PATH_MAX, start, value) < 0)
-        return false;
-    review->error = review->call ? claims_take(review->call, target, CLAIM_ENTRY) : 0;
-    return review->error == 0;
+    return !strstr(ended, "/../") && path_join(target, PATH_MAX, start, value) == 0 &&
+           claim(review, target);
 }
 
 static bool locate(struct git_review *review, const char *value, char target[PATH_MAX])
@@ -210,7 +215,7 @@ static bool follow_users_links(struct git_review *review, char path[PATH_MAX])
     }
     strings_done(&resolved.links);
     memcpy(path, resolved.path, strlen(resolved.path) + 1);
-    return is_safe;
+    return is_safe && claim(review, path);
 }
 
 /* A push runs the hooks of the repository there. Git also tries the path with ".git" after it, and

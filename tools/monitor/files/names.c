@@ -1,6 +1,7 @@
 #include "tools/monitor/files/names.h"
 
 #include "tools/monitor/files/change.h"
+#include "tools/monitor/files/claims.h"
 #include "tools/monitor/files/git_pointer.h"
 #include "tools/monitor/files/permit.h"
 
@@ -65,6 +66,7 @@ long files_link(struct call *call, struct name_at from, struct name_at to, int f
                          (flags & AT_EMPTY_PATH ? PLACE_EMPTY : 0);
     AUTO_PLACE struct place source = PLACE_NONE;
     int result = place_read(call, from.directory, from.name, how, &source);
+    result = result ?: claims_take(call, source.path, CLAIM_COPY); /* It has only the old name. */
     /* Where the floor grants writing, no claim keeps the name from becoming a symlink's. */
     if (result == 0 && (!source.exists || source.has_slash ||
                         floor_grants_write(call->session->first_image, source.path)))

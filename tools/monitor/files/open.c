@@ -203,6 +203,8 @@ static bool read_directly(struct call *call, int directory, const char *name, in
         return true;
     /* It may be leased, or have become a FIFO. */
     AUTO_CLOSE const int fd = open_plainly(AT_FDCWD, path, flags | O_NONBLOCK | O_NOCTTY, 0);
+    if (name[0] != '/' && claims_may_have_moved(call, path))
+        return false;
     if (fd < 0)
         return (*result = fd) == -ENOENT;
     if (!(flags & O_NONBLOCK) && fcntl(fd, F_SETFL, flags) < 0)

@@ -7,6 +7,7 @@
 #include "policy/base/linux/kernel.h"
 #include "policy/base/path.h"
 #include "policy/git/directory.h"
+#include "policy/match/authorize.h"
 #include "tools/monitor/caller.h"
 #include "tools/monitor/files/claims.h"
 #include "tools/monitor/files/scratch.h"
@@ -96,6 +97,11 @@ static int open_callers(const struct call *call, int fd)
  */
 static int claim(struct call *call, const struct place *place, enum claim_kind kind)
 {
+    /* A new entry of a shared directory shows a moment before it is noted as the run's own. */
+    if (shared_entry_length(call->session->image, place->path) == strlen(place->path)) {
+        RETURN_IF_ERROR(claims_take(call, place->path, CLAIM_COPY));
+        kind = place->exists ? kind : CLAIM_TREE;
+    }
     if (place->exists ||
         (!git_is_marker(path_name(place->path)) && strcasecmp(path_name(place->path), ".git") != 0))
         return claims_take(call, place->path, kind);
@@ -199,6 +205,8 @@ static int find_directly(struct call *call, int directory, const char *name, uns
     place->path = must_copy(path);
     path_to_parent(path);
     place->directory = open_plainly(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0);
+    if (name[0] != '/' && claims_may_have_moved(call, path))
+        return NEEDS_WALK;
     if (place->directory == -ENOENT)
         return -ENOENT;
     return place->directory < 0 || look_at_name(place) < 0 || follows(place, flags) ? NEEDS_WALK

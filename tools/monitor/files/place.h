@@ -52,7 +52,8 @@ int place_of_descriptor(struct call *call, int fd, struct place *place);
 int place_of_entry(struct call *call, int directory, const char *name, struct place *place);
 
 /* Most paths hold neither a symlink nor "..", and for those the absolute string is the truth. This
- * makes that string, or returns false. It means nothing until open_plainly() has accepted it. */
+ * makes that string, or returns false. It means nothing until open_plainly() has accepted it,
+ * nor for a relative name if claims_may_have_moved() then says so. */
 bool place_spell(struct call *call, int directory, const char *name, char path[PATH_MAX]);
 
 /* open(), but through no symlink. */

@@ -1,7 +1,10 @@
 #include "tools/monitor/files/sockets.h"
 
+#include <sched.h>
+
 #include "policy/base/linux/kernel.h"
 #include "tools/monitor/files/change.h"
+#include "tools/monitor/files/claims.h"
 #include "tools/monitor/files/permit.h"
 
 int files_find(struct call *call, const char *name, char path[PATH_MAX])
@@ -10,6 +13,7 @@ int files_find(struct call *call, const char *name, char path[PATH_MAX])
     int result = place_find(call, AT_FDCWD, name, PLACE_FOLLOW, &place);
     if (result < 0 || (result = place_open_object(&place)) < 0)
         return result;
+    RETURN_IF_ERROR(claims_await_copy(call, place.path));
     if (strlen(place.path) >= PATH_MAX)
         return -ENAMETOOLONG;
     memcpy(path, place.path, strlen(place.path) + 1);
@@ -27,6 +31,11 @@ int files_bind(struct call *call, int socket, const struct sockaddr_un *address,
     int result = place_find(call, AT_FDCWD, name, PLACE_ENTRY, &place);
     if (result < 0 || place.exists)
         return result < 0 ? result : -EADDRINUSE;
+    /* A client waits until the socket is noted as the run's own. */
+    RETURN_IF_ERROR(claims_take(call, place.path, CLAIM_COPY));
+    /* Where a thread can have no working directory of its own, as in Docker, they take turns. */
+    if (name[0] != '/' && unshare(CLONE_FS) < 0)
+        RETURN_IF_ERROR(claims_take(call, "(the working directory)", CLAIM_COPY));
     if (permit(call, &place, ACT_MAKE_SPECIAL) == -EACCES)
         return -EACCES;
     struct timespec before;

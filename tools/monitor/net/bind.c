@@ -1,6 +1,7 @@
 /* bind() and listen(): loopback is free, and any other interface needs net.listen. */
 #include <net/if.h>
 
+#include "policy/base/lock.h"
 #include "policy/match/host.h"
 #include "tools/monitor/browser.h"
 #include "tools/monitor/net/handlers.h"
@@ -87,6 +88,7 @@ static int bind_port(struct call *call, const struct caller_socket *socket, stru
     if (result < 0)
         return result;
     name = endpoint_to_name(&endpoint, socket->family);
+    HOLD(&own_binding);
     /* SO_REUSEPORT would let it share an outside service's port, and call that port its own. */
     if (endpoint.port && is_enforcing(call->session) && !own_is_bound(socket->kind, &endpoint) &&
         probe_vacancy(&name, socket->type, dual_stack) == -EADDRINUSE)

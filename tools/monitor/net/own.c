@@ -31,6 +31,7 @@ struct set {
     int epoll; /* 0 until it is needed */
 };
 
+pthread_mutex_t own_binding = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct set sets[SETS];
 

@@ -2,7 +2,13 @@
  * that takes the port afterwards is not reachable. */
 #pragma once
 
+#include <pthread.h>
+
 #include "tools/monitor/net/socket.h"
+
+/* Held around probe_vacancy(), which takes the name for a moment, and from a bind() to its
+ * own_add(), before which the socket would pass for somebody else's. */
+extern pthread_mutex_t own_binding;
 
 /* Claims the port or abstract name that `socket` is bound to. */
 void own_add(const struct caller_socket *socket);

@@ -1,5 +1,6 @@
 #include "tools/monitor/net/route.h"
 
+#include "policy/base/lock.h"
 #include "tools/monitor/net/brokered.h"
 #include "tools/monitor/net/entrances.h"
 #include "tools/monitor/net/names.h"
@@ -120,8 +121,11 @@ static bool is_vacant(const struct attempt *attempt)
         is_denied_expressly(attempt->call->session->image, attempt->verdict))
         return false;
     const struct socket_name name = endpoint_to_name(to, endpoint_family(to));
+    HOLD(&own_binding);
+    if (own_is_bound(attempt->socket->kind, to)) /* first, since it may be closed at any time */
+        return true;
     const int result = probe_vacancy(&name, attempt->socket->type, false);
-    return result == 0 || result == -EADDRNOTAVAIL || own_is_bound(attempt->socket->kind, to);
+    return result == 0 || result == -EADDRNOTAVAIL;
 }
 
 /* One brokered name among an address's is enough: the broker sees which of them a client wants. */

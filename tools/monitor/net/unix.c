@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "policy/base/lock.h"
 #include "policy/base/path.h"
 #include "policy/match/host.h"
 #include "tools/monitor/files/sockets.h"
@@ -36,8 +37,10 @@ static bool is_well_formed(const struct socket_name *name)
 /* A datagram socket's connect() tells a file that nobody serves from any other, unnoticed. */
 static bool is_abandoned(const struct socket_name *name, int type)
 {
-    if (name->local.sun_path[0] == '\0')
-        return probe_vacancy(name, type, false) == 0;
+    if (name->local.sun_path[0] == '\0') {
+        HOLD(&own_binding);
+        return own_has_abstract(type, name) || probe_vacancy(name, type, false) == 0;
+    }
     AUTO_CLOSE int probe = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     return probe >= 0 && connect(probe, &name->any, name->length) < 0 && errno == ECONNREFUSED;
 }
@@ -108,6 +111,7 @@ int unix_bind(struct call *call, const struct caller_socket *socket, const struc
             own_add_file(socket, file);
         return file < 0 ? file : 0;
     }
+    HOLD(&own_binding);
     if (bind(socket->fd, &name->any, name->length) < 0)
         return -errno;
     own_add(socket);
