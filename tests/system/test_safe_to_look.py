@@ -22,7 +22,8 @@ STASH = """plant x; export GIT_INDEX_FILE=$PWD/i; git read-tree HEAD
     staged=$(git commit-tree -p HEAD -m i HEAD^{tree})
     stash=$(git commit-tree -p HEAD -p $staged -m w $(git write-tree))
 """
-SUBMODULE = """git clone -q . ../lib; git -c protocol.file.allow=always submodule -q add ../lib a/lib
+SUBMODULE = """git clone -q . ../lib
+    git -c protocol.file.allow=always submodule -q add ../lib a/lib
 """
 
 # Name: what the user had done, what the sandbox does, and where else the user then looks.
@@ -184,7 +185,8 @@ WAYS = {
     ),
     "a pointer that a move redirects": (
         "git init -q ../other; git -C ../other config core.hooksPath checks",
-        "mkdir -p a/w; echo gitdir: ../../other/.git >a/w/.git; mv a/w w; plant w/checks/pre-commit",
+        """mkdir -p a/w; echo gitdir: ../../other/.git >a/w/.git; mv a/w w
+        plant w/checks/pre-commit""",
         "w",
     ),
     "a work tree that a move redirects": (
