@@ -14,8 +14,10 @@ import pytest
 from harness import AGENTGUARD, PROBES, SANITIZERS, SECRET, wait_until
 
 LOAD = PROBES / "load-static"
-# Up to five threads stay, and each keeps two descriptors for each of its last eight callers.
-CACHED_DESCRIPTORS = 5 * 2 * 8
+RECEIVERS = len(os.sched_getaffinity(0))  # at most
+LASTING_THREADS = RECEIVERS + 5  # with the main one and the spares
+# Each receiver keeps two descriptors for each of its last eight callers; a run opens a few more.
+CACHED_DESCRIPTORS = RECEIVERS * 2 * 8 + 16
 # Threads that wait in the helper, on a FIFO that nobody reads.
 BLOCK_THREADS = """
 import os, threading
@@ -104,7 +106,8 @@ def test_killing_the_helper_in_mid_call_ends_every_wait(box, linkage):
         echo $$; wait"""
     helper = start_guard(box, "sh", "-c", script, options=["-q"])
     pids = [int(helper.stdout.readline()) for _ in range(3)]
-    wait_until(lambda: threads_of(helper.pid) > 2 and list(box.project.glob("load-*")))
+    unblocked = 1 + min(RECEIVERS, 2)
+    wait_until(lambda: threads_of(helper.pid) > unblocked and list(box.project.glob("load-*")))
     helper.kill()
     output = helper.communicate(timeout=120)[0]
     wait_until(lambda: not any(map(is_running, pids)))
@@ -121,7 +124,7 @@ def test_callers_killed_in_mid_call_leave_nothing_in_the_helper(box):
     assert shell.run(f"for i in $(seq 12); do {start}; done")[0] == 0
     wait_until(lambda: threads_of(shell.helper) > 12)
     assert shell.run("kill -9 $victims; wait")[0] == 0
-    wait_until(lambda: threads_of(shell.helper) <= 7)
+    wait_until(lambda: threads_of(shell.helper) <= LASTING_THREADS)
     assert descriptors_of(shell.helper) <= before + CACHED_DESCRIPTORS
     # Had the helper still been waiting to write, this reader would let it in.
     reader = os.open(box.project / "fifo", os.O_RDONLY | os.O_NONBLOCK)
@@ -380,7 +383,7 @@ def test_1000_blocked_threads_stall_nobody_and_leave_nothing_behind(box):
     wait_until(lambda: threads_of(shell.helper) > 1000, seconds=60)
     assert shell.run(f"{LOAD} 2 10") == (0, "done")
     shell.run("kill $!; wait")
-    wait_until(lambda: threads_of(shell.helper) <= 7)
+    wait_until(lambda: threads_of(shell.helper) <= LASTING_THREADS)
     assert descriptors_of(shell.helper) <= before + CACHED_DESCRIPTORS
     assert shell.finish() == 0
 

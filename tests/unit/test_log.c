@@ -31,8 +31,9 @@ TestSuite(recorder, .init = make_home, .fini = remove_home);
 
 static struct recorder *open_recorder(bool everything)
 {
+    static const char *command[] = {"sh", NULL}; /* The recorder reads it at its first event. */
     const struct recorder_setup setup = {.mode = "enforce",
-                                         .command = (const char *[]){"sh", NULL},
+                                         .command = command,
                                          .home = home,
                                          .project = "/p",
                                          .everything = everything};

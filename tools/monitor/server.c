@@ -151,8 +151,8 @@ static void *work(void *unused)
             ;
         while (serve_one(&worker))
             ;
+        callers_forget(&worker);
     } while (become_spare());
-    callers_forget(&worker);
     return unused;
 }
 
@@ -220,6 +220,7 @@ void call_block_begin(struct call *call)
     pthread_mutex_lock(&server.lock);
     worker->call = call;
     worker->interruption = 0;
+    worker->is_replaced = false;
     worker->ticks_with_shared_signal = 0;
     DL_APPEND(server.blocked, worker);
     pthread_mutex_unlock(&server.lock);
@@ -292,8 +293,10 @@ bool server_watch(void)
     const uint64_t calls = server.calls;
     adjust_receivers(calls - calls_seen);
 
+    bool is_one_short = false;
     pthread_mutex_lock(&server.lock);
     for (struct worker *worker = server.blocked; worker; worker = worker->next) {
+        is_one_short |= !TAKE(worker->is_replaced, true);
         if (!worker->interruption)
             worker->interruption = find_interruption(worker);
         if (worker->interruption) /* again each tick: it may not have been blocking yet */
@@ -302,6 +305,8 @@ bool server_watch(void)
     idle_ticks = server.blocked || calls != calls_seen ? 0 : idle_ticks + 1;
     server.is_watched = idle_ticks < IDLE_TICKS_BEFORE_SLEEP;
     pthread_mutex_unlock(&server.lock);
+    if (is_one_short)
+        (void)add_receiver(server.most_waiting);
     calls_seen = calls;
     if (server.calls != calls || !server.waiting) /* It may have found us still watching. */
         server.is_watched = true;

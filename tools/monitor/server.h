@@ -19,6 +19,7 @@ struct worker {
     const struct call *call;
     struct worker *prev, *next;
     long interruption;
+    bool is_replaced; /* as a receiver, since it was found blocked at a tick */
     unsigned ticks_with_shared_signal;
 };
 
