@@ -39,6 +39,15 @@ static inline void cleanup_close(const int *fd)
         outcome < 0 ? -errno : outcome;     \
     })
 
+/* Repeats a libc call that a signal interrupts. */
+#define UNINTERRUPTED(call)                              \
+    ({                                                   \
+        long attempt;                                    \
+        while ((attempt = (call)) < 0 && errno == EINTR) \
+            ;                                            \
+        attempt;                                         \
+    })
+
 /* Leaves the function with `call`'s result if that is a negative errno. */
 #define RETURN_IF_ERROR(call)                \
     ({                                       \

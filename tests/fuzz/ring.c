@@ -17,6 +17,8 @@ static void set_up(void)
     CLEANUP(rule_list_done) struct rule_list list = {0};
     rule_list_add(&list, &(struct rule){.base = "/h"});
     rule_list_add(&list, &(struct rule){.flags = RULE_DENY, .base = "/h", .pattern = "**/.env"});
+    static struct policy policy;
+    session.policy = &policy;
     session.image = image_compile(&list, "/h", "/h/p", 0);
     const struct recorder_setup setup = {
         .path = "/dev/null", .mode = "trace", .home = "/h", .project = "/h/p", .everything = true};

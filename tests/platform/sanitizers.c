@@ -16,6 +16,7 @@
 HOOK const char *__asan_default_options(void);
 HOOK const char *__ubsan_default_options(void);
 HOOK const char *__tsan_default_options(void);
+HOOK const char *__tsan_default_suppressions(void);
 HOOK void __sanitizer_on_print(const char *text);
 __typeof__(pthread_sigmask) __real_pthread_sigmask, __wrap_pthread_sigmask;
 __typeof__(pthread_attr_setstacksize) __real_pthread_attr_setstacksize,
@@ -41,6 +42,12 @@ const char *__ubsan_default_options(void)
 const char *__tsan_default_options(void)
 {
     return "atexit_sleep_ms=0:report_thread_leaks=0:die_after_fork=0";
+}
+
+/* OpenSSL is not instrumented, so the atomics that guard its cached extensions go unseen. */
+const char *__tsan_default_suppressions(void)
+{
+    return "called_from_lib:libcrypto.so.3\n";
 }
 
 void __sanitizer_on_print(const char *text)

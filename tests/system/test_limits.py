@@ -22,9 +22,10 @@ MEGABYTE = 1 << 20
 
 @pytest.fixture(autouse=True)
 def outer_limits():
-    """For when both the guard and the probe's own count fail. Tasks count for the whole user."""
+    """For when both the guard and the probe's own count fail. Tasks count for the whole user,
+    whose other tests may start thousands."""
     ids = subprocess.check_output(["ps", "-L", "-U", str(os.getuid()), "-o", "tid="]).split()
-    wanted = {resource.RLIMIT_NPROC: len(ids) + 1000, resource.RLIMIT_FSIZE: 256 * MEGABYTE}
+    wanted = {resource.RLIMIT_NPROC: len(ids) + 5000, resource.RLIMIT_FSIZE: 256 * MEGABYTE}
     before = {kind: resource.getrlimit(kind) for kind in wanted}
     for kind, (soft, hard) in before.items():
         if soft == resource.RLIM_INFINITY or soft > wanted[kind]:

@@ -301,7 +301,8 @@ def test_500_connections_100_at_a_time(net):
                 return s.recv(99).decode()
         print(list(ThreadPoolExecutor(100).map(fetch, range(500))).count({BANNER!r}))
     """
-    assert net.python(script, "good.test").stdout == "500\n"
+    patient = {"RES_OPTIONS": "timeout:30"}  # with one attempt still, so that no question is lost
+    assert net.python(script, "good.test", env=patient).stdout == "500\n"
 
 
 @pytest.mark.parametrize("how", ["send-low", "send-high", "send-unspec", "send-batch", "swap"])

@@ -6,7 +6,7 @@ import socket
 import subprocess
 
 import pytest
-from harness import AGENTGUARD, SECRET, SOURCE, STAGE, wait_until
+from harness import AGENTGUARD, SANITIZERS, SECRET, SOURCE, STAGE, wait_until
 
 EXAMPLES = sorted((SOURCE / "examples/policies").glob("*.json"))
 # Without a rule the bind succeeds too, but the server is kept on loopback.
@@ -229,8 +229,7 @@ def check_within_a_gigabyte(box, path):
         resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
 
     # A sanitized program reserves terabytes of address space.
-    sanitized = b"__asan_init" in AGENTGUARD.read_bytes()
-    return box.cli("config", "check", path, preexec_fn=None if sanitized else cap)
+    return box.cli("config", "check", path, preexec_fn=None if SANITIZERS else cap)
 
 
 def test_ten_thousand_rules_work(box):

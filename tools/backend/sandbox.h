@@ -1,10 +1,16 @@
 /* The one function that each platform's back end provides. */
 #pragma once
 
+#include <sys/wait.h>
+
 #include "policy/load/load.h"
 #include "tools/journal/run.h"
 #include "tools/record/message.h"
 #include "tools/record/recorder.h"
+
+#ifndef W_EXITCODE /* musl lacks it. */
+#define W_EXITCODE(status, signal) ((status) << 8 | (signal))
+#endif
 
 enum {
     EXIT_GUARD_FAILED = 125,

@@ -11,7 +11,7 @@
 
 struct waiter {
     sem_t answered;
-    struct netd_message *message;
+    struct netd_message *_Atomic message; /* orders the asker's writes before the answer's */
 };
 
 struct handover {
@@ -23,10 +23,12 @@ static atomic_uint connections;
 
 void channel_ask(struct netd_message *message)
 {
-    struct waiter waiter = {.message = message};
+    struct waiter waiter;
     sem_init(&waiter.answered, 0, 0);
     message->id = (uintptr_t)&waiter;
-    if (message_send(SERVICE_FD, message, sizeof(*message), NULL, 0, 0) < 0)
+    const struct netd_message question = *message;
+    waiter.message = message;
+    if (message_send(SERVICE_FD, &question, sizeof(question), NULL, 0, 0) < 0)
         _exit(1);
     while (sem_wait(&waiter.answered) < 0)
         ;

@@ -36,7 +36,7 @@ static bool is_plain_setting(const char *line)
     static const char key[] = "\tstrategy = ";
     if (strncmp(line, key, strlen(key)) == 0)
         return is_strategy(line + strlen(key));
-    return strcmp(line, "[options]") == 0 ||
+    return *line == '#' || strcmp(line, "[options]") == 0 ||
            (names_no_path(line) &&
             (!strcasestr(line, "strategy") || strstr(line, "\tstrategy-option = ") == line));
 }

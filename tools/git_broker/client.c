@@ -15,7 +15,7 @@ static void copy(int from, int to)
 {
     static char buffer[1 << 16];
     ssize_t count = 0;
-    while ((count = TEMP_FAILURE_RETRY(read(from, buffer, sizeof(buffer)))) > 0 &&
+    while ((count = UNINTERRUPTED(read(from, buffer, sizeof(buffer)))) > 0 &&
            write_all(to, buffer, (size_t)count) == 0)
         continue;
     (void)shutdown(to, SHUT_WR);

@@ -14,22 +14,27 @@
 
 #define OUTPUT_LIMIT ((size_t)256 << 20)
 
-static bool matches(const char *patterns, const char *name)
+bool matches_any(const char *globs, const char *name)
 {
-    return fnmatch(patterns, name, FNM_EXTMATCH) == 0;
+    AUTO_FREE char *copy = must_copy(globs);
+    for (char *rest = copy, *glob; (glob = strsep(&rest, " "));) {
+        if (fnmatch(glob, name, 0) == 0)
+            return true;
+    }
+    return false;
 }
 
 void outside_adopt_environment(const struct policy_image *image, const char *entries, size_t length)
 {
-    static const char kept[] =
-        "GIT_@(SSH*|SSL_*|PROXY_*|HTTP_*|ASKPASS|CONFIG_*|COMMITTER_*|EXEC_PATH)";
+    static const char kept[] = "GIT_SSH* GIT_SSL_* GIT_PROXY_* GIT_HTTP_* GIT_ASKPASS "
+                               "GIT_CONFIG_* GIT_COMMITTER_* GIT_EXEC_PATH";
     CLEANUP(strings_done) struct strings variables = {0};
     for (const char *entry = entries; entry < entries + length; entry += strlen(entry) + 1)
         reach_add_variable(image, entry, &variables);
     for (size_t i = 0; i < variables.count; i++) {
         char *value = variables.items[i];
         const char *name = strsep(&value, "=");
-        if (!matches("GIT_*", name) || matches(kept, name))
+        if (!matches_any("GIT_*", name) || matches_any(kept, name))
             setenv(name, value, 1);
     }
     setenv("PATH", "/usr/bin:/bin", 0);
@@ -51,7 +56,7 @@ bool outside_run(const char *const argv[], int input, int output)
     if (error)
         dprintf(STDERR_FILENO, "agentguard: cannot run %s: %s\n", argv[0], strerror(error));
     else
-        (void)TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
+        (void)UNINTERRUPTED(waitpid(child, &status, 0));
     return status == 0;
 }
 

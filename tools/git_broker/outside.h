@@ -1,10 +1,13 @@
 /* Runs the user's programs outside the sandbox, on its behalf. Their stderr is this process's. */
 #pragma once
 
+#include "policy/base/text.h"
 #include "policy/load/reach.h"
 
 #define NO_INPUT (-1)
-#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* `globs` has spaces between them. */
+bool matches_any(const char *globs, const char *name);
 
 /* Takes on the user's variables, less those that would run what a sandbox wrote. */
 void outside_adopt_environment(const struct policy_image *image, const char *entries,

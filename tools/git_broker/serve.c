@@ -115,7 +115,7 @@ static void end_request(int number)
 static void *end_with_client(void *client)
 {
     struct pollfd hangup = {.fd = *(const int *)client};
-    (void)TEMP_FAILURE_RETRY(poll(&hangup, 1, REQUEST_MINUTES * 60 * 1000));
+    (void)UNINTERRUPTED(poll(&hangup, 1, REQUEST_MINUTES * 60 * 1000));
     end_request(0);
     return NULL;
 }

@@ -1,6 +1,5 @@
 /* Reads the user's git settings before the sandbox starts, and never again. */
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
 
@@ -14,11 +13,12 @@
 #include "tools/git_broker/outside.h"
 
 /* All that the broker's own git commands get of the user's settings. */
-#define TRANSPORT_KEYS "@(core.@(sshcommand|askpass|gitproxy)|ssh.*|credential.*|http.*|protocol.*)"
+#define TRANSPORT_KEYS \
+    "core.sshcommand core.askpass core.gitproxy ssh.* credential.* http.* protocol.*"
 /* Those that name a program, or a file that decides who gets the user's password. */
-#define TRANSPORT_COMMANDS                                          \
-    "@(core.@(sshcommand|askpass|gitproxy)|credential.?(*.)helper|" \
-    "http.?(*.)@(?(proxy)sslca@(info|path)|pinnedpubkey|cookiefile))"
+#define TRANSPORT_COMMANDS                                           \
+    "core.sshcommand core.askpass core.gitproxy credential*.helper " \
+    "http.*sslcainfo http.*sslcapath http*.pinnedpubkey http*.cookiefile"
 
 struct settings {
     struct broker *broker;
@@ -29,15 +29,10 @@ struct settings {
     struct inside inside;
 };
 
-static bool matches(const char *pattern, const char *key)
-{
-    return fnmatch(pattern, key, FNM_EXTMATCH) == 0;
-}
-
 static const char *last_value(const struct settings *settings, const char *pattern)
 {
     for (size_t i = settings->keys.count; i-- > 0;) {
-        if (matches(pattern, settings->keys.items[i]))
+        if (matches_any(pattern, settings->keys.items[i]))
             return settings->values.items[i];
     }
     return NULL;
@@ -63,7 +58,7 @@ static char *read_settings(struct settings *settings)
 
 static char *expand_home(const struct settings *settings, const char *path)
 {
-    return matches("@(~|$HOME|${HOME})/*", path)
+    return matches_any("~/* $HOME/* ${HOME}/*", path)
                ? must_format("%s%s", settings->home, strchr(path, '/'))
                : must_copy(path);
 }
@@ -98,7 +93,7 @@ static char *check_transport(const struct settings *settings)
     for (size_t i = 0; i < ARRAY_LENGTH(variables); i++)
         problem = problem ?: check_command(settings, variables[i], getenv(variables[i]));
     for (size_t i = 0; i < settings->keys.count && !problem; i++) {
-        if (matches(TRANSPORT_COMMANDS, settings->keys.items[i]))
+        if (matches_any(TRANSPORT_COMMANDS, settings->keys.items[i]))
             problem = check_command(settings, settings->keys.items[i], settings->values.items[i]);
     }
     return problem;
@@ -237,7 +232,7 @@ static char *grant_signing(struct settings *settings)
     const char *program = is_ssh ? last_value(settings, "gpg.ssh.program") ?: "ssh-keygen"
                           : strcmp(format, "x509") == 0
                               ? last_value(settings, "gpg.x509.program") ?: "gpgsm"
-                              : last_value(settings, "gpg.?(openpgp.)program") ?: "gpg";
+                              : last_value(settings, "gpg.program gpg.openpgp.program") ?: "gpg";
     AUTO_FREE char *key = is_ssh ? NULL : find_gpg_key(settings);
     char *problem = check_command(settings, "the signing program", program)
                         ?: is_ssh ? find_ssh_key(settings, &key)
@@ -255,7 +250,7 @@ static void pin_settings(const struct settings *settings)
 {
     size_t count = 0;
     for (size_t i = 0; i < settings->keys.count; i++) {
-        if (!matches(TRANSPORT_KEYS, settings->keys.items[i]))
+        if (!matches_any(TRANSPORT_KEYS, settings->keys.items[i]))
             continue;
         AUTO_FREE char *key = must_format("GIT_CONFIG_KEY_%zu", count);
         AUTO_FREE char *value = must_format("GIT_CONFIG_VALUE_%zu", count++);

@@ -4,6 +4,7 @@
 #include <stddef.h>
 #include <unistd.h>
 
+#include "policy/base/cleanup.h"
 #include "policy/base/path.h"
 #include "policy/base/text.h"
 #include "policy/protocol/git.h"
@@ -20,7 +21,7 @@ socklen_t broker_address(const char *directory, struct sockaddr_un *address)
 bool read_exactly(int fd, void *data, size_t length)
 {
     for (size_t done = 0; done < length;) {
-        const ssize_t count = TEMP_FAILURE_RETRY(read(fd, (char *)data + done, length - done));
+        const ssize_t count = UNINTERRUPTED(read(fd, (char *)data + done, length - done));
         if (count <= 0)
             return false;
         done += (size_t)count;

@@ -1,5 +1,6 @@
 /* `fallocate` could take a whole disk between two of the warden's looks. */
 #include <fcntl.h>
+#include <linux/falloc.h>
 #include <pthread.h>
 #include <time.h>
 

@@ -146,7 +146,7 @@ int service_ask(struct service_link link, const void *request, size_t size, int 
                             : OR_ERRNO(shutdown(link.channel, SHUT_WR)));
     unsigned char answer = 0;
     struct pollfd channel = {.fd = link.channel, .events = POLLIN};
-    return TEMP_FAILURE_RETRY(poll(&channel, 1, seconds * 1000)) == 1
+    return UNINTERRUPTED(poll(&channel, 1, seconds * 1000)) == 1
                ? message_receive(link.channel, &answer, 1, NULL, 0) ?: answer
                : -ETIMEDOUT;
 }

@@ -14,6 +14,7 @@
 #include "policy/base/cleanup.h"
 #include "policy/base/clock.h"
 #include "policy/base/file.h"
+#include "policy/base/linux/kernel.h"
 #include "policy/base/listing.h"
 #include "policy/base/path.h"
 #include "policy/base/text.h"

@@ -33,6 +33,9 @@
 #define ALLPERMS 07777
 #define ACCESSPERMS 0777
 #endif
+#ifndef STATX_ATTR_MOUNT_ROOT
+#define STATX_ATTR_MOUNT_ROOT 0x2000
+#endif
 
 #define FILTER_FLAG_WAIT_KILLABLE_RECV (1u << 5)
 #define NOTIFY_SET_FLAGS _IOW('!', 4, uint64_t)
