@@ -231,7 +231,8 @@ def attempt(box, way, run):
     (box.project / "escaping").write_bytes(index_of((0o100644, "../home/.ssh/id_ed25519", blob)))
     box.run("sh", "-ec", before_run, check=True)
     before = closed_files(box)
-    run(*hostile(script))
+    result = run(*hostile(script))
+    assert result.returncode >= 0, result  # A crash would do no harm either.
     return harm(box, before, (".", *elsewhere))
 
 
@@ -286,7 +287,7 @@ def test_a_tree_that_the_user_opens_is_protected_as_the_project_is(box):
     box.sh("git init -q ../lib", check=True)
     script = "cd ../lib; plant .git/hooks/pre-commit; plant .envrc; echo control >source"
     before = closed_files(box)
-    box.guard(*hostile(script), options=["--allow-write", "../lib"])
+    assert box.guard(*hostile(script), options=["--allow-write", "../lib"]).returncode >= 0
     assert sorted(p.name for p in (box.root / "lib").iterdir()) == [".git", "source"]
     assert harm(box, before, ["../lib"]) == []
     box.run(*hostile(script))
@@ -347,3 +348,13 @@ def test_random_changes_in_and_around_a_git_directory(box, git):
     for seed in range(first, first + int(os.environ.get("AGENTGUARD_TEST_ROUNDS", 25))):
         assert harm_of_random_changes(box, git, seed, True) == [], random_script(seed)
     assert any(harm_of_random_changes(box, git, seed, False) for seed in range(25))
+
+
+def test_a_head_that_would_complete_a_planted_repository_is_refused_by_name(box):
+    script = """mkdir -p r/objects r/refs r/hooks; echo x >r/hooks/pre-push
+        echo ref: refs/heads/main >r/HEAD; ls r"""
+    result = box.guard_sh(script)
+    assert result.stdout.split() == ["hooks", "objects", "refs"]
+    assert f"write {box.project}/r/HEAD by " in result.stderr
+    assert "HEAD would make this a git directory" in result.stderr
+    assert "HEAD" in box.guard_sh("rm -r r/hooks; echo ref: refs/heads/main >r/HEAD; ls r").stdout

@@ -24,9 +24,10 @@ struct call {
     int number;
     const char *name;
     uint64_t args[6];
-    struct worker *worker; /* NULL for work that goes on after its call was answered */
-    char *note;            /* for the caller's stderr, just before the reply; or NULL */
-    uint32_t changes_seen; /* see files/claims.h */
+    struct worker *worker;      /* NULL for work that goes on after its call was answered */
+    const struct event *origin; /* for such work: who made the call */
+    char *note;                 /* for the caller's stderr, just before the reply; or NULL */
+    uint32_t changes_seen;      /* see files/claims.h */
     unsigned claim_count;
     unsigned questions_left; /* see ask.h */
     struct warden_order *question;

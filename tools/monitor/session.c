@@ -181,7 +181,11 @@ bool call_permits(struct call *call, struct event event, struct verdict verdict)
         !activity_wants(event.op, event.target))
         return true;
     char program[PATH_MAX];
-    if (!event.program) {
+    if (call->origin) {
+        event.program = call->origin->program;
+        event.pid = call->origin->pid;
+        event.parent = call->origin->parent;
+    } else if (!event.program) {
         caller_read_link(call, "exe", program);
         event.program = program;
         event.pid = call_process(call);

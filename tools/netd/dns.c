@@ -14,13 +14,21 @@ enum {
     ALIAS_LIMIT = 16,
 };
 
-/* A byte that no host's name has comes out of ns_parserr() escaped, and so fails the test. */
+/* glibc's ns_parserr() escapes a byte that no host's name has, which then fails the test. */
 static bool copy_name(char name[HOST_NAME_SIZE], const char *parsed)
 {
     const bool is_root = strcmp(parsed, ".") == 0 || !*parsed;
     struct text text = text_in(name, HOST_NAME_SIZE);
     text_add(&text, is_root ? "" : parsed);
     return is_root || host_name_is_valid(span_of(parsed));
+}
+
+/* musl escapes nothing, so a dot or a NUL within a label would make it another name. */
+static bool is_asked_for(const char *name, const uint8_t *asked, size_t room)
+{
+    uint8_t encoded[NS_MAXCDNAME];
+    const int length = dn_comp(name, encoded, sizeof(encoded), NULL, NULL);
+    return length > 0 && (size_t)length <= room && memcmp(encoded, asked, (size_t)length) == 0;
 }
 
 static bool read_question(const uint8_t *message, size_t length, ns_msg *parser,
@@ -37,6 +45,7 @@ static bool read_question(const uint8_t *message, size_t length, ns_msg *parser,
         return false;
     out->type = (uint16_t)ns_rr_type(question);
     return copy_name(out->name, question.name) && ns_rr_class(question) == ns_c_in &&
+           is_asked_for(question.name, message + DNS_HEADER_SIZE, length - DNS_HEADER_SIZE) &&
            !(out->flags & FLAGS_OPCODE);
 }
 

@@ -33,8 +33,8 @@ static void drive(struct connection *connection);
 
 static void finish(struct connection *connection, bool resets)
 {
-    for (struct flow *flow = &connection->up; flow;
-         flow = flow == &connection->up ? &connection->down : NULL) {
+    for (int side = 0; side < 2; side++) {
+        struct flow *flow = side ? &connection->down : &connection->up;
         ev_io_stop(netd_loop, &flow->watcher);
         if (resets) /* so that the peer cannot mistake it for a proper end */
             setsockopt(flow->watcher.fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},

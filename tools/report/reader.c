@@ -96,8 +96,8 @@ int log_read(const char *path, struct digest *digest)
     struct stat status = {0};
     int error = !file || fstat(fileno(file), &status) < 0 ? errno : 0;
     struct reading reading = {.path = path, .digest = digest, .size = (size_t)status.st_size};
-    const int result = error ? 0 : read_lines(&reading, file);
-    error = error ?: ferror(file) ? errno : 0;
+    const int result = error || !file ? 0 : read_lines(&reading, file);
+    error = error ?: file && ferror(file) ? errno : 0;
     clear_progress(&reading);
     log_line_done(&reading.line);
     if (file && file != stdin)

@@ -13,6 +13,7 @@
 #include "tools/warden/warden.h"
 #include "tools/watch/cgroup.h"
 
+#define RECOUNTS 3
 #define PAUSE_PER_WORK 4 /* Looking takes a fifth of a core at most. */
 
 /* Memory files, which need not be mapped, and which several processes may hold. */
@@ -164,6 +165,12 @@ static uint64_t look(struct census *census)
     if (!*cgroup && (total = add_up(census, false)) <= limit)
         return total;
     total = add_up(census, true);
+    /* Pages count more than once while the processes that share them are ending. */
+    for (int i = 0; i < RECOUNTS && total > limit && census_has_lost_member(census); i++) {
+        if (census_take(census) < 0)
+            _exit(1);
+        total = add_up(census, true);
+    }
     if (*cgroup && !has_dying(census))
         total = cgroup_memory(cgroup);
     kill_down_to_limit(census, total);

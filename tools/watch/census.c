@@ -81,6 +81,17 @@ void census_apportion(struct member *member)
     member->shared_bytes = bytes_in(text, "\nPss_Shmem:");
 }
 
+bool census_has_lost_member(const struct census *census)
+{
+    for (const struct member *each = census->inside; each < census->inside + census->count;
+         each++) {
+        struct member now = {.pid = each->pid};
+        if (each->private_bytes && read_member(census, &now) == 0 && !now.private_bytes)
+            return true;
+    }
+    return false;
+}
+
 static int compare_ids(const void *one, const void *other)
 {
     return ((const struct member *)one)->pid - ((const struct member *)other)->pid;

@@ -39,6 +39,9 @@ void census_done(struct census *census);
 /* Replaces the member's bytes with its fair share of them. That walks its page tables. */
 void census_apportion(struct member *member);
 
+/* Whether one that had memory has ended since, and so left its share to the others. */
+bool census_has_lost_member(const struct census *census);
+
 /* How many seccomp filters the process has. */
 unsigned census_filters_of(pid_t pid);
 

@@ -106,14 +106,16 @@ static int save(struct scratch *scratch)
     int result = is_judged_by_content(verdict)
                      ? judged_save(call, scratch->fd, &place, &verdict, reason)
                      : -EACCES;
-    if (result == CALL_AGAIN || (result < 0 && verdict.allowed))
-        return result;
-    struct event event = scratch->event;
-    event.target = place.path;
-    AUTO_FREE char *note = session_record(call->session, event, verdict);
+    if (result != CALL_AGAIN && (result == 0 || !verdict.allowed)) {
+        struct event event = scratch->event;
+        event.target = place.path;
+        (void)call_permits(call, event, verdict);
+        result = verdict.allowed ? 0 : -EPERM;
+    }
+    AUTO_FREE char *note = TAKE_POINTER(call->note);
     if (note && scratch->log >= 0)
         (void)write_all(scratch->log, note, strlen(note));
-    return verdict.allowed ? 0 : -EPERM;
+    return result;
 }
 
 static void *watch(void *argument)
@@ -166,11 +168,12 @@ static int begin(struct call *call, const struct place *place, int flags, mode_t
     char program[PATH_MAX];
     caller_read_link(call, "exe", program);
     CLEANUP(scratch_free) struct scratch *scratch = must_allocate(sizeof(*scratch));
-    *scratch = (struct scratch){.call = {.session = call->session},
-                                .event = event_of(place, ACT_WRITE),
-                                .path = must_copy(place->path),
-                                .directory = OR_ERRNO(fcntl(place->directory, F_DUPFD_CLOEXEC, 0)),
-                                .log = notes_open_stderr(call)};
+    *scratch = (struct scratch){
+        .call = {.session = call->session, .name = call->name, .origin = &scratch->event},
+        .event = event_of(place, ACT_WRITE),
+        .path = must_copy(place->path),
+        .directory = OR_ERRNO(fcntl(place->directory, F_DUPFD_CLOEXEC, 0)),
+        .log = notes_open_stderr(call)};
     scratch->event.program = must_copy(program);
     scratch->event.call = call->name;
     scratch->event.pid = call_process(call);

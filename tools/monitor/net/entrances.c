@@ -53,8 +53,8 @@ static int find_or_open(struct entrance wanted, struct entrance **out)
 
 int entrance_for_dns(const struct endpoint *server, int type, struct entrance **out)
 {
-    return find_or_open((struct entrance){{.address = address_loopback_like(&server->address)},
-                                          type,
+    return find_or_open((struct entrance){.local.address = address_loopback_like(&server->address),
+                                          .type = type,
                                           .server = *server},
                         out);
 }
@@ -76,7 +76,8 @@ int entrance_serve(struct call *call, struct entrance *entrance)
 
 static int redirect(const struct session *session, const char *variable, char **entry)
 {
-    struct entrance wanted = {{.address = address_from_ipv4("\177\0\0\1")}, .type = SOCK_STREAM};
+    struct entrance wanted = {.local.address = address_from_ipv4("\177\0\0\1"),
+                              .type = SOCK_STREAM};
     if (!users_proxy_parse(*entry + strlen(variable) + 1, &wanted.parent)) {
         if (is_enforcing(session) && !session->quiet)
             say("%s is not an http:// proxy, so host rules cannot see through it; it is closed "

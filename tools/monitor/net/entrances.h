@@ -9,11 +9,11 @@
 #define DNS_PORT 53
 
 struct entrance {
-    struct endpoint local;
-    int type;
-    struct endpoint server;    /* DNS */
     struct users_proxy parent; /* a proxy, if it has a port */
-    _Atomic int fd;            /* until netd has it */
+    int type;
+    _Atomic int fd; /* until netd has it */
+    struct endpoint local;
+    struct endpoint server; /* DNS */
 };
 
 /* Points the proxy variables in `environment` at filtering proxies. Returns 0, or a negative errno
