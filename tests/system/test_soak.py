@@ -12,6 +12,8 @@ from trees import furnish, snapshot
 from web_project import publish, sign_with_ssh
 
 ROUNDS = int(os.environ.get("AGENTGUARD_TEST_ROUNDS", 8))
+# Each of the monitor's receivers keeps up to 16 descriptors about its callers, and may start afresh.
+CACHED = 16 * len(os.sched_getaffinity(0))
 CALL = """/usr/bin/curl -s -H "Authorization: Bearer $MY_TOKEN" https://good.test/{}"""
 
 
@@ -89,7 +91,7 @@ def test_nothing_grows_and_undo_restores_the_project(site):
         )
     for name in early.keys() & late.keys():
         assert SANITIZERS or late[name][0] <= early[name][0] + 2048, name
-        assert late[name][1] <= early[name][1] + 8, name
+        assert late[name][1] <= early[name][1] + (CACHED if name == "monitor" else 0) + 8, name
     assert "monitor" in late
 
     started = time.monotonic()
