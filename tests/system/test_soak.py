@@ -12,7 +12,7 @@ from trees import furnish, snapshot
 from web_project import publish, sign_with_ssh
 
 ROUNDS = int(os.environ.get("AGENTGUARD_TEST_ROUNDS", 8))
-# Each of the monitor's receivers keeps up to 16 descriptors about its callers, and may start afresh.
+# Each receiving thread keeps up to 16 descriptors about its callers, and may start afresh.
 CACHED = 16 * len(os.sched_getaffinity(0))
 CALL = """/usr/bin/curl -s -H "Authorization: Bearer $MY_TOKEN" https://good.test/{}"""
 
