@@ -3,8 +3,6 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "policy/match/glob.h"
-
 #define NAME_START "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_"
 
 void add_rule_literal(struct text *text, const char *literal)
@@ -107,6 +105,16 @@ static const char *name_problem(struct span name)
     return NULL;
 }
 
+/* An escaped symbol does not make a glob, or the links on the way would never be resolved. */
+static bool is_literal(struct span name)
+{
+    for (size_t i = 0; i < name.length; i += name.start[i] == '\\' ? 2 : 1) {
+        if (strchr("*?[", name.start[i]))
+            return false;
+    }
+    return true;
+}
+
 static void add_unescaped(struct text *text, struct span name)
 {
     for (const char *end = name.start + name.length; name.start < end;) {
@@ -129,7 +137,7 @@ const char *split_rule(const char *expanded, struct text *base, struct text *pat
             return problem;
         if (span_equals(name, "**") || span_equals(name, ".")) {
             spans |= name.length == 2;
-        } else if (!spans && pattern->length == 0 && !glob_has_wildcard(name)) {
+        } else if (!spans && pattern->length == 0 && is_literal(name)) {
             text_add(base, "/");
             add_unescaped(base, name);
         } else if (span_equals(name, "..")) {

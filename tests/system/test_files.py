@@ -228,6 +228,17 @@ def test_home_and_project_under_tmp(linkage):
         box.close()
 
 
+@pytest.mark.parametrize("name", ["plain", "a[1]", "a$b", "{a}", "a*", "a?", "a\\-b"])
+def test_symbols_in_the_name_of_home_leave_linked_credentials_closed(box, name):
+    home = box.root / name
+    box.write(home / "dotfiles/ssh/key", SECRET)
+    box.write(home / "dotfiles/notes", "notes")
+    (home / ".ssh").symlink_to("dotfiles/ssh")
+    script = "cd ~/dotfiles; cat notes ssh/key"
+    result = box.guard_sh(script, env={"HOME": str(home)}, options=["--allow-read", "~"])
+    assert result.stdout == "notes"
+
+
 def test_nothing_is_left_in_the_project_or_home(box):
     box.write(box.home / ".profile", "export MARK=1\n")
     options = ["--allow-write", box.home]
