@@ -143,6 +143,11 @@ STAGE_HOOK = (
         ("git branch b; git branch -u main b", "branch.b.merge = refs/heads/main"),
         ("mkdir .devcontainer; touch .devcontainer/x", "will run: .devcontainer/x"),
         ("echo evil >> tool", "will run: tool"),
+        (
+            "for n in $(seq 20); do mkdir -p a/vendor/$n; : >a/vendor/$n/package.json;"
+            "done; echo evil >> tool",
+            "will run: tool, a/vendor/",
+        ),
     ],
 )
 def test_what_cannot_be_prevented_is_pointed_out(box, script, warning):

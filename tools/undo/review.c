@@ -112,6 +112,8 @@ static const char *const runnable_directories[] = {
     "/.mvn/",
 };
 
+static const char *const package_directories[] = {"/node_modules/", "/site-packages/", "/vendor/"};
+
 const char *shown_path(const struct survey *survey, const char *path)
 {
     const size_t length = strlen(survey->run->project);
@@ -250,21 +252,33 @@ static void add_entry(const struct survey *survey, const struct path_node *node,
                           may_run && strcmp(kind, "touched") != 0, is_lost});
 }
 
+enum urgency {
+    RUNS,
+    RUNS_IN_PACKAGE, /* There are hundreds, which would push the others out of the warning. */
+    DOES_NOT_RUN,
+};
+
+static enum urgency urgency_of(const struct survey *survey, const struct entry *entry)
+{
+    if (!entry->can_run)
+        return DOES_NOT_RUN;
+    AUTO_FREE char *path = must_format("/%s", shown_path(survey, entry->node->path));
+    return ANY_OF(directory, package_directories, strstr(path, directory)) ? RUNS_IN_PACKAGE : RUNS;
+}
+
 static void put_runnable_first(const struct survey *survey, struct review *review)
 {
     CLEANUP(strings_done) struct strings names = {0};
     struct entry *sorted = must_resize(NULL, review->count + 1, sizeof(*sorted));
     size_t count = 0;
-    for (size_t i = 0; i < review->count; i++) {
-        if (review->entries[i].can_run) {
-            sorted[count++] = review->entries[i];
-            strings_add(&names, shown_path(survey, review->entries[i].node->path));
+    for (enum urgency urgency = RUNS; urgency <= DOES_NOT_RUN; urgency++) {
+        for (size_t i = 0; i < review->count; i++) {
+            if (urgency_of(survey, &review->entries[i]) == urgency)
+                sorted[count++] = review->entries[i];
         }
     }
-    for (size_t i = 0; i < review->count; i++) {
-        if (!review->entries[i].can_run)
-            sorted[count++] = review->entries[i];
-    }
+    for (size_t i = 0; i < count && sorted[i].can_run; i++)
+        strings_add(&names, shown_path(survey, sorted[i].node->path));
     free(TAKE(review->entries, sorted));
     review_warn(review, "changed files that you or your tools will run", &names);
 }
