@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import AGENTGUARD, PROBES, SECRET, need, wait_until
+from origins import TOKEN
 
 HOST = PROBES / "host-static"
 
@@ -145,6 +146,24 @@ def test_a_disposable_checkout_is_removed_under_bubblewrap(box, without_landlock
     result = without_landlock("pwd", "--worktree")
     assert result.returncode == 0, result
     assert not Path(result.stdout.strip()).exists(), result
+
+
+def test_a_run_under_bubblewrap_is_undone(box, without_landlock):
+    box.write("notes", "mine")
+    box.write("tree/file", "mine too")
+    without_landlock("echo theirs > notes; rm -r tree; touch new; git commit -q --allow-empty -m x")
+    state = "cat notes tree/file; ls; git log --format=%s"
+    assert box.sh(state).stdout == "theirs\nnew\nnotes\nx\ninit\n"
+    box.cli("undo", check=True)
+    assert box.sh(state).stdout == "minemine toonotes\ntree\ninit\n"
+
+
+def test_a_credential_is_brokered_under_bubblewrap(site, without_landlock):
+    site.box.env["MY_TOKEN"] = TOKEN
+    script = 'curl -sS -H "Authorization: Bearer $MY_TOKEN" https://good.test/; env'
+    result = without_landlock(script, "--credential", "MY_TOKEN=good.test")
+    assert site.logins() == [f"Bearer {TOKEN}"], result
+    assert "MY_TOKEN=" in result.stdout and TOKEN not in result.stdout
 
 
 def test_with_no_floor_it_refuses_and_names_both_causes(box):
