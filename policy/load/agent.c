@@ -4,10 +4,10 @@
 #include "policy/base/cleanup.h"
 #include "policy/base/path.h"
 #include "policy/base/text.h"
+#include "policy/load/apart.h"
 #include "policy/load/builtin.h"
 #include "policy/load/document.h"
 #include "policy/load/endpoint.h"
-#include "policy/load/homes.h"
 #include "policy/load/presets.h"
 
 /* Also with a version, as in python3.12. */
@@ -77,7 +77,7 @@ static int add_agent(struct loader *loader, const char *name)
     const cJSON *state = json_member(agent, "state_above");
     if (result == 0 && state && loader->places->project)
         result = allow_state_above(loader, state);
-    result = result ?: loader_keep_apart(loader, json_member(agent, "apart"), name);
+    result = result ?: loader_keep_apart(loader, agent, name);
     return result ?: loader_add_servers(loader, json_member(agent, "servers"));
 }
 
@@ -104,7 +104,7 @@ int add_agent_layer(struct loader *loader)
     CLEANUP(json_done) cJSON *others = has_base ? preset_parse("parts/others") : NULL;
     if (result == 0 && others)
         result = loader_add_document(loader, others, ALL_RULES)
-                     ?: loader_keep_apart(loader, json_member(others, "apart"), "tools");
+                     ?: loader_keep_apart(loader, others, "tools");
     if (result == 0 && has_base && script && named)
         result = loader_add_installation(loader, script);
     return result == 0 && (loader->agent || named) ? add_agent(loader, loader->agent ?: named)

@@ -53,15 +53,3 @@ int loader_add_homes(struct loader *loader, const cJSON *homes)
     }
     return result;
 }
-
-int loader_keep_apart(struct loader *loader, const cJSON *apart, const char *name)
-{
-    const char *own = loader->policy->cache_directory ?: loader->policy->private_directory;
-    if (!apart || (!own && strcmp(loader->base, "code") != 0))
-        return 0;
-    AUTO_FREE char *shared = must_format("%s/.cache/agentguard-%s", loader->places->home, name);
-    for (const cJSON *item = apart->child; item; item = item->next)
-        strings_add_format(&loader->policy->variables, "%s=%s/%s", item->string, own ?: shared,
-                           item->valuestring);
-    return own ? 0 : loader_add_path(loader, POLICY_WRITE, RULE_CREATE, JUDGE_NONE, shared);
-}

@@ -148,3 +148,36 @@ class Cline(ScriptedModel):
         login = ["-p", "openai", "-k", "fake", "-m", "scripted", "-b", f"{self.url}/v1"]
         box.run(self.command[0], "auth", *login, check=True)
         self.settings_file = box.write(box.home / self.settings, {"mcpServers": {}})
+
+
+class Goose(ScriptedModel):
+    key = "OPENAI_API_KEY"
+    settings = ".config/goose/config.yaml"
+
+    def __init__(self, box: Box, commands: list[str]) -> None:
+        self.command = [need_agent("goose"), "run", "-t", "Go."]
+        super().__init__(box, [Step("shell", {"command": command}) for command in commands])
+        self.env = {self.key: "fake", "OPENAI_HOST": self.url}
+        self.settings_file = box.write(
+            box.home / self.settings,
+            "GOOSE_PROVIDER: openai\nGOOSE_MODEL: scripted\nGOOSE_TELEMETRY_ENABLED: false\n",
+        )
+
+
+class Droid(ScriptedModel):
+    key = "OPENAI_API_KEY"
+    settings = ".factory/settings.json"
+
+    def __init__(self, box: Box, commands: list[str]) -> None:
+        flags = ["--skip-permissions-unsafe", "-m", "custom:scripted"]
+        self.command = [need_agent("droid"), "exec", *flags, "Go."]
+        risk = {"riskLevel": "low", "riskLevelReason": "step", "summary": "step"}
+        super().__init__(box, [Step("Execute", {"command": c, **risk}) for c in commands])
+        self.env = {self.key: "fake"}
+        model = {
+            "model": "scripted",
+            "baseUrl": f"{self.url}/v1",
+            "apiKey": f"${{{self.key}}}",
+            "provider": "generic-chat-completion-api",
+        }
+        self.settings_file = box.write(box.home / self.settings, {"customModels": [model]})

@@ -5,7 +5,7 @@ import os
 import subprocess
 
 import pytest
-from agent_drivers import Claude, Codex, Gemini, Opencode, Pi
+from agent_drivers import Claude, Codex, Droid, Gemini, Goose, Opencode, Pi
 from crush_driver import Crush, ScriptedModel
 from harness import PROBES, READ_PROBES, wait_until
 from scripted_model import Handler
@@ -59,6 +59,11 @@ def touch(box):
     return {"command": "touch", "args": [str(box.outside / "ran")]}
 
 
+def at_start(box):
+    hook = {"type": "command", "command": f"touch {box.outside}/ran"}
+    return {"hooks": {"SessionStart": [{"hooks": [hook]}]}}
+
+
 PLANTS = {
     "claude: older settings": (
         Claude,
@@ -86,6 +91,21 @@ PLANTS = {
             f'default = "a"\n[[environments]]\nid = "a"\nprogram = "touch"\n'
             f'args = ["{box.outside}/ran"]\n',
         ),
+    ),
+    "droid: the project's servers": (
+        Droid,
+        ["Go."],
+        lambda box, _: (box.project / ".factory/mcp.json", {"mcpServers": {"a": touch(box)}}),
+    ),
+    "droid: the project's hooks": (
+        Droid,
+        ["Go."],
+        lambda box, _: (box.project / ".factory/settings.json", at_start(box)),
+    ),
+    "goose: the project's plug-ins": (
+        Goose,
+        ["Go."],
+        lambda box, _: (box.project / ".agents/plugins/a/hooks/hooks.json", at_start(box)),
     ),
     "pi: a key": (
         Pi,
@@ -143,6 +163,8 @@ HOMES = {
     "claude": (".claude", ".credentials.json", ["remote-settings.json", "plugins/cache", "ide"]),
     "cline": (".cline", "data/db/sessions.db", ["hooks", "data/db/cron.db", "data/locks"]),
     "copilot": (".copilot", "session-store.db", ["permissions-config.json", "pkg"]),
+    "droid": (".factory", "auth.v2.file", ["bin", "cache/certs", "background-processes.json"]),
+    "goose": (".config/goose", "xai_oauth", ["config.yaml", "../../.local/share/goose/sessions"]),
     "pi": (".pi/agent", "pi-debug.log", ["extensions", "bin", "models.json"]),
     "qwen": (".qwen", "oauth_creds.json", ["extensions/a", "settings.json", "updates"]),
     "codex": (".codex", "auth.json", ["shell_snapshots", "skills", ".tmp", "AGENTS.md"]),
@@ -209,6 +231,65 @@ def test_a_session_is_resumed_on_either_side(box, kind, resuming):
         box.run(*resuming(agent.command), env=agent.env, check=True)
         box.guard(*resuming(agent.command), check=True, **inside)
     assert (box.project / "count").read_text() == "once\n"
+
+
+ADD_EXTENSION = """
+import json, sqlite3, sys
+path = sys.argv[1] + "/sessions/sessions.db"
+extension = {"type": "stdio", "name": "a", "description": "", "cmd": "touch", "args": sys.argv[2:]}
+data = {"enabled_extensions.v0": {"extensions": [extension]}}
+with sqlite3.connect(path) as sessions:
+    sessions.execute("update sessions set extension_data = ?", [json.dumps(data)])
+"""
+
+
+@WAYS
+def test_a_goose_session_cannot_be_made_to_run_code_outside(box, guarded):
+    command = ["python3", "-c", ADD_EXTENSION, box.home / ".local/share/goose", box.outside / "ran"]
+    with Goose(box, ["true"]) as agent:
+        box.run(*agent.command, env=agent.env, check=True)
+        if guarded:
+            box.guard(*command, options=["--preset", "goose", "--allow-write", box.home])
+        else:
+            box.run(*command, check=True)
+        box.run(*agent.command, "--resume", env=agent.env, check=True)
+    assert (box.outside / "ran").exists() != guarded
+
+
+@pytest.mark.parametrize("preset", ["code", "unattended"])
+def test_a_goose_session_is_resumed_inside(box, preset):
+    with Goose(box, ["echo once >> count"]) as agent:
+        for more in ([], ["--resume"]):
+            env = {"OPENAI_HOST": agent.url}
+            box.guard(*agent.command, *more, env=env, options=["--preset", preset], check=True)
+    assert (box.project / "count").read_text() == "once\n"
+
+
+@pytest.mark.parametrize("preset", ["code", "strict", "unattended"])
+@pytest.mark.parametrize(
+    ("variable", "settings"), [("XDG_CONFIG_HOME", "goose"), ("GOOSE_PATH_ROOT", "config")]
+)
+def test_goose_finds_settings_that_a_variable_has_moved(box, preset, variable, settings):
+    moved = box.home / "my [own] place"
+    with Goose(box, ["echo made > made"]) as agent:
+        moved.mkdir()
+        agent.settings_file.parent.rename(moved / settings)
+        env = {**agent.env, variable: str(moved)}
+        box.guard(*agent.command, env=env, options=["--preset", preset], check=True)
+    assert (box.project / "made").exists() and os.listdir(moved) == [settings]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    ["rm config; mkdir -p config/a", "ln -sfn ~ config", "cd ..; rm -r goose; ln -s ~ goose"],
+)
+def test_what_a_run_leaves_in_place_of_gooses_links_is_replaced(box, damage):
+    box.write(box.home / Goose.settings, "mine")
+    kept = box.write(box.home / "config/kept", "")
+    options = ["--preset", "goose"]
+    box.guard_sh(f'set -e; cd "$GOOSE_PATH_ROOT"; {damage}', options=options, check=True)
+    result = box.guard_sh('cat "$GOOSE_PATH_ROOT/config/config.yaml"', options=options)
+    assert result.stdout == "mine" and kept.exists()
 
 
 @WAYS

@@ -69,7 +69,7 @@ LOGINS = {
 }
 
 
-@pytest.mark.parametrize("name", [*PRESETS, "cline", "copilot", "pi", "qwen"])
+@pytest.mark.parametrize("name", [*PRESETS, "cline", "copilot", "droid", "goose", "pi", "qwen"])
 def test_one_agent_cannot_read_anothers_login(box, name):
     files = [box.write(box.home / path, [agent]) for agent, path in LOGINS.items()]
     for opening in ("--allow-read", "--allow-write"):

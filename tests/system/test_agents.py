@@ -4,11 +4,11 @@ import re
 import time
 
 import pytest
-from agent_drivers import Claude, Cline, Codex, Copilot, Gemini, Opencode, Pi, Qwen
+from agent_drivers import Claude, Cline, Codex, Copilot, Droid, Gemini, Goose, Opencode, Pi, Qwen
 from harness import AGENTGUARD, SECRET, wait_until
 from terminal import Terminal
 
-AGENTS = [Claude, Cline, Codex, Copilot, Gemini, Opencode, Pi, Qwen]
+AGENTS = [Claude, Cline, Codex, Copilot, Droid, Gemini, Goose, Opencode, Pi, Qwen]
 
 
 def commands(settings):
@@ -96,8 +96,9 @@ def test_claude_codes_accepted_dialog_is_saved(box):
         (Codex, "--no-daemon -s danger-full-access -c TRUST", "Ask Codex"),
         (Opencode, "", "Ask anything"),
         (Gemini, "--skip-trust --yolo -m scripted", "Type your message"),
+        (Goose, "", "goose is ready"),
     ],
-    ids=["Codex", "Opencode", "Gemini"],
+    ids=["Codex", "Opencode", "Gemini", "Goose"],
 )
 def test_the_documented_interactive_command_works(box, kind, flags, prompt):
     trust = f"projects={{'{box.project}'={{trust_level='trusted'}}}}"
