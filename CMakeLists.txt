@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.18)
+cmake_minimum_required(VERSION 3.19)
 project(agentguard VERSION 0.1.0 LANGUAGES C DESCRIPTION "A sandbox for AI coding agents")
 
 option(BUILD_TESTING "Build the tests (needs Criterion)" ON)

@@ -93,13 +93,13 @@ int add_agent_layer(struct loader *loader)
     for (const struct preset *preset = embedded_presets; preset->name && result == 0; preset++) {
         if (!preset_is_agent(preset->name))
             continue;
-        CLEANUP(json_done) cJSON *agent = preset_parse(preset->name);
-        const char *package = json_string(agent, "package");
         if (!named && (strcmp(path_name(program), preset->name) == 0 ||
-                       (package && strstr(program, package))))
+                       (preset->package && strstr(program, preset->package))))
             named = preset->name;
-        if (has_base && json_member(agent, "in_every_sandbox"))
-            result = loader_add_document(loader, json_member(agent, "in_every_sandbox"), ALL_RULES);
+        if (!has_base || !preset->in_every_sandbox)
+            continue;
+        CLEANUP(json_done) cJSON *rules = cJSON_Parse(preset->in_every_sandbox);
+        result = rules ? loader_add_document(loader, rules, ALL_RULES) : -ENOMEM;
     }
     CLEANUP(json_done) cJSON *others = has_base ? preset_parse("parts/others") : NULL;
     if (result == 0 && others)

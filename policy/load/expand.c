@@ -131,13 +131,15 @@ const char *split_rule(const char *expanded, struct text *base, struct text *pat
     bool spans = false; /* A `**` waits for the next name, so that a trailing one is dropped. */
     struct span name = {expanded, 0};
     for (; *(name.start += strspn(name.start, "/")); name.start += name.length) {
-        name.length = strcspn(name.start, "/");
-        const char *problem = name_problem(name);
+        name.length = strcspn(name.start, "/*?[{\\");
+        const bool is_plain = !name.start[name.length] || name.start[name.length] == '/';
+        name.length += is_plain ? 0 : strcspn(name.start + name.length, "/");
+        const char *problem = is_plain ? NULL : name_problem(name);
         if (problem)
             return problem;
         if (span_equals(name, "**") || span_equals(name, ".")) {
             spans |= name.length == 2;
-        } else if (!spans && pattern->length == 0 && is_literal(name)) {
+        } else if (!spans && pattern->length == 0 && (is_plain || is_literal(name))) {
             text_add(base, "/");
             add_unescaped(base, name);
         } else if (span_equals(name, "..")) {

@@ -2,9 +2,6 @@
 
 #include <string.h>
 
-#include "policy/base/cleanup.h"
-#include "policy/base/memory.h"
-
 static const struct preset *preset_find(const char *name)
 {
     for (const struct preset *preset = embedded_presets; preset->name; preset++) {
@@ -17,11 +14,7 @@ static const struct preset *preset_find(const char *name)
 cJSON *preset_parse(const char *name)
 {
     const struct preset *preset = preset_find(name);
-    if (!preset)
-        return NULL;
-    AUTO_FREE char *text = must_copy(preset->text);
-    cJSON_Minify(text); /* That drops the comments. */
-    return cJSON_Parse(text);
+    return preset ? cJSON_Parse(preset->text) : NULL;
 }
 
 bool preset_is_bare(const char *name)

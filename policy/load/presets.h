@@ -8,6 +8,9 @@
 struct preset {
     const char *name; /* the file's, without ".json": "code", "crush", "parts/system" */
     const char *text;
+    /* Two of its keys, or NULL. Each start needs them of every agent, and parses no more. */
+    const char *package;
+    const char *in_every_sandbox;
 };
 
 /* Sorted by name; ends with a NULL name. */
