@@ -5,14 +5,15 @@
 #include <openssl/pem.h>
 #include <pthread.h>
 #include <string.h>
+#include <sys/file.h>
 
 #include "policy/base/cleanup.h"
 #include "policy/base/file.h"
 #include "policy/base/text.h"
 #include "policy/base/tree.h"
 #include "policy/json/json.h"
+#include "policy/load/expand.h"
 #include "tools/record/message.h"
-#include <sys/file.h>
 
 #define BUNDLE_LIMIT ((size_t)16 << 20)
 
@@ -55,14 +56,25 @@ static int add_file(BIO *bundle, const char *path)
     return result;
 }
 
+/* `directory` is literal. Free the result with globfree(). */
+static glob_t find_in(const char *directory, const char *pattern)
+{
+    struct text whole = TEXT_OF((size_t)2 * PATH_MAX);
+    add_rule_literal(&whole, directory);
+    TEXT_ADD(&whole, "/", pattern);
+    glob_t found = {0};
+    if (whole.truncated || glob(whole.data, 0, NULL, &found) != 0)
+        found.gl_pathc = 0;
+    return found;
+}
+
 static void add_directories(BIO *bundle, const char *list)
 {
     AUTO_FREE char *copy = must_copy(list);
     char *state = NULL;
     for (char *name = strtok_r(copy, ":", &state); name; name = strtok_r(NULL, ":", &state)) {
-        AUTO_FREE char *hashed = must_format("%s/????????.[0-9]", name);
-        glob_t found = {0};
-        for (size_t i = glob(hashed, 0, NULL, &found) ? SIZE_MAX : 0; i < found.gl_pathc; i++)
+        glob_t found = find_in(name, "????????.[0-9]");
+        for (size_t i = 0; i < found.gl_pathc; i++)
             (void)add_file(bundle, found.gl_pathv[i]);
         globfree(&found);
     }
@@ -160,9 +172,8 @@ static int lock(const char *directory)
 void trust_claim(const char *directory)
 {
     (void)lock(directory); /* until this process ends */
-    AUTO_FREE char *all = must_format("%s/../??????", directory);
-    glob_t found = {0};
-    for (size_t i = glob(all, 0, NULL, &found) ? SIZE_MAX : 0; i < found.gl_pathc; i++) {
+    glob_t found = find_in(directory, "../??????");
+    for (size_t i = 0; i < found.gl_pathc; i++) {
         struct stat status; /* A young one may not have been claimed yet. */
         const bool is_old =
             stat(found.gl_pathv[i], &status) == 0 && status.st_mtime < time(NULL) - 3600;
