@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "policy/base/cleanup.h"
+#include "policy/base/file.h"
 #include "policy/base/path.h"
 #include "policy/load/expand.h"
 #include "policy/load/loader.h"
@@ -132,20 +133,16 @@ static const char *find_anchor(const struct loader *loader, const struct rule *r
     return grants(rule) ? NULL : places->cwd;
 }
 
-/* Adds rule.pattern beneath rule.base as a plain path, if there is reason to. */
-static int add_literal_reading(struct loader *loader, struct rule rule)
+/* No walk looks for links among a deny's matches at any depth, but the top is cheap to check. */
+static int add_top_link(struct loader *loader, struct rule rule)
 {
-    /* No walk looks for links among a glob's matches, but the top level is cheap to check. */
-    const bool anywhere = strncmp(rule.pattern, "**/", 3) == 0 && rule.flags & RULE_DENY;
-    const char *rest = rule.pattern + (anywhere ? 3 : 0);
-    if (!*rest || strpbrk(rest, "*?\\"))
+    const char *rest = rule.pattern + strlen("**/");
+    if (!(rule.flags & RULE_DENY) || strpbrk(rest, "*?\\"))
         return 0;
-    /* Otherwise it has brackets, as in app/[id], which some frameworks use in real names. */
-    rule.flags |= anywhere ? 0 : RULE_IF_PRESENT;
     AUTO_FREE char *path = must_format("%s/%s", rule.base, rest);
     rule.base = path;
     rule.pattern = NULL;
-    return add_resolved(loader, rule, anywhere ? IF_LINKED : ALWAYS);
+    return add_resolved(loader, rule, IF_LINKED);
 }
 
 /* With no `anchor`, the rule is only checked. */
@@ -164,8 +161,17 @@ static int add_anchored(struct loader *loader, struct rule rule, const char *anc
         return 0;
     rule.base = base.data;
     rule.pattern = pattern.data;
-    const int result = add_resolved(loader, rule, condition);
-    return result < 0 ? result : add_literal_reading(loader, rule);
+    RETURN_IF_ERROR(add_resolved(loader, rule, condition));
+    if (strncmp(rule.pattern, "**/", 3) == 0)
+        return add_top_link(loader, rule);
+
+    /* Real names have brackets, as in app/[id], so one that exists is also read as it stands. */
+    const char *rest = rule.pattern + strcspn(rule.pattern, "/*?\\");
+    if (rest == rule.pattern || (*rest && *rest != '/'))
+        return 0;
+    AUTO_FREE char *real =
+        must_format("%s/%.*s", rule.base, (int)(rest - rule.pattern), rule.pattern);
+    return is_free_name(real) ? 0 : add_anchored(loader, rule, real, rest, ALWAYS);
 }
 
 /* For a disposable checkout, a path that leads out of the project starts at the original, and what

@@ -239,6 +239,15 @@ def test_symbols_in_the_name_of_home_leave_linked_credentials_closed(box, name):
     assert result.stdout == "notes"
 
 
+def test_a_rule_holds_beneath_real_names_that_have_brackets(box):
+    route = box.project / "[app]/[id]"
+    box.write(route / "key.pem", SECRET)
+    box.write(route / "page", "page")
+    options = ["--deny-read", route / "*.pem", "--deny-write", route / "new"]
+    result = box.guard_sh("cat page key.pem; touch other new", options=options, cwd=route)
+    assert result.stdout == "page" and sorted(os.listdir(route)) == ["key.pem", "other", "page"]
+
+
 def test_nothing_is_left_in_the_project_or_home(box):
     box.write(box.home / ".profile", "export MARK=1\n")
     options = ["--allow-write", box.home]

@@ -118,6 +118,12 @@ def test_relative_paths_keep_their_place(box):
     imported.expect("read", allowed=["hidden"], denied=["s[u]b/hidden"])
 
 
+def test_a_directory_whose_name_ends_with_a_space_is_imported(box):
+    below = box.write("sub /a", "").parent
+    imported = Imported(box, srt(filesystem=WORK), cwd=below)
+    imported.expect("write", allowed=["sub /a"], denied=["sub/a"])
+
+
 def test_a_readable_home_is_warned_of(box):
     assert "home is readable" in Imported(box, {"extends": "code"}).notes
     assert "home is readable" not in Imported(box, {"extends": "code-strict"}).notes

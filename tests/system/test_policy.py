@@ -174,6 +174,13 @@ def test_the_printed_fix_works(box, name):
     assert not why(box, "write", target, cwd=box.outside)
 
 
+def test_allow_takes_a_directory_that_exists_literally(box):
+    (box.home / "st*r").mkdir()
+    box.cli("allow", "write", box.home / "st*r/*.log", check=True)
+    assert why(box, "write", box.home / "st*r/a.log")
+    assert not why(box, "write", box.home / "star/a.log")
+
+
 @pytest.mark.parametrize(
     ("operation", "target", "action"),
     [

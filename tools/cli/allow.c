@@ -31,22 +31,27 @@ static const char *const effects[POLICY_OP_COUNT] = {
     [POLICY_PUSH] = ON_RESTART,    [POLICY_SIGN] = ON_RESTART,
 };
 
-/* The shell has expanded what was meant to expand, so the path is literal, unless it has a * or ?
- * and names no file. */
+/* The shell has expanded what was meant to expand, so a name is literal, unless it has a * or ? and
+ * does not exist. Returns the slash before the first such name, or NULL. */
+static char *find_glob(char *absolute)
+{
+    for (char *slash = absolute, *end; *slash; slash = end) {
+        end = slash + 1 + strcspn(slash + 1, "/");
+        AUTO_FREE char *path = must_format("%.*s", (int)(end - absolute), absolute);
+        if (strpbrk(path + (slash - absolute), "*?") && access(path, F_OK) < 0)
+            return slash;
+    }
+    return NULL;
+}
+
 static char *path_rule(const struct places *places, const char *prefix, const char *target)
 {
     AUTO_FREE char *absolute = strncmp(target, "**/", 3) == 0 && places->project
                                    ? must_format("%s/%s", places->project, target)
                                    : absolute_target(places, target);
-    const bool is_glob = strpbrk(target, "*?") && access(absolute, F_OK) < 0;
-    const char *glob = "";
-    if (is_glob) {
-        char *cut = absolute + strlen(absolute) - strlen(strpbrk(target, "*?"));
-        while (*cut != '/')
-            cut--;
+    char *cut = find_glob(absolute);
+    if (cut)
         *cut = '\0';
-        glob = cut + 1;
-    }
     char normal[PATH_MAX];
     const char *literal = path_join(normal, sizeof(normal), "/", absolute) < 0 ? absolute : normal;
     const bool in_home = places->home[1] && path_is_within(literal, places->home);
@@ -56,8 +61,8 @@ static char *path_rule(const struct places *places, const char *prefix, const ch
     for (char *at = rule.data; *at; at += utf8_length(at))
         if (!utf8_length(at))
             *at = '?';
-    return must_format("%s%s%s%s%s", prefix, in_home ? "~" : "", rule.data, is_glob ? "/" : "",
-                       glob);
+    return must_format("%s%s%s%s%s", prefix, in_home ? "~" : "", rule.data, cut ? "/" : "",
+                       cut ? cut + 1 : "");
 }
 
 static char *rule_for(const struct places *places, const struct question *question, bool global)

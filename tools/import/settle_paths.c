@@ -201,8 +201,9 @@ static void anchor_list(struct strings *rules, const char *scheme, const char *d
                 ;
         }
         path += strcmp(path, ".") == 0;
+        const bool has_slash = *path || (end > directory && end[-1] == ' '); /* No rule ends so. */
         free(TAKE(rules->items[i], must_format("%s.%.*s%s%s", scheme, (int)(end - directory),
-                                               directory, *path ? "/" : "", path)));
+                                               directory, has_slash ? "/" : "", path)));
     }
 }
 
