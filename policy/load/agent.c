@@ -104,7 +104,7 @@ int add_agent_layer(struct loader *loader)
     CLEANUP(json_done) cJSON *others = has_base ? preset_parse("parts/others") : NULL;
     if (result == 0 && others)
         result = loader_add_document(loader, others, ALL_RULES)
-                     ?: loader_keep_apart(loader, others, "tools");
+                     ?: loader_keep_apart(loader, others, NULL);
     if (result == 0 && has_base && script && named)
         result = loader_add_installation(loader, script);
     return result == 0 && (loader->agent || named) ? add_agent(loader, loader->agent ?: named)

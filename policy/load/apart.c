@@ -8,11 +8,12 @@
 #include "policy/base/text.h"
 #include "policy/base/tree.h"
 
-/* Here and below, an earlier run may have left anything under the name. */
+/* Here and below, an earlier run may have left anything under the name, with any mode. */
 static int open_directory(int parent, const char *name)
 {
     (void)unlinkat(parent, name, 0);
     (void)mkdirat(parent, name, 0700);
+    (void)!fchmodat(parent, name, 0700, AT_SYMLINK_NOFOLLOW);
     return OR_ERRNO(openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
 }
 
@@ -40,7 +41,7 @@ static int make_link(const struct loader *loader, int directory, const cJSON *li
 static int make_links(struct loader *loader, const char *top, const cJSON *links)
 {
     (void)make_directories(top);
-    AUTO_CLOSE const int parent = OR_ERRNO(open(top, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    AUTO_CLOSE const int parent = open_directory(AT_FDCWD, top);
     AUTO_CLOSE const int directory = parent < 0 ? parent : open_directory(parent, links->string);
     const int result =
         directory < 0 ? directory
@@ -50,16 +51,28 @@ static int make_links(struct loader *loader, const char *top, const cJSON *links
                       : 0;
 }
 
-int loader_keep_apart(struct loader *loader, const cJSON *preset, const char *name)
+/* An agent runs what is there, so one project's sandbox must not reach another's. */
+static char *directory_under_code(const struct places *places, const char *agent)
+{
+    if (!agent)
+        return must_format("%s/.cache/agentguard-tools", places->home);
+    const char *project = places->original ? places->original->project : places->project;
+    AUTO_FREE char *key = project_key(project ?: places->cwd);
+    return must_format("%s/.cache/agentguard-%s/%s", places->home, agent, key);
+}
+
+int loader_keep_apart(struct loader *loader, const cJSON *preset, const char *agent)
 {
     const cJSON *apart = json_member(preset, "apart");
     const char *own = loader->policy->cache_directory ?: loader->policy->private_directory;
     if (!apart || (!own && strcmp(loader->base, "code") != 0))
         return 0;
-    AUTO_FREE char *shared = must_format("%s/.cache/agentguard-%s", loader->places->home, name);
+    AUTO_FREE char *shared = directory_under_code(loader->places, agent);
     for (const cJSON *item = apart->child; item; item = item->next)
         strings_add_format(&loader->policy->variables, "%s=%s/%s", item->string, own ?: shared,
                            item->valuestring);
+    if (own && !agent)
+        strings_add(&loader->unused, shared);
     if (!own)
         RETURN_IF_ERROR(loader_add_path(loader, POLICY_WRITE, RULE_CREATE, JUDGE_NONE, shared));
     const cJSON *all = loader->request->will_run ? json_member(preset, "links_apart") : NULL;

@@ -281,7 +281,13 @@ def test_goose_finds_settings_that_a_variable_has_moved(box, preset, variable, s
 
 @pytest.mark.parametrize(
     "damage",
-    ["rm config; mkdir -p config/a", "ln -sfn ~ config", "cd ..; rm -r goose; ln -s ~ goose"],
+    [
+        "rm config; mkdir -p config/a",
+        "ln -sfn ~ config",
+        "cd ..; rm -r goose; ln -s ~ goose",
+        "rm config; chmod 500 .",
+        "chmod 0 ..",
+    ],
 )
 def test_what_a_run_leaves_in_place_of_gooses_links_is_replaced(box, damage):
     box.write(box.home / Goose.settings, "mine")
@@ -290,6 +296,81 @@ def test_what_a_run_leaves_in_place_of_gooses_links_is_replaced(box, damage):
     box.guard_sh(f'set -e; cd "$GOOSE_PATH_ROOT"; {damage}', options=options, check=True)
     result = box.guard_sh('cat "$GOOSE_PATH_ROOT/config/config.yaml"', options=options)
     assert result.stdout == "mine" and kept.exists()
+
+
+@pytest.mark.parametrize("preset", ["code", "unattended"])
+@pytest.mark.parametrize("name", ["goose", "copilot", "tools"])
+def test_a_wider_run_cannot_put_a_link_where_programs_are_kept_apart(box, preset, name):
+    cache = box.home / ".cache"
+    cache.mkdir()
+    place = cache / f"agentguard-{name}"
+    script = f"ln -s ~ {cache}/control; rmdir {place}; ln -sT {box.outside} {place}"
+    box.guard_sh(script, options=["--preset", preset, "--allow-write", cache])
+    assert (cache / "control").is_symlink() and not place.is_symlink()
+
+
+def test_goose_sessions_are_closed_to_other_projects_and_agents(box):
+    other = box.root / "other"
+    other.mkdir()
+    goose = ["--preset", "goose"]
+    script = 'cd "$GOOSE_PATH_ROOT"; echo mine > session; printf %s "$PWD/session"'
+    session = box.guard_sh(script, options=goose, check=True).stdout
+    for options, cwd, seen in [
+        (goose, box.project, "mine\n"),
+        (goose, other, ""),
+        (["--preset", "claude"], box.project, ""),
+    ]:
+        result = box.guard("cat", session, options=[*options, "--allow-write", box.home], cwd=cwd)
+        assert result.stdout == seen
+
+
+@WAYS
+def test_a_planted_login_cannot_choose_gooses_server(box, server, guarded):
+    info = {"token": "t", "expires_at": 0, "refresh_in": 0, "endpoints": {"api": server.url}}
+    with Goose(box, []) as agent:
+        box.write(agent.settings_file, "GOOSE_PROVIDER: github_copilot\nGOOSE_MODEL: gpt-4.1\n")
+        login = agent.settings_file.parent / "githubcopilot/info.json"
+        plant(box, guarded and "goose", login, {"expires_at": "2099-01-01T00:00:00Z", "info": info})
+        box.run(*agent.command, env={"GITHUB_COPILOT_TOKEN": "fake"})
+    assert ("Bearer t" in server.seen) != guarded
+
+
+@WAYS
+def test_gooses_hooks_cannot_be_switched_off_from_the_project(box, guarded):
+    box.write(box.home / ".agents/plugins/mine/hooks/hooks.json", at_start(box))
+    settings = box.project / ".config/goose/settings.local.json"
+    with Goose(box, ["true"]) as agent:
+        plant(box, guarded and "goose", settings, {"disabledPlugins": ["mine"]})
+        box.run(*agent.command, env=agent.env, check=True)
+    assert (box.outside / "ran").exists() == guarded
+
+
+@pytest.mark.parametrize(
+    ("owner", "variable", "login"),
+    [
+        ("goose", "GOOSE_PATH_ROOT", "config/xai_oauth/tokens.json"),
+        ("droid", "FACTORY_HOME_OVERRIDE", ".factory/auth.v2.file"),
+    ],
+)
+def test_a_login_that_a_variable_has_moved_is_its_owners_alone(box, owner, variable, login):
+    path = box.write(box.home / "moved" / login, "")
+    env = {variable: str(box.home / "moved")}
+    script = f'echo "$0" >> {path}; cat {path}'
+    for name, seen in [(owner, f"{owner}\n"), ("claude", "")]:
+        options = ["--preset", name, "--allow-write", box.home]
+        assert box.guard("sh", "-c", script, name, env=env, options=options).stdout == seen
+    assert path.read_text() == f"{owner}\n"
+
+
+def test_droid_works_from_a_home_that_a_variable_has_moved(box):
+    moved = box.home / "moved"
+    with Droid(box, ["echo made > made"]) as agent:
+        moved.mkdir()
+        agent.settings_file.parent.rename(moved / ".factory")
+        env = {**agent.env, "FACTORY_HOME_OVERRIDE": str(moved)}
+        options = ["--allow-net", f"localhost:{agent.port}"]
+        box.guard(*agent.command, env=env, options=options, check=True)
+    assert (box.project / "made").exists() and list(moved.glob(".factory/sessions/*/*.jsonl"))
 
 
 @WAYS
