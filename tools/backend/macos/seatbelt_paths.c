@@ -8,9 +8,7 @@
 #include "policy/base/memory.h"
 #include "policy/base/path.h"
 #include "policy/match/decide.h"
-#include "tools/backend/macos/seatbelt_filter.h"
-
-#define SPECIAL "*?[\\"
+#include "tools/backend/macos/seatbelt_sets.h"
 
 /* One allow against one deny or fence. */
 struct contest {
@@ -20,27 +18,9 @@ struct contest {
     const struct policy_rule *deny;
 };
 
-static struct path_set set_of(const struct policy_image *image, const struct policy_rule *rule)
-{
-    const char *pattern = image_string(image, rule->pattern);
-    return (struct path_set){
-        .base = image_string(image, rule->base),
-        .pattern = {pattern, strlen(pattern)},
-        .extent = rule->flags & RULE_EXACT ? EXTENT_NAME : EXTENT_TREE,
-        .fold_case = (image->flags & IMAGE_FOLD_CASE) && (rule->flags & RULE_DENY),
-        .wide = (rule->flags & (RULE_DENY | RULE_FENCE)) && !(rule->flags & RULE_EXCEPT),
-    };
-}
-
 static bool is_glob(const struct policy_image *image, const struct policy_rule *rule)
 {
     return *image_string(image, rule->pattern) != '\0';
-}
-
-static bool same_base(const struct policy_image *image, const struct policy_rule *one,
-                      const struct policy_rule *other)
-{
-    return strcmp(image_string(image, one->base), image_string(image, other->base)) == 0;
 }
 
 /* Whether the first `length` bytes of `directory` name `path` or one of its ancestors. */
@@ -62,12 +42,6 @@ static bool matches_at(const struct policy_image *image, const struct policy_rul
         return set.pattern.length == 0 && level == start;
     return glob_match_path(set.pattern, (struct span){path + start + 1, level - start - 1},
                            set.fold_case);
-}
-
-static bool excepts(const struct policy_rule *rule, const struct policy_rule *deny)
-{
-    return (rule->flags & RULE_EXCEPT) && (deny->flags & RULE_DENY) && rule->op == deny->op &&
-           rule->layer == deny->layer;
 }
 
 static bool is_excepted_at(const struct contest *contest, const char *path, size_t level)
@@ -123,14 +97,6 @@ static bool wins_outright(const struct contest *contest)
     return false;
 }
 
-static void write_not(FILE *out, struct path_set set, enum extent extent)
-{
-    set.extent = extent;
-    fputs(" (require-not ", out);
-    seatbelt_write_filter(out, set);
-    fputc(')', out);
-}
-
 /* Whether some last name could match both, judging by the literal starts of the two patterns. */
 static bool names_may_meet(const struct policy_image *image, const struct policy_rule *one,
                            const struct policy_rule *other)
@@ -162,16 +128,6 @@ static bool has_exceptions(const struct contest *contest)
 {
     return ANY(FOR_EACH_RULE(rule, contest->image, POLICY_READ, POLICY_WRITE),
                may_be_excepted(contest, rule));
-}
-
-struct sets {
-    struct path_set *items;
-    size_t count;
-};
-
-static void sets_done(struct sets *sets)
-{
-    free(sets->items);
 }
 
 static void write_none(FILE *out, struct sets sets)
@@ -278,26 +234,6 @@ static bool opposes(const struct contest *contest, enum policy_op op)
     if ((flags & RULE_EXCEPT) || contest->deny->op > op)
         return false;
     return flags & RULE_FENCE ? contest->allow->flags & RULE_PRESET : flags & RULE_DENY;
-}
-
-/* Packages are sheltered from a deny: it names T at any depth, and an exception names T at any
- * depth beneath some directory. Returns that directory's name, to be freed, or NULL. */
-static char *shelter_of(const struct policy_image *image, const struct policy_rule *deny)
-{
-    const char *denied = image_string(image, deny->pattern);
-    if (strncmp(denied, "**/", 3) != 0 || strpbrk(denied += 3, SPECIAL))
-        return NULL;
-    FOR_EACH_RULE(rule, image, POLICY_READ, POLICY_WRITE) {
-        const char *name = image_string(image, rule->pattern);
-        if (!excepts(rule, deny) || !same_base(image, rule, deny) || strncmp(name, "**/", 3) != 0)
-            continue;
-        const size_t length = strcspn(name += 3, "/" SPECIAL);
-        AUTO_FREE char *shelter = must_format("%.*s", (int)length, name);
-        if (strncmp(name + length, "/**/", 4) == 0 && !strcasestr(denied, shelter) &&
-            glob_match_path(span_of(name + length + 4), span_of(denied), false))
-            return TAKE_POINTER(shelter);
-    }
-    return NULL;
 }
 
 /* Most of a preset's denies are globs with one base, and can be taken from a plain tree together.
@@ -424,86 +360,4 @@ void seatbelt_write_grants(FILE *out, const struct policy_image *image, enum pol
         if (!(allow->flags & (RULE_DENY | RULE_FENCE | RULE_EXCEPT)))
             write_grant((struct contest){out, image, allow, NULL}, op, operations);
     }
-}
-
-#define PIN "(deny file-write-create file-write-unlink (require-all "
-
-struct pins {
-    FILE *out;
-    struct strings seen;
-    struct sets waiting; /* globs with one base and shelter, to be written as one expression */
-    char *shelter;
-};
-
-static void write_waiting(struct pins *pins)
-{
-    AUTO_FREE char *shelter = TAKE_POINTER(pins->shelter);
-    if (pins->waiting.count == 0)
-        return;
-    fputs(PIN, pins->out);
-    seatbelt_write_any(pins->out, pins->waiting.items, pins->waiting.count);
-    if (shelter) {
-        AUTO_FREE char *anywhere = must_format("**/%s", shelter);
-        const char *base = pins->waiting.items[0].base;
-        write_not(pins->out, (struct path_set){base, .pattern = span_of(anywhere)}, EXTENT_BENEATH);
-    }
-    fputs("))\n", pins->out);
-    pins->waiting.count = 0;
-}
-
-static void pin(struct pins *pins, struct path_set set, const char *shelter)
-{
-    AUTO_FREE char *key =
-        must_format("%s %s/%.*s", shelter ?: "", set.base, (int)set.pattern.length,
-                    set.pattern.length > 0 ? set.pattern.start : "");
-    if (!strings_add_new(&pins->seen, key))
-        return;
-    set.extent = EXTENT_NAME;
-    if (set.pattern.length == 0) {
-        fputs(PIN, pins->out);
-        seatbelt_write_filter(pins->out, set);
-        fputs("))\n", pins->out);
-        return;
-    }
-    if (pins->waiting.count > 0 && (strcmp(pins->waiting.items[0].base, set.base) != 0 ||
-                                    strcmp(pins->shelter ?: "", shelter ?: "") != 0))
-        write_waiting(pins);
-    if (shelter && !pins->shelter)
-        pins->shelter = must_copy(shelter);
-    APPEND(pins->waiting.items, pins->waiting.count, set);
-}
-
-static void pin_ancestors(struct pins *pins, const struct policy_image *image,
-                          const struct policy_rule *deny)
-{
-    struct path_set set = set_of(image, deny);
-    const struct span whole = set.pattern;
-    AUTO_FREE char *shelter = shelter_of(image, deny);
-    for (struct span rest = whole; rest.length > 0;) {
-        const struct span name = span_take_name(&rest);
-        set.pattern.length = (size_t)(name.start - whole.start) + name.length;
-        /* A wildcard would pin every directory that it matches. */
-        if (rest.length > 0 && !glob_has_wildcard(name))
-            pin(pins, set, shelter);
-    }
-    AUTO_FREE char *directory = must_copy(set.base);
-    set = (struct path_set){.base = directory, .fold_case = set.fold_case};
-    if (whole.length == 0)
-        path_to_parent(directory);
-    for (; directory[1] != '\0'; path_to_parent(directory)) {
-        if (decide_path(image, POLICY_WRITE, directory).allowed)
-            pin(pins, set, NULL);
-    }
-}
-
-void seatbelt_write_pins(FILE *out, const struct policy_image *image)
-{
-    struct pins pins = {.out = out};
-    FOR_EACH_RULE(rule, image, POLICY_READ, POLICY_WRITE) {
-        if ((rule->flags & RULE_DENY) && !(rule->flags & RULE_EXCEPT))
-            pin_ancestors(&pins, image, rule);
-    }
-    write_waiting(&pins);
-    strings_done(&pins.seen);
-    sets_done(&pins.waiting);
 }
