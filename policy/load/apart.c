@@ -56,8 +56,7 @@ static char *directory_under_code(const struct places *places, const char *agent
 {
     if (!agent)
         return must_format("%s/.cache/agentguard-tools", places->home);
-    const char *project = places->original ? places->original->project : places->project;
-    AUTO_FREE char *key = project_key(project ?: places->cwd);
+    AUTO_FREE char *key = project_key(places_lasting_project(places) ?: places->cwd);
     return must_format("%s/.cache/agentguard-%s/%s", places->home, agent, key);
 }
 

@@ -9,8 +9,7 @@ int enclosing_read(struct loader *loader, struct enclosing **outermost)
     const struct places *places = loader->places;
     if (!places->project)
         return 0;
-    AUTO_FREE char *directory =
-        must_copy(places->original ? places->original->project : places->project);
+    AUTO_FREE char *directory = must_copy(places_lasting_project(places));
     int result = 0;
     for (path_to_parent(directory); result == 0 && !path_is_within(places->home, directory);
          path_to_parent(directory)) {

@@ -131,6 +131,7 @@ const char *split_rule(const char *expanded, struct text *base, struct text *pat
     bool spans = false; /* A `**` waits for the next name, so that a trailing one is dropped. */
     struct span name = {expanded, 0};
     for (; *(name.start += strspn(name.start, "/")); name.start += name.length) {
+        /* Presets have thousands of names with no symbol, which every start would scan twice. */
         name.length = strcspn(name.start, "/*?[{\\");
         const bool is_plain = !name.start[name.length] || name.start[name.length] == '/';
         name.length += is_plain ? 0 : strcspn(name.start + name.length, "/");

@@ -44,8 +44,7 @@ static int add_caches(struct loader *loader)
 {
     const struct places *places = loader->places;
     const char *given = getenv("XDG_CACHE_HOME");
-    AUTO_FREE char *key =
-        project_key(places->original ? places->original->project : places->project);
+    AUTO_FREE char *key = project_key(places_lasting_project(places));
     AUTO_FREE char *path = given && *given == '/'
                                ? must_format("%s/agentguard/%s", given, key)
                                : must_format("%s/.cache/agentguard/%s", places->home, key);

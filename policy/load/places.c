@@ -31,6 +31,11 @@ char *own_directory(const char *variable, const char *home, const char *fallback
                                   : must_format("%s/%s/agentguard", home[1] ? home : "", fallback);
 }
 
+const char *places_lasting_project(const struct places *places)
+{
+    return places->original ? places->original->project : places->project;
+}
+
 char *project_key(const char *project)
 {
     char digest[SHA256_HEX_SIZE];

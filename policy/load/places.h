@@ -32,6 +32,9 @@ void places_done(struct places *places);
 /* Makes the disposable checkout the project, under its original's policy, trust and allowances. */
 void places_stand_in(struct places *places, const struct policy_original *original);
 
+/* The project, or the one that a disposable checkout stands in for; NULL if there is none. */
+const char *places_lasting_project(const struct places *places);
+
 /* A file name that people can recognise and that no other project shares; to be freed. */
 char *project_key(const char *project);
 /* agentguard's directory under an XDG variable, or else under `fallback` in home; to be freed. */

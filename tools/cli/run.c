@@ -160,7 +160,7 @@ static void register_run(const struct sandbox_job *job, struct run *run)
         if (rule_kind_of(rule->flags) == KIND_ALLOW)
             strings_add(&writable, image_string(image, rule->base));
     }
-    const char *project = places->original ? places->original->project : places->project;
+    const char *project = places_lasting_project(places);
     (void)run_begin(&(struct run_facts){places->state, project, places->cwd,
                                         (const char *const *)job->argv, &writable},
                     run);
