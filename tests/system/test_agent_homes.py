@@ -268,6 +268,9 @@ def test_a_login_that_a_variable_has_moved_is_its_owners_alone(box, owner, varia
     for name, seen in [(owner, f"{owner}\n"), ("claude", "")]:
         options = ["--preset", name, "--allow-write", box.home]
         assert box.guard("sh", "-c", script, name, env=env, options=options).stdout == seen
+        for call in ("read", "read_writing"):
+            result = box.guard(FILES, call, path, env=env, options=options)
+            assert result.stdout.split()[-1] == ("ok" if seen else "13")
     assert path.read_text() == f"{owner}\n"
 
 

@@ -4,8 +4,11 @@ import os
 
 import pytest
 from agent_drivers import Goose
-from test_agent_homes import WAYS
+from harness import SOURCE
+from test_agent_homes import FILES, WAYS
 
+PRESETS = sorted((SOURCE / "policy/presets").glob("*.json"))
+KEPT_APART = [path.stem for path in PRESETS if '"apart"' in path.read_text()]
 ADD_EXTENSION = """
 import json, sqlite3, sys
 path = sys.argv[1] + "/sessions/sessions.db"
@@ -72,14 +75,18 @@ def test_what_a_run_leaves_in_place_of_gooses_links_is_replaced(box, damage):
 
 
 @pytest.mark.parametrize("preset", ["code", "unattended"])
-@pytest.mark.parametrize("name", ["goose", "copilot", "tools"])
+@pytest.mark.parametrize("name", [*KEPT_APART, "tools"])
 def test_a_wider_run_cannot_put_a_link_where_programs_are_kept_apart(box, preset, name):
     cache = box.home / ".cache"
     cache.mkdir()
     place = cache / f"agentguard-{name}"
     script = f"ln -s ~ {cache}/control; rmdir {place}; ln -sT {box.outside} {place}"
-    box.guard_sh(script, options=["--preset", preset, "--allow-write", cache])
+    options = ["--preset", preset, "--allow-write", cache]
+    box.guard_sh(script, options=options)
     assert (cache / "control").is_symlink() and not place.is_symlink()
+    for path in (cache / "static", place):
+        box.guard(FILES, "symlink", path, options=options)
+    assert (cache / "static").is_symlink() and not place.is_symlink()
 
 
 def test_goose_sessions_are_closed_to_other_projects_and_agents(box):
@@ -93,5 +100,8 @@ def test_goose_sessions_are_closed_to_other_projects_and_agents(box):
         (goose, other, ""),
         (["--preset", "claude"], box.project, ""),
     ]:
-        result = box.guard("cat", session, options=[*options, "--allow-write", box.home], cwd=cwd)
-        assert result.stdout == seen
+        how = {"options": [*options, "--allow-write", box.home], "cwd": cwd}
+        assert box.guard("cat", session, **how).stdout == seen
+        assert box.guard(FILES, "read", session, **how).stdout.split()[-1] == (
+            "ok" if seen else "13"
+        )

@@ -156,6 +156,15 @@ def test_the_secret_goes_only_to_a_verified_host(site):
     assert not site.seen
 
 
+@pytest.mark.parametrize("name", ["plain", "a[1]"])
+def test_a_directory_of_authorities_is_trusted(site, name):
+    directory = site.box.outside / name
+    site.box.write(directory / "00000000.0", site.authority.read_text())
+    del site.box.env["SSL_CERT_FILE"]
+    site.box.env["SSL_CERT_DIR"] = str(directory)
+    assert statuses(site, CREDENTIAL, f"{BEARER} https://good.test/") == ["200"]
+
+
 def test_a_host_that_differs_from_the_tls_name_is_refused(site):
     options = (*DOWNLOAD, *CREDENTIAL, "--allow-net", "evil.test")
     posts = [f"-d x -H 'Host: evil.test' {scheme}://good.test/" for scheme in ("https", "http")]

@@ -235,8 +235,11 @@ def test_symbols_in_the_name_of_home_leave_linked_credentials_closed(box, name):
     box.write(home / "dotfiles/notes", "notes")
     (home / ".ssh").symlink_to("dotfiles/ssh")
     script = "cd ~/dotfiles; cat notes ssh/key"
-    result = box.guard_sh(script, env={"HOME": str(home)}, options=["--allow-read", "~"])
-    assert result.stdout == "notes"
+    how = {"env": {"HOME": str(home)}, "options": ["--allow-read", "~"]}
+    assert box.guard_sh(script, **how).stdout == "notes"
+    for path, outcome in [("notes", "notesok"), ("ssh/key", DENIED)]:
+        result = box.guard(PROBES / "files-static", "read", home / "dotfiles" / path, **how)
+        assert result.stdout.split()[-1] == outcome
 
 
 def test_a_rule_holds_beneath_real_names_that_have_brackets(box):
@@ -246,6 +249,10 @@ def test_a_rule_holds_beneath_real_names_that_have_brackets(box):
     options = ["--deny-read", route / "*.pem", "--deny-write", route / "new"]
     result = box.guard_sh("cat page key.pem; touch other new", options=options, cwd=route)
     assert result.stdout == "page" and sorted(os.listdir(route)) == ["key.pem", "other", "page"]
+    calls = [("read", "page"), ("read", "key.pem"), ("create", "more"), ("create", "new")]
+    static = [PROBES / "files-static"]
+    outcomes = [attempt(box, static, call, route / name, options=options) for call, name in calls]
+    assert outcomes == ["pageok", DENIED, "ok", DENIED]
 
 
 def test_nothing_is_left_in_the_project_or_home(box):
